@@ -1,0 +1,1 @@
+# The map library, the XDP program and weirctl.

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The value of a KEY for one packet, as tables store and compare it. Only the
+ * first n_words words are defined. Common keys are short: an untagged IPv4 flow
+ * takes two words, and so does any key made of IPv4 addresses and ports.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define WEIR_KEY_MIN_WORDS 2
+#define WEIR_KEY_MAX_WORDS 10
+
+struct weir_key {
+	uint64_t hash; /* keyed with a secret chosen at start-up; all 64 bits are well mixed */
+	uint32_t n_words;
+	uint64_t words[WEIR_KEY_MAX_WORDS];
+};
+
+static inline bool weir_key_equal(const struct weir_key *a, const struct weir_key *b)
+{
+	if (a->n_words != b->n_words)
+		return false;
+	for (uint32_t i = 0; i < a->n_words; i++)
+		if (a->words[i] != b->words[i])
+			return false;
+	return true;
+}

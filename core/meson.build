@@ -1,0 +1,6 @@
+core_sources = files(
+  'error.c',
+)
+
+core_lib = static_library('weir_core', core_sources, include_directories: top_inc, dependencies: libm)
+core_dep = declare_dependency(link_with: core_lib, include_directories: top_inc, dependencies: libm)

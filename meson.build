@@ -1,0 +1,41 @@
+project('weir', 'c',
+  version: '1.0.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
+  # Worker metrics are specified bit for bit, without fused multiply-add.
+  '-ffp-contract=off',
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  language: 'c',
+)
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+top_inc = include_directories('.')
+libm = cc.find_library('m')
+threads = dependency('threads')
+jansson = dependency('jansson')
+libbpf = dependency('libbpf')
+libdpdk = dependency('libdpdk', include_type: 'system')
+libedit = dependency('libedit', include_type: 'system')
+libevent = dependency('libevent')
+libpcap = dependency('libpcap', include_type: 'system')
+libsystemd = dependency('libsystemd')
+
+# Each folder may use only those above it.
+subdir('core')
+subdir('cli')
+subdir('bpf')
+subdir('dpdk_app')
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,7 @@
+# Name of fuzz_NAME.c: what it links against.
+fuzz_targets = {
+}
+
+foreach name, deps : fuzz_targets
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: deps, link_args: '-fsanitize=fuzzer')
+endforeach

@@ -1,0 +1,15 @@
+# Name of test_NAME.c: what it links against.
+unit_tests = {
+}
+
+# These read their reference files from tests/vectors when they run.
+vector_tests = {
+}
+
+foreach suite, tests : {'unit': unit_tests, 'vectors': vector_tests}
+  foreach name, deps : tests
+    test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka, deps]),
+      suite: suite, timeout: 120,
+      env: {'WEIR_VECTORS': meson.project_source_root() / 'tests/vectors'})
+  endforeach
+endforeach
