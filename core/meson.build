@@ -1,5 +1,6 @@
 core_sources = files(
   'error.c',
+  'histogram.c',
 )
 
 core_lib = static_library('weir_core', core_sources, include_directories: top_inc, dependencies: libm)

@@ -1,1 +1,9 @@
-# weir itself.
+# Each subfolder adds to these two lists.
+app_sources = []
+app_deps = [core_dep, cli_dep, libdpdk, libpcap, libevent, libsystemd, threads]
+
+subdir('engine')
+
+app_args = ['-DALLOW_EXPERIMENTAL_API']
+app_lib = static_library('weir_app', app_sources, c_args: app_args, dependencies: app_deps)
+app_dep = declare_dependency(link_with: app_lib, compile_args: app_args, dependencies: app_deps)

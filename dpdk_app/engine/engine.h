@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The engine turns a configuration into stages on lcores and keeps them
+ * running. Every function here is for the control thread.
+ */
+#pragma once
+
+#include "core/drop.h"
+#include "core/error.h"
+#include "dpdk_app/engine/stats.h"
+#include "dpdk_app/engine/wire.h"
+
+struct weir_config;
+struct weir_engine;
+struct weir_maps;
+
+enum weir_engine_mode {
+	WEIR_ENGINE_LIVE, /* on EAL's worker lcores, by the real clock */
+	WEIR_ENGINE_CHECK, /* validates and places as LIVE would, but cannot start */
+	WEIR_ENGINE_STEPPED, /* in weir_engine_step, ignoring placement and regions: replay */
+};
+
+struct weir_engine_params {
+	enum weir_engine_mode mode;
+	struct weir_wire *wire;
+	struct weir_maps *maps;
+	uint64_t seed; /* of random draws and of the flow tables' secret */
+	unsigned burst; /* packets asked of a port at a time; 0 for the default */
+	unsigned total_mbufs; /* 0 to size the pool from the configuration */
+	uint64_t idle_sleep_ns; /* longest sleep of an idle lcore; 0 to poll */
+	bool exact_flows; /* count every packet for weir_engine_flows instead of samples */
+	/* Optional. Sees dropped packets before they are freed, on the thread that drops them. */
+	void (*on_drop)(void *ctx, struct rte_mbuf **pkts, unsigned n, enum weir_drop reason);
+	void *on_drop_ctx;
+};
+
+/* Needs EAL. The engine starts with no stages. */
+int weir_engine_create(const struct weir_engine_params *params, struct weir_engine **engine,
+		       struct weir_err *err);
+
+/*
+ * Ends the lcores and frees the packets that are still held. After that, and
+ * once the wire's devices are closed, a pool that is not full has leaked.
+ */
+void weir_engine_destroy(struct weir_engine *engine);
+
+/*
+ * Makes a copy of config the running one, as a difference: stages that keep
+ * their name and type keep their counters and packets. It must have passed the
+ * structural checks; a loose end only makes its sender wait. Ports, expressions,
+ * placement and the pool's size are checked here, and shed variables are
+ * registered. A refusal changes nothing, and a change loses no packet.
+ */
+int weir_engine_apply(struct weir_engine *engine, const struct weir_config *config,
+		      const struct weir_notes *notes, struct weir_err *err);
+
+const struct weir_config *weir_engine_config(const struct weir_engine *engine);
+
+/* The first start opens the wire. -ENOMEM and -EINVAL are faults of the configuration. */
+int weir_engine_start(struct weir_engine *engine, struct weir_err *err);
+
+/* Stops forwarding. Held packets stay where they are until the next start. */
+void weir_engine_stop(struct weir_engine *engine);
+
+bool weir_engine_forwarding(const struct weir_engine *engine);
+
+/*
+ * Whether every lcore has begun a round since the last call with this pulse,
+ * which starts zeroed. Never waits. A lcore that is stopped by command counts as alive.
+ */
+struct weir_engine_pulse {
+	uint64_t rounds[RTE_MAX_LCORE];
+};
+bool weir_engine_alive(const struct weir_engine *engine, struct weir_engine_pulse *pulse);
+
+/*
+ * STEPPED only, after start. Sets the clock, which must not run backwards, and
+ * works until nothing more can move. rx asks the wire for packets whenever its
+ * output has room. Returns the time of the next event, or WEIR_NEVER.
+ */
+uint64_t weir_engine_step(struct weir_engine *engine, uint64_t now_ns);
+
+/* Takes a snapshot without pausing the lcores. Valid until the next snapshot or apply. */
+const struct weir_stats *weir_engine_stats(struct weir_engine *engine);
+
+/* Fills up to max lines and returns how many. */
+unsigned weir_engine_flows(struct weir_engine *engine, enum weir_flow_order order,
+			   struct weir_flow_stats *flows, unsigned max);
+void weir_engine_clear_flows(struct weir_engine *engine);
+
+/* The KEY by which flows are counted: that of the first reliever, or else `flow`. */
+const struct weir_key_spec *weir_engine_flow_key(const struct weir_engine *engine);
+
+/* Where one channel of one stage runs. */
+struct weir_site {
+	unsigned stage; /* index in the configuration */
+	unsigned channel;
+	unsigned lcore;
+	const char *rule; /* why there */
+};
+
+/* In the order of stages, then channels. Valid until the next apply. Returns how many. */
+unsigned weir_engine_sites(const struct weir_engine *engine, const struct weir_site **sites);
+
+/*
+ * The leases of one region or `balance` stage. Owners are the region's channels
+ * or the stage's outputs, numbered from 0.
+ */
+#define WEIR_OWNERS_MAX 64
+
+struct weir_lease_owner {
+	char worker[WEIR_NAME_SIZE]; /* "lcore3", or the name of the tx stage behind the output */
+	bool down; /* its link is down, or the output is not connected */
+};
+
+struct weir_leases {
+	uint64_t id; /* changes when the leases are dealt anew */
+	char name[WEIR_NAME_SIZE];
+	bool region, rss; /* rss: the port spreads the region's packets */
+	unsigned n_owners;
+	struct weir_lease_owner owners[WEIR_OWNERS_MAX];
+	uint8_t owner[WEIR_LEASES];
+	uint64_t pkts[WEIR_LEASES], bytes[WEIR_LEASES]; /* as of the last weir_engine_stats */
+};
+
+unsigned weir_engine_n_lease_tables(const struct weir_engine *engine);
+void weir_engine_leases(const struct weir_engine *engine, unsigned table,
+			struct weir_leases *leases);
+
+/* Gives each lease of a table the stated owner. In a region, queued packets move with it. */
+int weir_engine_move_leases(struct weir_engine *engine, unsigned table,
+			    const uint8_t owner[WEIR_LEASES], struct weir_err *err);

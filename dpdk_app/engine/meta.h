@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What weir knows about a packet besides its bytes. The part that every packet
+ * needs shares a cache line that drivers touch anyway. The rest lies in the
+ * mbuf's private area, and is defined only where a flag or a count says so.
+ */
+#pragma once
+
+#include "core/error.h"
+
+#include <rte_mbuf.h>
+#include <rte_mbuf_dyn.h>
+
+/* Most valves on one path through the graph. */
+#define WEIR_PATH_VALVES_MAX 8
+
+enum weir_meta_flag {
+	WEIR_META_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
+	WEIR_META_JUDGED = 1 << 1, /* XDP did the work of the first shed stage */
+	WEIR_META_DEADLINE = 1 << 2, /* `deadline_ns` is valid */
+};
+
+struct weir_meta {
+	uint64_t rx_ns;
+	uint32_t cut_bytes; /* original length less captured length */
+	uint8_t flags;
+	uint8_t protect; /* the protected protocol, or 0 for ordinary traffic */
+	uint8_t n_tickets;
+	uint8_t unused;
+};
+
+struct weir_meta_cold {
+	struct rte_mbuf *next; /* in a packet list */
+	uint64_t deadline_ns; /* latest start on the wire */
+	uint64_t wire_data; /* the wire's own, such as a capture's stamp */
+	uint32_t tickets[WEIR_PATH_VALVES_MAX]; /* one for each valve that counts it */
+};
+
+/* Size of the private area in every pool that feeds the engine. */
+#define WEIR_MBUF_PRIV_SIZE 64
+static_assert(sizeof(struct weir_meta_cold) <= WEIR_MBUF_PRIV_SIZE, "private area too small");
+
+extern int weir_meta_offset;
+
+/* Reserves the mbuf field. Call once EAL runs and before any packet exists; may be repeated. */
+int weir_meta_register(struct weir_err *err);
+
+static inline struct weir_meta *weir_meta(const struct rte_mbuf *pkt)
+{
+	return (struct weir_meta *)((char *)pkt + weir_meta_offset);
+}
+
+static inline struct weir_meta_cold *weir_meta_cold(const struct rte_mbuf *pkt)
+{
+	return (struct weir_meta_cold *)(pkt + 1);
+}
+
+/* The frame's original length, which rates and byte counters use. */
+static inline uint32_t weir_pkt_bytes(const struct rte_mbuf *pkt)
+{
+	return pkt->pkt_len + weir_meta(pkt)->cut_bytes;
+}
+
+/* Starts the metadata of packets fresh from a device. Returns their bytes. */
+static inline uint64_t weir_meta_stamp(struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
+{
+	const struct weir_meta fresh = { .rx_ns = now_ns };
+	const int offset = weir_meta_offset;
+	uint64_t bytes = 0;
+
+	for (unsigned i = 0; i < n; i++) {
+		struct rte_mbuf *pkt = pkts[i];
+
+		bytes += pkt->pkt_len;
+		*RTE_MBUF_DYNFIELD(pkt, offset, struct weir_meta *) = fresh;
+	}
+	return bytes;
+}

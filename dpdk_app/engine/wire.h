@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The engine's view of the outside: numbered ports with queues. Ethernet
+ * devices and capture files each implement it, by embedding struct weir_wire.
+ *
+ * receive and transmit run on lcores, never two at once on one queue. All the
+ * rest runs on the control thread.
+ */
+#pragma once
+
+#include "core/error.h"
+
+#include <rte_mbuf.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define WEIR_PORTS_MAX RTE_MAX_ETHPORTS
+#define WEIR_LEASES 256
+
+struct weir_key_spec;
+struct weir_wire;
+
+/* What the configuration at the first `start` would like of a port. */
+struct weir_port_wish {
+	/* The wire may grant fewer queues; ports that no stage uses yet still get one of each. */
+	unsigned rx_queues, tx_queues;
+	const struct weir_key_spec *rss_key; /* spread the rx queues by this key, or NULL */
+	bool short_tx_ring; /* a rate or a valve is meant to hold the queue, not the device */
+};
+
+/* What a port gives. The engine polls every rx queue. */
+struct weir_port_grant {
+	unsigned rx_queues, tx_queues;
+	/*
+	 * Zero, unless the port hashes the wished key (equally in both directions
+	 * if the key is symmetric) into mbuf->hash.rss, and as many rx queues as
+	 * wished were granted. Then it is a power of two up to WEIR_LEASES, and a
+	 * packet arrives on queue (hash.rss % rss_buckets) % rx_queues.
+	 */
+	unsigned rss_buckets;
+	unsigned device_mbufs; /* most that the device's descriptors and rings can hold */
+};
+
+struct weir_port {
+	bool present;
+	int numa_node; /* -1 if unknown */
+	/* tx drops longer frames as tx_error instead of offering them. 0 for no limit. */
+	uint32_t max_frame_bytes;
+	atomic_bool link_down;
+	/* Kept current by the wire's owner, on the control thread. They only grow. */
+	uint64_t missed_pkts; /* lost before rx */
+	uint64_t early_shed_pkts, early_shed_bytes; /* shed by XDP for the stage after rx */
+};
+
+struct weir_wire_ops {
+	/* Says what open would grant. Touches no device, so it also serves --check. */
+	void (*plan)(struct weir_wire *wire, uint16_t port, const struct weir_port_wish *wish,
+		     struct weir_port_grant *grant);
+	/*
+	 * Makes a pool of n_mbufs (private area: WEIR_MBUF_PRIV_SIZE; cache:
+	 * WEIR_POOL_CACHE) and starts every present port as planned. wishes is
+	 * indexed by port. Called once. -ENOMEM says that the pool does not fit.
+	 */
+	int (*open)(struct weir_wire *wire, const struct weir_port_wish *wishes, unsigned n_mbufs,
+		    struct weir_err *err);
+	/*
+	 * Fetches up to n packets and starts their metadata (see weir_meta_stamp).
+	 * Adds their original lengths to *bytes.
+	 */
+	unsigned (*receive)(struct weir_wire *wire, uint16_t port, uint16_t queue,
+			    struct rte_mbuf **pkts, unsigned n, uint64_t now_ns, uint64_t *bytes);
+	/* Takes a prefix of pkts, which starts on the wire at now_ns, and returns its length. */
+	unsigned (*transmit)(struct weir_wire *wire, uint16_t port, uint16_t queue,
+			     struct rte_mbuf **pkts, unsigned n, uint64_t now_ns);
+};
+
+/* Per-lcore cache of the pool. The engine counts it when it sizes the pool. */
+#define WEIR_POOL_CACHE 256
+
+struct weir_wire {
+	const struct weir_wire_ops *ops;
+	int link_type; /* of every port, as a libpcap DLT_ value */
+	struct weir_port ports[WEIR_PORTS_MAX];
+};
