@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Live ports, as the engine's wire: the Ethernet devices that EAL found, or the
+ * two kernel interfaces of --inline. Every function is for the control thread.
+ *
+ * Order of calls: weir_eal_start, weir_ports_create, the engine's life (which
+ * opens the wire), weir_ports_destroy, weir_eal_stop.
+ */
+#pragma once
+
+#include "dpdk_app/engine/wire.h"
+
+#include <jansson.h>
+
+/* How often weir_ports_poll wants to be called. */
+#define WEIR_PORTS_POLL_NS (100 * WEIR_NS_PER_MS)
+
+#define WEIR_ALL_PORTS (-1)
+
+struct weir_maps;
+struct weir_ports;
+
+/* Zero is the default of every field. Strings must outlive the ports. */
+struct weir_ports_options {
+	const char *interfaces[2]; /* --inline: ports 0 and 1 */
+	const char *driver; /* --driver */
+	const char *instance;
+	struct weir_maps *maps;
+	bool check; /* ports can be planned but not opened, and no device is touched */
+	bool link_follow; /* --link-follow: a link that goes down takes its partner's down */
+	/* As in testpmd. weir_ports_create checks them. */
+	uint64_t portmask;
+	unsigned rxq, txq, rxd, txd, mbuf_size, max_pkt_len;
+};
+
+/*
+ * Finds the ports, and changes nothing until the wire is opened. -EINVAL and
+ * -ENODEV (an unknown interface, or no port at all) are faults of usage.
+ */
+int weir_ports_create(const struct weir_ports_options *options, struct weir_ports **ports,
+		      struct weir_err *err);
+
+/*
+ * Closes the devices and leaves interfaces as they were found. Returns how many
+ * mbufs leaked. Accepts NULL.
+ */
+unsigned weir_ports_destroy(struct weir_ports *ports);
+
+struct weir_wire *weir_ports_wire(struct weir_ports *ports);
+
+/*
+ * Refreshes link state and the counters in struct weir_port, and logs what
+ * changed. Call it on a timer, and before taking statistics.
+ */
+void weir_ports_poll(struct weir_ports *ports);
+
+enum weir_port_view {
+	WEIR_PORT_INFO,
+	WEIR_PORT_SUMMARY,
+	WEIR_PORT_STATS,
+	WEIR_PORT_XSTATS,
+};
+
+/* In these, port is a number or WEIR_ALL_PORTS. *result is {"ports":[{"port":0,...},...]}. */
+int weir_ports_show(struct weir_ports *ports, enum weir_port_view view, int port, json_t **result,
+		    struct weir_err *err);
+int weir_ports_clear_stats(struct weir_ports *ports, int port, struct weir_err *err);
+int weir_ports_set_promisc(struct weir_ports *ports, int port, bool on, struct weir_err *err);
+
+/* Whether to obey (rx) and to send (tx) pause frames: 1, 0, or -1 to leave as it is. */
+int weir_ports_set_flow_ctrl(struct weir_ports *ports, int port, int rx, int tx,
+			     struct weir_err *err);
