@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The control socket's protocol. A request is one line of JSON, and so is its
+ * reply. A connection may carry any number of them, one after the other.
+ *
+ *   {"command": "show stats"}
+ *   {"load": [{"file": "a.conf", "line": 1, "text": "stage add ..."}, ...]}
+ *   {"names": true}
+ *
+ *   {"ok": true, "notes": ["..."], "result": {...}}
+ *   {"ok": false, "notes": [], "error": "...", "errno": 22}
+ *
+ * weir never opens a file for a client: `load` carries the lines, and `save` is
+ * `show config`, whose result is {"config": TEXT}, written out by the client.
+ */
+#pragma once
+
+#include "cli/script.h"
+
+#include <jansson.h>
+
+#define WEIR_SOCKET_DIR "/run/weir"
+#define WEIR_REQUEST_MAX (16U << 20) /* bytes in a line */
+#define WEIR_REPLY_MAX (64U << 20)
+#define WEIR_CLIENT_TIMEOUT_S 30
+
+/* The size of sockaddr_un's path. */
+#define WEIR_SOCKET_PATH_SIZE 108
+
+/* WEIR_SOCKET_DIR/INSTANCE.sock. Fails unless the name is letters, digits, '_', '-' and '.'. */
+int weir_socket_path(const char *instance, char path[WEIR_SOCKET_PATH_SIZE], struct weir_err *err);
+
+/* The server's side. */
+
+enum weir_request_kind {
+	WEIR_REQUEST_COMMAND, /* of WEIR_CLASS_EDIT, _MAPS or _LIVE; others fail to decode */
+	WEIR_REQUEST_LOAD,    /* a script of the same classes, with no `load` left in it */
+	WEIR_REQUEST_NAMES,   /* answer as a weir_names_fn (complete.h) */
+};
+
+struct weir_request {
+	enum weir_request_kind kind;
+	struct weir_command command;
+	struct weir_script script;
+};
+
+/* Decodes a line without its newline. On success, free request->script afterwards. */
+int weir_request_decode(const char *line, size_t length, struct weir_request *request,
+			struct weir_err *err);
+
+/* Notes that collect in a JSON array, for a reply. */
+struct weir_notes weir_notes_to_array(json_t *array);
+
+/*
+ * The reply to a request that ended with status, without a newline, for the caller to free. err is
+ * read if status is negative. Takes over notes and result; either may be NULL.
+ */
+char *weir_reply_encode(int status, const struct weir_err *err, json_t *notes, json_t *result);
+
+/*
+ * The client's side. Each call makes its own connection, and returns weir's status: -EINVAL for a
+ * refused command, and -ECONNREFUSED if the instance is not running. *result is a new reference,
+ * or NULL if the command has none.
+ */
+int weir_client_command(const char *instance, const char *line, const struct weir_notes *notes,
+			json_t **result, struct weir_err *err);
+int weir_client_load(const char *instance, const char *path, const struct weir_notes *notes,
+		     struct weir_err *err);
+int weir_client_save(const char *instance, const char *path, struct weir_err *err);
+
+/* The live names (complete.h), or NULL. */
+json_t *weir_client_names(const char *instance);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Handlers return a JSON object, and this prints it. For people, in member order:
+ *
+ * - An object whose only member is a string is printed as that text (config, graph).
+ * - Other scalars become "name: value" lines, and objects are indented below their name.
+ * - An array of objects becomes a table with a column for each scalar member. An object inside a
+ *   row, or a string too long for the terminal, goes on a line of its own below the row. Rows too
+ *   wide even so are printed as lists.
+ * - A name's ending gives its unit: _ns, _us, _ms, _s, _pps, _bps; and names that end in
+ *   "fraction" are shown as percentages. null is "-", and booleans are "yes" and "no".
+ *
+ * `show stats` has a layout of its own. Control characters never reach the terminal.
+ */
+#pragma once
+
+#include "cli/command.h"
+
+#include <jansson.h>
+
+/* Prints a command's result, as tables or as one line of JSON. NULL prints nothing. */
+void weir_render(FILE *out, enum weir_command_id id, const json_t *result, bool as_json);
+
+/* A JSON string from any bytes: those that are not UTF-8 become '?'. */
+json_t *weir_json_text(const char *text);

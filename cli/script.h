@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A script is a list of commands, each with the place it came from. Reading one
+ * accepts files as editors save them (CRLF, a byte-order mark, no last newline),
+ * leaves out blank lines and comments, and replaces each `load` with the lines of
+ * its file, which is found relative to the file that names it. Every line kept
+ * has been parsed, so a syntax error stops a script before any of it has run.
+ */
+#pragma once
+
+#include "cli/command.h"
+
+#define WEIR_SCRIPT_DEPTH_MAX 16         /* files within files */
+#define WEIR_SCRIPT_LINES_MAX 100000     /* lines read, over all files */
+#define WEIR_SCRIPT_BYTES_MAX (4U << 20) /* and their bytes */
+
+struct weir_script_line {
+	char *file;
+	unsigned number;
+	char *text;
+};
+
+/* Starts zeroed. */
+struct weir_script {
+	struct weir_script_line *lines;
+	unsigned n_lines;
+	bool declares_stages; /* if not, it is meant to run on top of the default pipeline */
+	size_t capacity, lines_read, bytes_read;
+};
+
+/* Appends a file. Errors start with "FILE:LINE: ". */
+int weir_script_read(struct weir_script *script, const char *path, struct weir_err *err);
+
+/* Appends one line, such as the Nth -e: weir_script_add(script, "-e", n, text, err). */
+int weir_script_add(struct weir_script *script, const char *file, unsigned number, const char *text,
+		    struct weir_err *err);
+
+typedef int weir_script_fn(void *ctx, const struct weir_command *command,
+			   const struct weir_notes *notes, struct weir_err *err);
+
+/* Calls run for each line until one fails. Its notes and its error get "FILE:LINE: " in front. */
+int weir_script_run(const struct weir_script *script, weir_script_fn *run, void *ctx,
+		    const struct weir_notes *notes, struct weir_err *err);
+
+/* Releases the lines, and leaves the script empty. */
+void weir_script_free(struct weir_script *script);
+
+/* Replaces a file with text: after a crash it holds all of the old or all of the new. */
+int weir_file_save(const char *path, const char *text, struct weir_err *err);
