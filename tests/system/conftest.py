@@ -15,6 +15,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+from wire import Wire  # noqa: E402
 
 CAP_SYS_ADMIN = 21
 
@@ -84,3 +85,17 @@ def live(tmp_path):
             return weir
 
         yield start
+
+
+@pytest.fixture
+def make_wire():
+    """make_wire(mtu=1500, queues=1) returns a wire.Wire. Name it before `live`."""
+    if not _is_admin():
+        pytest.skip("needs root for network namespaces")
+    with contextlib.ExitStack() as cleanup:
+        yield functools.partial(Wire, cleanup)
+
+
+@pytest.fixture
+def wire(make_wire):
+    return make_wire()
