@@ -1,6 +1,12 @@
 core_sources = files(
   'error.c',
+  'flights.c',
   'histogram.c',
+  'key_index.c',
+  'pacer.c',
+  'sketch.c',
+  'sticky.c',
+  'valve.c',
 )
 
 core_lib = static_library('weir_core', core_sources, include_directories: top_inc, dependencies: libm)
