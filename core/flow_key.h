@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: BSD-3-Clause */
+/* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
 /*
  * The value of a KEY for one packet, as tables store and compare it. Only the
  * first n_words words are defined. Common keys are short: an untagged IPv4 flow

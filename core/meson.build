@@ -1,5 +1,12 @@
 core_sources = files(
+  'ecn.c',
   'error.c',
+  'key.c',
+  'key_format.c',
+  'key_spec.c',
+  'packet.c',
+  'protect.c',
+  'shedder.c',
   'flights.c',
   'histogram.c',
   'key_index.c',
