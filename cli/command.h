@@ -115,6 +115,7 @@ struct weir_command {
 	const char *const *list; /* the words that fill a trailing "..." */
 	unsigned n_list;
 
+	size_t length; /* of the line, up to the end of its last word */
 	unsigned n_words;
 	const char *words[WEIR_WORDS_MAX];
 	char text[WEIR_LINE_MAX + 1];

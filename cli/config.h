@@ -12,9 +12,9 @@
  */
 #pragma once
 
-#include "core/balancer.h"
+#include "core/balancer_settings.h"
 #include "core/error.h"
-#include "core/key.h"
+#include "core/key_spec.h"
 #include "core/units.h"
 
 #include <stdio.h>

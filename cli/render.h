@@ -18,6 +18,9 @@
 
 #include <jansson.h>
 
+/* One line, and 0.3 rather than 0.29999999999999999. */
+#define WEIR_JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
+
 /* Prints a command's result, as tables or as one line of JSON. NULL prints nothing. */
 void weir_render(FILE *out, enum weir_command_id id, const json_t *result, bool as_json);
 

@@ -9,6 +9,7 @@ core_sources = files(
   'shedder.c',
   'flights.c',
   'histogram.c',
+  'units.c',
   'key_index.c',
   'pacer.c',
   'sketch.c',
