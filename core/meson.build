@@ -1,5 +1,6 @@
 core_sources = files(
   'ecn.c',
+  'colouring.c',
   'error.c',
   'key.c',
   'key_format.c',
@@ -10,6 +11,8 @@ core_sources = files(
   'flights.c',
   'histogram.c',
   'units.c',
+  'placement.c',
+  'placement_rules.c',
   'key_index.c',
   'pacer.c',
   'sketch.c',

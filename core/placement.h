@@ -28,10 +28,10 @@ struct weir_place_stage {
 	const char *const *tags;
 	unsigned n_tags;
 	const char *region; /* its name, or NULL */
-	bool replicated; /* has `width` channels; otherwise one, even in a region */
-	unsigned width; /* equal for the replicated stages of a region */
-	int numa_node; /* of its port; -1 for no preference */
-	unsigned weight; /* expected cost, in any unit; 0 counts as 1 */
+	bool replicated;    /* has `width` channels; otherwise one, even in a region */
+	unsigned width;     /* equal for the replicated stages of a region */
+	int numa_node;      /* of its port; -1 for no preference */
+	unsigned weight;    /* expected cost, in any unit; 0 counts as 1 */
 };
 
 struct weir_place_lcore {
@@ -60,7 +60,7 @@ struct weir_place_problem {
 
 	struct weir_place_pairs edges;
 	struct weir_place_pairs colocate, isolate;
-	struct weir_place_pairs ties; /* as colocate, but the engine's own need */
+	struct weir_place_pairs ties;     /* as colocate, but the engine's own need */
 	struct weir_place_pairs together; /* edges to cut last: a reliever and its valve */
 };
 

@@ -1,5 +1,6 @@
 # Name of test_NAME.c: what it links against.
 unit_tests = {
+  'placement': core_dep,
 }
 
 # These read their reference files from tests/vectors when they run.
