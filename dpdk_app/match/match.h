@@ -19,7 +19,8 @@ void weir_match_free(struct weir_match *match);
 /*
  * Tests the frames whose bits are set in among, and returns the bits of those
  * that match. wire_lens holds the frames' original lengths, which `len`, `less`
- * and `greater` compare; NULL says that the frames are whole.
+ * and `greater` compare; NULL says that the frames are whole. Every frame up to
+ * the last one in among must be filled in.
  */
 uint64_t weir_match_burst(const struct weir_match *match, const struct weir_frame *frames,
 			  const uint32_t *wire_lens, uint64_t among);

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/match/match.h"
+
+#include "dpdk_app/match/field_tests.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct weir_match {
+	struct bpf_program program;
+	struct weir_field_tests tests;
+};
+
+/*
+ * Compiles as for a capture file, here an empty one. With pcap_open_dead, `ip6`
+ * on BSD loopback would mean Linux's address family, and `inbound` would
+ * compile to something that only a kernel can run.
+ */
+static int compile(struct bpf_program *program, const char *expr, int dlt, struct weir_err *err)
+{
+	struct pcap_file_header header = {
+		.magic = 0xa1b2c3d4,
+		.version_major = PCAP_VERSION_MAJOR,
+		.version_minor = PCAP_VERSION_MINOR,
+		.linktype = dlt,
+	};
+	char reason[PCAP_ERRBUF_SIZE];
+	FILE *file = fmemopen(&header, sizeof(header), "r");
+
+	if (!file)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	pcap_t *pcap = pcap_fopen_offline(file, reason);
+	int ret = 0;
+
+	if (!pcap) {
+		fclose(file);
+		return weir_fail(err, -EINVAL, "cannot compile an expression: %s", reason);
+	}
+	if (pcap_compile(pcap, program, expr, 1, PCAP_NETMASK_UNKNOWN) != 0)
+		ret = weir_fail(err, -EINVAL, "bad expression \"%.200s\": %s", expr,
+				pcap_geterr(pcap));
+	pcap_close(pcap);
+	return ret;
+}
+
+int weir_match_compile(const char *expr, int dlt, struct weir_match **match, struct weir_err *err)
+{
+	struct weir_match *made = calloc(1, sizeof(*made));
+
+	if (!made)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	const int ret = compile(&made->program, expr, dlt, err);
+
+	if (ret) {
+		free(made);
+		return ret;
+	}
+	weir_field_tests_lift(&made->tests, &made->program);
+	*match = made;
+	return 0;
+}
+
+void weir_match_free(struct weir_match *match)
+{
+	if (match)
+		pcap_freecode(&match->program);
+	free(match);
+}
+
+bool weir_match_frame(const struct weir_match *match, const uint8_t *data, uint32_t len,
+		      uint32_t wire_len)
+{
+	return bpf_filter(match->program.bf_insns, data, wire_len, len) != 0;
+}
+
+uint64_t weir_match_burst(const struct weir_match *match, const struct weir_frame *frames,
+			  const uint32_t *wire_lens, uint64_t among)
+{
+	uint64_t undecided;
+	uint64_t matches = weir_field_tests_run(&match->tests, frames, among, &undecided);
+
+	for (; undecided; undecided &= undecided - 1) {
+		const unsigned i = __builtin_ctzll(undecided);
+		const uint32_t wire_len = wire_lens ? wire_lens[i] : frames[i].len;
+
+		matches |=
+			(uint64_t)weir_match_frame(match, frames[i].data, frames[i].len, wire_len)
+			<< i;
+	}
+	return matches;
+}

@@ -1,0 +1,1 @@
+app_sources += files('field_tests.c', 'match.c')
