@@ -4,6 +4,7 @@ app_deps = [core_dep, cli_dep, libdpdk, libpcap, libevent, libsystemd, threads]
 
 subdir('engine')
 subdir('match')
+subdir('replay')
 
 app_args = ['-DALLOW_EXPERIMENTAL_API']
 app_lib = static_library('weir_app', app_sources, c_args: app_args, dependencies: app_deps)

@@ -72,6 +72,6 @@ def paced(frames: Iterable[bytes], pps: float, start_ns: int = EPOCH) -> Iterato
         yield Packet(start_ns + round(index * SECOND / pps), frame)
 
 
-def merge(*streams: Iterable[Packet]) -> Iterator[Packet]:
+def merge(*streams: Iterable[Packet]) -> Iterable[Packet]:
     """Interleaves streams by time."""
     return heapq.merge(*streams, key=lambda packet: packet.time_ns)

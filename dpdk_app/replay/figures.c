@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/replay/figures.h"
+
+#include "core/util.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Three significant digits round this up to the next unit. */
+#define NEARLY_1000 999.5
+
+struct weir_figure weir_figure_count(uint64_t count)
+{
+	struct weir_figure figure = { "" };
+	char digits[24], *out = figure.text;
+	const int n = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+
+	for (int i = 0; i < n; i++) {
+		if (i && (n - i) % 3 == 0)
+			*out++ = ',';
+		*out++ = digits[i];
+	}
+	return figure;
+}
+
+static struct weir_figure rounded(double value, const char *prefix, const char *unit)
+{
+	struct weir_figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), value < NEARLY_1000 ? "%.3g %s%s" : "%.0f %s%s",
+		 value, prefix, unit);
+	return figure;
+}
+
+struct weir_figure weir_figure_si(double value, const char *unit)
+{
+	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P" };
+	unsigned i = 0;
+
+	for (; value >= NEARLY_1000 && i + 1 < WEIR_LENGTH(prefixes); i++)
+		value /= 1000;
+	return rounded(value, prefixes[i], unit);
+}
+
+struct time_unit {
+	const char *name;
+	double ns;
+};
+
+static const struct time_unit *time_unit(double ns)
+{
+	static const struct time_unit units[] = {
+		{ "ns", 1 },
+		{ "µs", 1e3 },
+		{ "ms", 1e6 },
+		{ "s", 1e9 },
+		{ "h", 3600e9 },
+		{ "days", 86400e9 },
+		{ "years", 365.25 * 86400e9 },
+	};
+	unsigned i = 0;
+
+	while (i + 1 < WEIR_LENGTH(units) && ns / units[i].ns >= NEARLY_1000)
+		i++;
+	return &units[i];
+}
+
+double weir_figure_time_unit_ns(double ns)
+{
+	return time_unit(ns)->ns;
+}
+
+struct weir_figure weir_figure_time(double ns)
+{
+	const struct time_unit *unit = time_unit(ns ? ns : WEIR_NS_PER_MS);
+
+	return rounded(ns / unit->ns, "", unit->name);
+}
+
+struct weir_figure weir_figure_share(uint64_t part, uint64_t whole)
+{
+	struct weir_figure figure;
+	const double percent = whole ? 100.0 * part / whole : 0;
+
+	if (part == 0 || part >= whole)
+		snprintf(figure.text, sizeof(figure.text), "%d%%", part ? 100 : 0);
+	else if (percent < 0.05)
+		snprintf(figure.text, sizeof(figure.text), "under 0.1%%");
+	else if (percent >= 99.95)
+		snprintf(figure.text, sizeof(figure.text), "over 99.9%%");
+	else
+		snprintf(figure.text, sizeof(figure.text), "%.1f%%", percent);
+	return figure;
+}

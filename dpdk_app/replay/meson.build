@@ -1,0 +1,21 @@
+css = import('fs').read('report.css')
+configure_file(
+  input: 'report_css.h.in',
+  output: 'report_css.h',
+  configuration: {'css': css.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')},
+)
+
+app_sources += files(
+  'chart.c',
+  'figures.c',
+  'html.c',
+  'paths.c',
+  'progress.c',
+  'replay.c',
+  'report.c',
+  'report_flows.c',
+  'sink.c',
+  'source.c',
+  'tape.c',
+  'timeline.c',
+)

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/replay/replay.h"
+
+#include "cli/log.h"
+#include "core/packet.h"
+#include "dpdk_app/ports/pool.h"
+#include "dpdk_app/replay/paths.h"
+#include "dpdk_app/replay/progress.h"
+#include "dpdk_app/replay/report.h"
+#include "dpdk_app/replay/tape.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+struct weir_replay {
+	struct weir_replay_params params;
+	struct weir_source source;
+	struct weir_tape tape;
+	struct weir_progress progress;
+	FILE *report;
+
+	struct weir_engine *engine;
+	const volatile sig_atomic_t *stop;
+	uint64_t next_event_ns, period_end_ns;
+	const char *cut_short; /* why the input was left before its end, if nothing failed */
+};
+
+static bool is_dash(const char *path)
+{
+	return path && strcmp(path, "-") == 0;
+}
+
+int weir_replay_open(const struct weir_replay_params *params, struct weir_replay **out,
+		     struct weir_err *err)
+{
+	int rc = weir_replay_check_paths(params, err);
+
+	if (rc)
+		return rc;
+
+	struct weir_replay *replay = calloc(1, sizeof(*replay));
+
+	if (!replay)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	replay->params = *params;
+	rc = weir_source_open(&replay->source, params->read_path, err);
+	if (rc) {
+		weir_replay_close(replay, err);
+		return rc;
+	}
+
+	const int link_type = pcap_datalink(replay->source.pcap);
+
+	if (weir_link_of_dlt(link_type) == WEIR_LINK_OTHER)
+		weir_log("warning: cannot parse link type %s, so all packets count as one key",
+			 pcap_datalink_val_to_description_or_dlt(link_type));
+	weir_tape_init(&replay->tape, link_type, WEIR_MAX(params->n_writes, 1));
+	*out = replay;
+	return 0;
+}
+
+void weir_replay_attach(struct weir_replay *replay, struct weir_engine_params *params)
+{
+	params->wire = &replay->tape.wire;
+	params->exact_flows = replay->params.report_path != NULL;
+	if (replay->params.report_path || replay->params.dropped_path) {
+		params->on_drop = weir_tape_record_drops;
+		params->on_drop_ctx = &replay->tape;
+	}
+}
+
+bool weir_replay_uses_stdout(const struct weir_replay *replay)
+{
+	const struct weir_replay_params *params = &replay->params;
+
+	for (unsigned i = 0; i < params->n_writes; i++)
+		if (is_dash(params->write_paths[i]))
+			return true;
+	return is_dash(params->dropped_path) || is_dash(params->report_path);
+}
+
+static int open_outputs(struct weir_replay *replay, struct weir_err *err)
+{
+	const struct weir_replay_params *params = &replay->params;
+	struct weir_tape *tape = &replay->tape;
+	int rc = 0;
+
+	for (unsigned i = 0; !rc && i < params->n_writes; i++)
+		rc = weir_sink_open(&tape->sinks[i + 1], params->write_paths[i],
+				    replay->source.pcap, err);
+	if (!rc && params->dropped_path)
+		rc = weir_sink_open(&tape->sinks[WEIR_TAPE_DROPPED], params->dropped_path,
+				    replay->source.pcap, err);
+	if (rc || !params->report_path)
+		return rc;
+
+	tape->timeline = calloc(1, sizeof(*tape->timeline));
+	if (!tape->timeline)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	weir_timeline_init(tape->timeline);
+	replay->report = is_dash(params->report_path) ? fdopen(dup(STDOUT_FILENO), "w")
+						      : fopen(params->report_path, "we");
+	if (!replay->report)
+		return weir_fail(err, -EIO, "cannot write %s: %m", params->report_path);
+	return 0;
+}
+
+/* Runs between large reads, which keeps these checks off the path of each packet. */
+static bool keep_reading(void *ctx, bool waiting)
+{
+	struct weir_replay *replay = ctx;
+
+	for (unsigned i = 0; i < WEIR_TAPE_SINKS; i++) {
+		struct weir_sink *sink = &replay->tape.sinks[i];
+
+		/* The next program in a pipeline must not wait for a buffer to fill. */
+		if (waiting)
+			weir_sink_flush(sink);
+		if (sink->error)
+			replay->cut_short = "an output could not be written";
+	}
+	if (*replay->stop)
+		replay->cut_short = "the replay was interrupted";
+	weir_progress_update(&replay->progress, &replay->source);
+	return !replay->cut_short;
+}
+
+static void step(struct weir_replay *replay, uint64_t now_ns)
+{
+	replay->tape.now_ns = now_ns;
+	replay->next_event_ns = weir_engine_step(replay->engine, now_ns);
+}
+
+/* Reports the period that is running, and skips the empty ones between it and time_ns. */
+static void end_period(struct weir_replay *replay, uint64_t time_ns)
+{
+	const uint64_t period_ns = replay->params.period_ns;
+
+	step(replay, replay->period_end_ns);
+	weir_progress_clear(&replay->progress);
+	replay->params.on_period(replay->params.on_period_ctx);
+	replay->period_end_ns += ((time_ns - replay->period_end_ns) / period_ns + 1) * period_ns;
+}
+
+static void run_next_event(struct weir_replay *replay)
+{
+	const uint64_t event_ns = WEIR_MAX(replay->next_event_ns, replay->tape.now_ns);
+
+	if (event_ns >= replay->period_end_ns)
+		end_period(replay, event_ns);
+	step(replay, event_ns);
+}
+
+/* Brings the clock up to tape.arrival and lets rx take it. False if rx never will. */
+static bool deliver(struct weir_replay *replay, const uint8_t *data)
+{
+	struct weir_tape *tape = &replay->tape;
+	const uint64_t time_ns = tape->arrival.time_ns;
+
+	while (replay->next_event_ns <= time_ns)
+		run_next_event(replay);
+	if (time_ns >= replay->period_end_ns)
+		end_period(replay, time_ns);
+	tape->arrival.data = data;
+	step(replay, WEIR_MAX(time_ns, tape->now_ns));
+	while (tape->arrival.data && replay->next_event_ns != WEIR_NEVER)
+		run_next_event(replay);
+	return !tape->arrival.data;
+}
+
+static int feed(struct weir_replay *replay, struct weir_err *err)
+{
+	const uint64_t duration_ns = replay->params.duration_ns ?: WEIR_NEVER;
+	struct weir_source *source = &replay->source;
+	struct weir_tape *tape = &replay->tape;
+	uint64_t latest_stamp_ns = 0;
+	const uint8_t *data;
+	int rc;
+
+	while ((rc = weir_source_next(source, &tape->arrival.record, &data, err)) > 0) {
+		const uint64_t stamp_ns = weir_record_stamp_ns(&tape->arrival.record);
+
+		if (source->records == 1)
+			tape->first_stamp_ns = stamp_ns;
+		latest_stamp_ns = WEIR_MAX(latest_stamp_ns, stamp_ns);
+
+		const uint64_t elapsed_ns = latest_stamp_ns - tape->first_stamp_ns;
+
+		if (elapsed_ns >= duration_ns) {
+			replay->cut_short = "--duration ended the replay";
+			return 0;
+		}
+		tape->arrival.time_ns = WEIR_TAPE_START_NS + elapsed_ns;
+		if (!deliver(replay, data)) {
+			tape->arrival.data = NULL;
+			return weir_fail(
+				err, -EDEADLK,
+				"nothing takes packet %" PRIu64
+				" of %s: no rx stage reads port 0, or it never has room again",
+				source->records, source->name);
+		}
+	}
+	return rc;
+}
+
+static int write_report(struct weir_replay *replay, const char *cut_short, struct weir_err *err)
+{
+	const struct weir_report report = {
+		.source_name = replay->source.name,
+		.link_type = replay->tape.wire.link_type,
+		.first_stamp_ns = replay->tape.first_stamp_ns,
+		.cut_short = cut_short,
+		.timeline = replay->tape.timeline,
+		.engine = replay->engine,
+	};
+	const int rc = weir_report_write(&report, replay->report, err);
+	const bool failed = ferror(replay->report);
+
+	if ((fclose(replay->report) || failed) && !rc)
+		return weir_fail(err, -EIO, "cannot write %s: %m", replay->params.report_path);
+	return rc;
+}
+
+/* Several things can fail in one run. The last is left in err, and earlier ones are logged. */
+static int add_failure(int rc, struct weir_err *err, int next_rc, const struct weir_err *next_err)
+{
+	if (!next_rc)
+		return rc;
+	if (rc)
+		weir_log("%s", err->text);
+	*err = *next_err;
+	return next_rc;
+}
+
+int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
+		    const volatile sig_atomic_t *stop, struct weir_err *err)
+{
+	const uint64_t period_ns = replay->params.on_period ? replay->params.period_ns : 0;
+	struct weir_err next_err;
+	int rc = open_outputs(replay, err);
+
+	replay->engine = engine;
+	replay->stop = stop;
+	replay->period_end_ns = period_ns ? WEIR_TAPE_START_NS + period_ns : WEIR_NEVER;
+	replay->source.keep_reading = keep_reading;
+	replay->source.ctx = replay;
+	weir_progress_start(&replay->progress);
+
+	step(replay, WEIR_TAPE_START_NS);
+	if (!rc)
+		rc = feed(replay, err);
+	while (replay->next_event_ns != WEIR_NEVER)
+		run_next_event(replay);
+	weir_progress_clear(&replay->progress);
+
+	for (unsigned i = 0; i < WEIR_TAPE_SINKS; i++)
+		rc = add_failure(rc, err, weir_sink_close(&replay->tape.sinks[i], &next_err),
+				 &next_err);
+	if (replay->report)
+		rc = add_failure(
+			rc, err,
+			write_report(replay, rc ? err->text : replay->cut_short, &next_err),
+			&next_err);
+	return rc;
+}
+
+int weir_replay_close(struct weir_replay *replay, struct weir_err *err)
+{
+	if (!replay)
+		return 0;
+
+	const unsigned leaked = weir_pool_destroy(replay->tape.pool);
+
+	weir_source_close(&replay->source);
+	free(replay->tape.timeline);
+	free(replay);
+	return leaked ? weir_fail(err, -EIO, "%u mbufs leaked", leaked) : 0;
+}

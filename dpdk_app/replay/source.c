@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/replay/source.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio_ext.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Large enough to make system calls rare, small enough to stay in the CPU's cache. */
+#define BUFFER_BYTES (128 * 1024)
+#define SILENCE_MS 100
+
+/* libpcap reads through this, so that a wait on a pipe can be seen and given up. */
+static ssize_t read_more(void *cookie, char *buffer, size_t size)
+{
+	struct weir_source *source = cookie;
+	struct pollfd input = { .fd = source->fd, .events = POLLIN };
+	bool waiting = false;
+
+	do {
+		waiting = !source->size_bytes && poll(&input, 1, waiting ? SILENCE_MS : 0) <= 0;
+		if (source->keep_reading && !source->keep_reading(source->ctx, waiting)) {
+			source->abandoned = true;
+			return 0;
+		}
+	} while (waiting && source->keep_reading);
+
+	const ssize_t n = read(source->fd, buffer, size);
+
+	if (n > 0)
+		source->read_bytes += n;
+	return n;
+}
+
+/* libpcap reports faults only as text, in words meant for its own developers. */
+static int explain(const struct weir_source *source, const char *cause, struct weir_err *err)
+{
+	const char *name = source->name;
+
+	if (strstr(cause, "no Interface Description Blocks"))
+		return weir_fail(err, -ENODATA, "%s has no interface and no packets", name);
+	if (strstr(cause, "different from the type of the first interface"))
+		return weir_fail(
+			err, -EPROTO,
+			"%s mixes link types; split it by interface, with: tshark -r FILE -Y 'frame.interface_id == N' -F nsecpcap -w PART.pcap",
+			name);
+	if (strstr(cause, "different from the snapshot length of the first"))
+		return weir_fail(
+			err, -EPROTO,
+			"%s mixes snap lengths; convert it with: editcap -F nsecpcap FILE NEW.pcap",
+			name);
+	if (strstr(cause, "unknown file format"))
+		return weir_fail(err, -EPROTO, "%s is not a pcap or pcapng capture", name);
+	if (strstr(cause, "truncated") && !source->read_bytes)
+		return weir_fail(err, -ENODATA, "%s is empty", name);
+	if (strstr(cause, "truncated") && !source->pcap)
+		return weir_fail(err, -EPROTO, "%s is cut short: its header is truncated", name);
+	if (strstr(cause, "truncated"))
+		return weir_fail(err, -EPROTO, "%s is cut short: packet %" PRIu64 " is truncated",
+				 name, source->records + 1);
+	if (source->pcap)
+		return weir_fail(err, -EPROTO, "cannot read packet %" PRIu64 " of %s: %s",
+				 source->records + 1, name, cause);
+	return weir_fail(err, -EPROTO, "cannot read %s: %s", name, cause);
+}
+
+int weir_source_open(struct weir_source *source, const char *path, struct weir_err *err)
+{
+	const bool piped = strcmp(path, "-") == 0;
+	char cause[PCAP_ERRBUF_SIZE];
+	struct stat status;
+
+	source->name = piped ? "standard input" : path;
+	source->fd = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	if (source->fd < 0 || fstat(source->fd, &status) < 0)
+		return weir_fail(err, -EIO, "cannot read %s: %m", source->name);
+	if (isatty(source->fd))
+		return weir_fail(err, -EINVAL, "%s is a terminal, not a capture", source->name);
+	source->size_bytes = S_ISREG(status.st_mode) ? status.st_size : 0;
+
+	source->buffer = malloc(BUFFER_BYTES);
+	FILE *file = source->buffer ? fopencookie(source, "r",
+						  (cookie_io_functions_t){ .read = read_more })
+				    : NULL;
+	if (!file)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	setvbuf(file, source->buffer, _IOFBF, BUFFER_BYTES);
+	__fsetlocking(file, FSETLOCKING_BYCALLER);
+
+	source->pcap =
+		pcap_fopen_offline_with_tstamp_precision(file, PCAP_TSTAMP_PRECISION_NANO, cause);
+	if (!source->pcap) {
+		fclose(file);
+		return explain(source, cause, err);
+	}
+	return 0;
+}
+
+int weir_source_next(struct weir_source *source, struct weir_record *record, const uint8_t **data,
+		     struct weir_err *err)
+{
+	struct pcap_pkthdr *header;
+	const int rc = pcap_next_ex(source->pcap, &header, data);
+
+	if (rc == PCAP_ERROR && !source->abandoned)
+		return explain(source, pcap_geterr(source->pcap), err);
+	if (rc != 1)
+		return 0;
+	/* libpcap takes the seconds as signed; the conversion restores dates after 2038. */
+	*record = (struct weir_record){
+		.seconds = header->ts.tv_sec,
+		.nanoseconds = header->ts.tv_usec,
+		.captured_bytes = header->caplen,
+		.original_bytes = header->len,
+	};
+	source->records++;
+	return 1;
+}
+
+void weir_source_close(struct weir_source *source)
+{
+	if (source->pcap)
+		pcap_close(source->pcap);
+	if (source->name && source->fd >= 0)
+		close(source->fd);
+	free(source->buffer);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A wire made of captures. Like a real one it shows the engine a single arrival
+ * at a time. That packet waits, outside every count, for as long as rx has no room.
+ */
+#pragma once
+
+#include "dpdk_app/engine/wire.h"
+#include "dpdk_app/replay/sink.h"
+#include "dpdk_app/replay/timeline.h"
+
+/* There is a sink for each port, and one more for what is dropped. */
+#define WEIR_TAPE_DROPPED WEIR_PORTS_MAX
+#define WEIR_TAPE_SINKS (WEIR_PORTS_MAX + 1)
+
+struct weir_tape {
+	struct weir_wire wire;
+	struct rte_mempool *pool;
+
+	/* Set by the owner. */
+	uint64_t now_ns;         /* the engine's clock */
+	uint64_t first_stamp_ns; /* the capture's time when that clock read WEIR_TAPE_START_NS */
+	struct weir_timeline *timeline; /* optional */
+	struct weir_sink sinks[WEIR_TAPE_SINKS];
+
+	/* The packet that has arrived. data becomes NULL when rx takes it. */
+	struct {
+		struct weir_record record;
+		const uint8_t *data;
+		uint64_t time_ns;
+	} arrival;
+};
+
+/*
+ * The engine's clock at the first packet. It is the same for every capture, so
+ * that results do not depend on the date, and far from 0, as a real clock is.
+ */
+#define WEIR_TAPE_START_NS (3600 * WEIR_NS_PER_S)
+
+/* tape starts zeroed. Ports 0 to n_outputs are present. */
+void weir_tape_init(struct weir_tape *tape, int link_type, unsigned n_outputs);
+
+/* The engine's on_drop, with the tape as its context. */
+void weir_tape_record_drops(void *ctx, struct rte_mbuf **pkts, unsigned n, enum weir_drop reason);
