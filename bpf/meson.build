@@ -20,6 +20,13 @@ foreach name : bpf_programs
 endforeach
 
 maps_sources = files(
+  'map_commands.c',
+  'maps.c',
+  'pins.c',
+  'saved_state.c',
+  'shed_vars.c',
+  'show_workers.c',
+  'worker_cells.c',
 )
 
 maps_deps = [core_dep, cli_dep, libbpf]

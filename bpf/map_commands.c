@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "bpf/map_commands.h"
+
+#include "bpf/shed_vars.h"
+#include "bpf/worker_cells.h"
+
+#include <errno.h>
+#include <string.h>
+
+static int find_variable(const struct weir_maps *maps, const char *name, struct weir_err *err)
+{
+	const int slot = weir_shed_find(maps, name);
+
+	if (slot < 0)
+		return weir_fail(
+			err, -EINVAL,
+			"no shed variable '%s': a shed stage's `control` makes one, and `show shed` lists them",
+			name);
+	return slot;
+}
+
+static const char *owner_name(uint32_t owner)
+{
+	switch (WEIR_OWNER_KIND(owner)) {
+	case WEIR_OWNER_TIMER:
+		return "timer";
+	case WEIR_OWNER_AUTO:
+		return "auto";
+	case WEIR_OWNER_FLEET:
+		return "fleet";
+	default:
+		return "person";
+	}
+}
+
+/* The command that stores this fraction as a person's. bpftool takes bytes in memory order. */
+static json_t *bpftool_line(const char *dir, uint32_t slot, uint32_t ppm)
+{
+	const uint8_t *key = (const uint8_t *)&slot, *value = (const uint8_t *)&ppm;
+
+	return json_sprintf(
+		"bpftool map update pinned %s/shed key %u %u %u %u value hex %02x %02x %02x %02x 00 00 00 00",
+		dir, key[0], key[1], key[2], key[3], value[0], value[1], value[2], value[3]);
+}
+
+static json_t *variable_row(const struct weir_maps *maps, unsigned slot, const char *name,
+			    uint64_t now_ns)
+{
+	const struct weir_shed_word word = weir_shed_load(maps, slot);
+	const uint32_t ppm = weir_shed_clamp(word.ppm);
+	json_t *row = json_pack("{ss si sf ss}", "name", name, "slot", slot, "fraction",
+				(double)ppm / WEIR_PPM, "owner", owner_name(word.owner));
+	struct weir_shed_timer timer;
+
+	if (weir_shed_timer(maps, slot, &timer)) {
+		const uint64_t left_ms =
+			(WEIR_MAX(timer.deadline_ns, now_ns) - now_ns) / WEIR_NS_PER_MS;
+
+		json_object_set_new(row, "remaining_s", json_real(left_ms / 1000.0));
+		json_object_set_new(
+			row, "restore_fraction",
+			json_real((double)weir_shed_clamp(timer.restore_ppm) / WEIR_PPM));
+	}
+	if (word.ppm != (int32_t)ppm)
+		json_object_set_new(row, "stored_ppm", json_integer(word.ppm));
+	if (weir_maps_dir(maps))
+		json_object_set_new(row, "bpftool", bpftool_line(weir_maps_dir(maps), slot, ppm));
+	return row;
+}
+
+json_t *weir_show_shed(const struct weir_maps *maps, uint64_t now_ns)
+{
+	json_t *rows = json_array();
+	char name[WEIR_MAP_NAME_SIZE];
+
+	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
+		if (weir_shed_name(maps, slot, name))
+			json_array_append_new(rows, variable_row(maps, slot, name, now_ns));
+	return json_pack("{so}", "shed", rows);
+}
+
+static int show_shed(struct weir_maps *maps, const char *variable, uint64_t now_ns, json_t **result,
+		     struct weir_err *err)
+{
+	const int slot = variable ? find_variable(maps, variable, err) : 0;
+
+	if (slot < 0)
+		return slot;
+	/* With weir down, nobody else ends them. A running weir logs that it did. */
+	if (!weir_maps_served(maps))
+		weir_shed_expire(maps, now_ns, NULL);
+	*result = variable ? json_pack("{s[o]}", "shed", variable_row(maps, slot, variable, now_ns))
+			   : weir_show_shed(maps, now_ns);
+	return 0;
+}
+
+static int set_shed(struct weir_maps *maps, const struct weir_command *command, uint64_t now_ns,
+		    struct weir_err *err)
+{
+	const int slot = find_variable(maps, command->variable, err);
+
+	if (slot < 0)
+		return slot;
+	if (!command->duration_ns) {
+		weir_shed_set(maps, slot, command->ppm);
+		return 0;
+	}
+	if (!weir_maps_served(maps))
+		return weir_fail(err, -ECONNREFUSED,
+				 "`for` needs a running weir, and this instance is not running");
+	weir_shed_set_until(maps, slot, command->ppm,
+			    now_ns + WEIR_MIN(command->duration_ns, WEIR_NEVER - 1 - now_ns));
+	return 0;
+}
+
+/* Figures may come before their worker does, so a name that weir does not know is only a warning.
+ */
+static void warn_if_unknown(const struct weir_maps *maps, const char *worker,
+			    const struct weir_notes *notes)
+{
+	struct weir_worker_record record;
+	bool any = false;
+
+	for (unsigned i = 0; i < WEIR_MAP_WORKERS; i++) {
+		if (!weir_worker_record_read(maps, i, &record))
+			continue;
+		if (!strcmp(record.name, worker))
+			return;
+		any = true;
+	}
+	if (any && weir_maps_served(maps))
+		weir_note(notes, "weir has no worker '%s' yet; `show workers` lists them", worker);
+}
+
+static int set_cell(struct weir_maps *maps, const struct weir_command *command,
+		    const struct weir_notes *notes, struct weir_err *err)
+{
+	const int cell = weir_cell_register(maps, command->worker, command->metric, err);
+
+	if (cell < 0)
+		return -EINVAL;
+	if (command->id == WEIR_CMD_SET_METRIC)
+		weir_cell_report(maps, cell, weir_command_reading(command));
+	else
+		weir_cell_set_limit(maps, cell, (int32_t)command->number);
+	warn_if_unknown(maps, command->worker, notes);
+	return 0;
+}
+
+int weir_map_command_run(struct weir_maps *maps, const struct weir_command *command,
+			 uint64_t now_ns, const struct weir_notes *notes, json_t **result,
+			 struct weir_err *err)
+{
+	*result = NULL;
+	switch (command->id) {
+	case WEIR_CMD_SET_SHED:
+		return set_shed(maps, command, now_ns, err);
+	case WEIR_CMD_SHOW_SHED:
+		return show_shed(maps, command->variable, now_ns, result, err);
+	case WEIR_CMD_SET_METRIC:
+	case WEIR_CMD_SET_RANGE:
+		return set_cell(maps, command, notes, err);
+	case WEIR_CMD_SHOW_WORKERS:
+		*result = weir_show_workers(maps, now_ns);
+		return 0;
+	default:
+		return weir_fail(err, -EINVAL, "`%s` needs a running weir", command->syntax);
+	}
+}
+
+static void add_name(json_t *names, const char *kind, const char *name)
+{
+	json_t *item;
+	size_t i;
+
+	if (!json_object_get(names, kind))
+		json_object_set_new(names, kind, json_array());
+	json_array_foreach(json_object_get(names, kind), i, item)
+		if (!strcmp(json_string_value(item), name))
+			return;
+	json_array_append_new(json_object_get(names, kind), json_string(name));
+}
+
+void weir_maps_add_names(const struct weir_maps *maps, json_t *names)
+{
+	json_t *workers = weir_show_workers(maps, 0), *worker, *value;
+	char variable[WEIR_MAP_NAME_SIZE];
+	const char *metric;
+	size_t i;
+
+	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
+		if (weir_shed_name(maps, slot, variable))
+			add_name(names, "variables", variable);
+	json_array_foreach(json_object_get(workers, "workers"), i, worker) {
+		add_name(names, "workers", json_string_value(json_object_get(worker, "name")));
+		json_object_foreach(json_object_get(worker, "metrics"), metric, value)
+			add_name(names, "metrics", metric);
+	}
+	json_decref(workers);
+}

@@ -1,0 +1,7 @@
+weirctl_sources = files(
+  'main.c',
+  'run.c',
+)
+weirctl_deps = [maps_dep]
+
+weirctl = executable('weirctl', weirctl_sources, dependencies: weirctl_deps, install: true)
