@@ -1,5 +1,6 @@
 cli_sources = files(
   'log.c',
+  'offloads.c',
 )
 
 cli_deps = [core_dep, jansson, libedit]

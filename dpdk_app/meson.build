@@ -4,6 +4,7 @@ app_deps = [core_dep, cli_dep, libdpdk, libpcap, libevent, libsystemd, threads]
 
 subdir('engine')
 subdir('match')
+subdir('ports')
 subdir('replay')
 
 app_args = ['-DALLOW_EXPERIMENTAL_API']

@@ -18,6 +18,7 @@ enum weir_meta_flag {
 	WEIR_META_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
 	WEIR_META_JUDGED = 1 << 1, /* XDP did the work of the first shed stage */
 	WEIR_META_DEADLINE = 1 << 2, /* `deadline_ns` is valid */
+	WEIR_META_REFUSED = 1 << 7, /* set by transmit: the device will never take it */
 };
 
 struct weir_meta {

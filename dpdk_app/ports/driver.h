@@ -54,8 +54,10 @@ extern const struct weir_port_driver weir_ethdev_driver, weir_packet_driver;
 struct weir_port_record {
 	struct weir_port_grant grant;
 	struct weir_device_stats stats, cleared; /* at the last poll, and at `clear port stats` */
-	bool held_down; /* by --link-follow */
-	uint64_t settled_ns; /* until then, a link that is down may still be negotiating */
+	bool promisc;
+	int pause_rx, pause_tx; /* as in weir_ports_set_flow_ctrl; kept until the port starts */
+	bool held_down;         /* by --link-follow */
+	uint64_t settled_ns;    /* until then, a link that is down may still be negotiating */
 };
 
 struct weir_ports {
@@ -64,8 +66,10 @@ struct weir_ports {
 	void *state; /* the driver's */
 	const struct weir_port_driver *driver;
 	struct weir_ports_options options; /* with mbuf_size filled in */
-	struct weir_iface ifaces[2]; /* with --inline */
+	struct weir_iface ifaces[2];       /* with --inline */
 	struct rte_mempool *pool;
+	unsigned mbufs_per_frame; /* more than one if the longest frame needs a chain */
+	unsigned kept_mbufs; /* set by a driver whose devices do not give all back when closed */
 	bool started;
 	struct weir_port_record records[WEIR_PORTS_MAX];
 };
@@ -79,6 +83,9 @@ static inline bool weir_ports_inline(const struct weir_ports *ports)
 {
 	return ports->options.interfaces[0] != NULL;
 }
+
+/* Gives a port that has just started what commands asked of it before. */
+int weir_ports_apply_settings(struct weir_ports *ports, uint16_t port, struct weir_err *err);
 
 #define WEIR_FOREACH_PORT(port, all)                                                               \
 	for (uint16_t port = 0; (port) < WEIR_PORTS_MAX; (port)++)                                 \

@@ -23,10 +23,10 @@ struct weir_ports;
 /* Zero is the default of every field. Strings must outlive the ports. */
 struct weir_ports_options {
 	const char *interfaces[2]; /* --inline: ports 0 and 1 */
-	const char *driver; /* --driver */
+	const char *driver;        /* --driver */
 	const char *instance;
 	struct weir_maps *maps;
-	bool check; /* ports can be planned but not opened, and no device is touched */
+	bool check;       /* ports can be planned but not opened, and no device is touched */
 	bool link_follow; /* --link-follow: a link that goes down takes its partner's down */
 	/* As in testpmd. weir_ports_create checks them. */
 	uint64_t portmask;

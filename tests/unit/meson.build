@@ -1,5 +1,6 @@
 # Name of test_NAME.c: what it links against.
 unit_tests = {
+  'rss': app_dep,
   'placement': core_dep,
 }
 

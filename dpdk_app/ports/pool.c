@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/ports/pool.h"
+
+#include "dpdk_app/engine/meta.h"
+#include "dpdk_app/engine/wire.h"
+#include "dpdk_app/ports/eal.h"
+
+#include <inttypes.h>
+#include <rte_errno.h>
+#include <rte_mbuf_pool_ops.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define MB (1 << 20)
+#define NAME "weir_mbufs"
+
+/* With the default size, 37 GB. The ring that lists them just fits weir's own EAL heap. */
+#define MBUFS_MAX ((1U << 24) - 1)
+
+static unsigned object_bytes(unsigned mbuf_bytes)
+{
+	return sizeof(struct rte_mbuf) + WEIR_MBUF_PRIV_SIZE + mbuf_bytes;
+}
+
+/* A mempool must be half as large again as its cache. */
+static unsigned cache_size(unsigned n_mbufs)
+{
+	return WEIR_MIN(WEIR_POOL_CACHE, n_mbufs / 2);
+}
+
+/* The kernel would grant a larger mapping, and kill a process once it is filled. */
+static uint64_t available_mb(void)
+{
+	static const char label[] = "MemAvailable:";
+	FILE *file = fopen("/proc/meminfo", "re");
+	uint64_t mb = UINT64_MAX;
+	char text[128];
+
+	if (!file)
+		return mb;
+	while (fgets(text, sizeof(text), file))
+		if (!strncmp(text, label, strlen(label)))
+			mb = strtoull(text + strlen(label), NULL, 10) / 1024;
+	fclose(file);
+	return mb;
+}
+
+static void unmap_chunk(struct rte_mempool_memhdr *chunk, void *opaque)
+{
+	munmap(chunk->addr, chunk->len);
+}
+
+/* rte_mempool_populate_anon would lock the pages, which an ordinary user may not. */
+static int populate(struct rte_mempool *pool)
+{
+	const size_t stride = pool->header_size + pool->elt_size + pool->trailer_size;
+	const size_t bytes = RTE_ALIGN_CEIL(stride * pool->size, 2 * MB);
+	void *memory =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return -errno;
+	madvise(memory, bytes, MADV_HUGEPAGE);
+
+	const int ret = rte_mempool_populate_iova(pool, memory, (uintptr_t)memory, bytes,
+						  unmap_chunk, NULL);
+
+	if (ret > 0)
+		return 0;
+	munmap(memory, bytes);
+	return ret ? ret : -ENOMEM;
+}
+
+static struct rte_mempool *create_anonymous(unsigned n_mbufs, unsigned mbuf_bytes)
+{
+	struct rte_pktmbuf_pool_private sizes = {
+		.mbuf_data_room_size = mbuf_bytes,
+		.mbuf_priv_size = WEIR_MBUF_PRIV_SIZE,
+	};
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		NAME, n_mbufs, object_bytes(mbuf_bytes), cache_size(n_mbufs), sizeof(sizes),
+		SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+
+	if (!pool)
+		return NULL;
+
+	int ret = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
+
+	if (!ret)
+		ret = populate(pool);
+	if (ret) {
+		rte_mempool_free(pool);
+		rte_errno = -ret;
+		return NULL;
+	}
+	rte_pktmbuf_pool_init(pool, &sizes);
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	return pool;
+}
+
+int weir_pool_create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node,
+		     struct rte_mempool **pool, struct weir_err *err)
+{
+	static const char shrink[] = "lower `budget`, `queue` or --total-num-mbufs";
+
+	if (!mbuf_bytes)
+		mbuf_bytes = RTE_MBUF_DEFAULT_BUF_SIZE;
+
+	const uint64_t stride = rte_mempool_calc_obj_size(object_bytes(mbuf_bytes), 0, NULL);
+	const uint64_t mb = stride * n_mbufs / MB + 1;
+	const uint64_t free_mb = weir_eal_is_own() ? available_mb() : UINT64_MAX;
+
+	if (n_mbufs > MBUFS_MAX)
+		return weir_fail(err, -ENOMEM, "a pool holds at most %u mbufs, not %u: %s",
+				 MBUFS_MAX, n_mbufs, shrink);
+	if (mb > free_mb)
+		return weir_fail(err, -ENOMEM,
+				 "%u mbufs need %" PRIu64 " MB, and %" PRIu64
+				 " MB are available: %s",
+				 n_mbufs, mb, free_mb, shrink);
+
+	if (weir_eal_is_own()) {
+		*pool = create_anonymous(n_mbufs, mbuf_bytes);
+		if (!*pool)
+			return weir_fail(err, -ENOMEM,
+					 "no room for %u mbufs (%" PRIu64 " MB): %s; %s", n_mbufs,
+					 mb, weir_eal_cause(rte_errno), shrink);
+		return 0;
+	}
+
+	*pool = rte_pktmbuf_pool_create(NAME, n_mbufs, cache_size(n_mbufs), WEIR_MBUF_PRIV_SIZE,
+					mbuf_bytes, numa_node < 0 ? SOCKET_ID_ANY : numa_node);
+	if (*pool)
+		return 0;
+	if (rte_eal_has_hugepages())
+		return weir_fail(
+			err, -ENOMEM,
+			"%u mbufs need %" PRIu64
+			" MB of hugepages%s: reserve more (dpdk-hugepages.py --setup), or %s",
+			n_mbufs, mb, numa_node < 0 ? "" : " on the ports' NUMA node", shrink);
+	/* In 4 kB pages, mbufs may not straddle a boundary, which wastes up to half. */
+	return weir_fail(err, -ENOMEM,
+			 "%u mbufs need %" PRIu64 " MB, more than EAL has free of its %" PRIu64
+			 " MB: give it -m %" PRIu64 ", or %s",
+			 n_mbufs, mb, rte_eal_get_physmem_size() / MB, 2 * mb + 64, shrink);
+}
+
+unsigned weir_pool_destroy(struct rte_mempool *pool)
+{
+	const unsigned missing = pool ? rte_mempool_in_use_count(pool) : 0;
+
+	rte_mempool_free(pool);
+	return missing;
+}

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* testpmd's port commands. A setting made before the ports start is kept until they do. */
+#include "cli/log.h"
+#include "dpdk_app/ports/driver.h"
+
+#include <linux/ethtool.h>
+
+static int check_port(const struct weir_ports *ports, int port, struct weir_err *err)
+{
+	if (port == WEIR_ALL_PORTS ||
+	    (port >= 0 && port < WEIR_PORTS_MAX && ports->wire.ports[port].present))
+		return 0;
+	return weir_fail(err, -EINVAL, "there is no port %d (`show port summary all` lists them)",
+			 port);
+}
+
+static bool selects(int selection, uint16_t port)
+{
+	return selection == WEIR_ALL_PORTS || selection == port;
+}
+
+static void add_number(json_t *object, const char *key, json_int_t value)
+{
+	json_object_set_new(object, key, json_integer(value));
+}
+
+static void add_text(json_t *object, const char *key, const char *text)
+{
+	json_object_set_new(object, key, json_string(text));
+}
+
+static void add_counters(json_t *object, const struct weir_port_record *record)
+{
+	const struct weir_device_stats *now = &record->stats, *base = &record->cleared;
+
+	add_number(object, "rx_packets", now->rx_pkts - base->rx_pkts);
+	add_number(object, "rx_bytes", now->rx_bytes - base->rx_bytes);
+	add_number(object, "rx_missed", now->rx_missed - base->rx_missed);
+	add_number(object, "rx_errors", now->rx_errors - base->rx_errors);
+	add_number(object, "rx_nombuf", now->rx_nombuf - base->rx_nombuf);
+	add_number(object, "tx_packets", now->tx_pkts - base->tx_pkts);
+	add_number(object, "tx_bytes", now->tx_bytes - base->tx_bytes);
+	add_number(object, "tx_errors", now->tx_errors - base->tx_errors);
+}
+
+/* 0 if unknown. */
+static uint32_t speed_mbit(const struct weir_ports *ports, uint16_t port)
+{
+	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
+	struct rte_eth_link link;
+	uint32_t speed;
+
+	if (!ports->started)
+		return 0;
+	if (weir_ports_inline(ports))
+		speed = weir_iface_ethtool(&ports->ifaces[port], &settings)
+				? 0
+				: ethtool_cmd_speed(&settings);
+	else
+		speed = rte_eth_link_get_nowait(port, &link) ? 0 : link.link_speed;
+	return speed == UINT32_MAX ? 0 : speed;
+}
+
+static void add_identity(json_t *object, const struct weir_ports *ports, uint16_t port)
+{
+	char name[RTE_ETH_NAME_MAX_LEN] = "", mac_text[RTE_ETHER_ADDR_FMT_SIZE];
+	const char *driver = ports->driver->name;
+	struct rte_ether_addr mac = { 0 };
+	struct rte_eth_dev_info info;
+	uint16_t mtu = 0;
+
+	if (weir_ports_inline(ports)) {
+		memcpy(name, ports->ifaces[port].name, IFNAMSIZ);
+		memcpy(&mac, ports->ifaces[port].mac, sizeof(mac));
+		mtu = ports->ifaces[port].mtu;
+	} else if (!ports->options.check && !rte_eth_dev_info_get(port, &info) &&
+		   !rte_eth_dev_get_name_by_port(port, name) && !rte_eth_macaddr_get(port, &mac) &&
+		   !rte_eth_dev_get_mtu(port, &mtu)) {
+		driver = info.driver_name;
+	}
+	rte_ether_format_addr(mac_text, sizeof(mac_text), &mac);
+	add_text(object, "name", name);
+	add_text(object, "driver", driver);
+	add_text(object, "mac", mac_text);
+	add_text(object, "link",
+		 !ports->started                     ? "stopped"
+		 : ports->wire.ports[port].link_down ? "down"
+						     : "up");
+	add_number(object, "speed_mbit", speed_mbit(ports, port));
+	add_number(object, "mtu", mtu);
+}
+
+static void add_details(json_t *object, const struct weir_ports *ports, uint16_t port)
+{
+	const struct weir_port_record *record = &ports->records[port];
+
+	add_number(object, "numa_node", ports->wire.ports[port].numa_node);
+	json_object_set_new(object, "promiscuous", json_boolean(record->promisc));
+	json_object_set_new(object, "held_down", json_boolean(record->held_down));
+	add_number(object, "mbuf_size", ports->options.mbuf_size);
+	add_number(object, "rx_queues", record->grant.rx_queues);
+	add_number(object, "tx_queues", record->grant.tx_queues);
+	add_number(object, "rss_buckets", record->grant.rss_buckets);
+}
+
+int weir_ports_show(struct weir_ports *ports, enum weir_port_view view, int selection,
+		    json_t **result, struct weir_err *err)
+{
+	if (check_port(ports, selection, err))
+		return -EINVAL;
+
+	json_t *list = json_array();
+
+	weir_ports_poll(ports);
+	WEIR_FOREACH_PORT(port, ports) {
+		if (!selects(selection, port))
+			continue;
+
+		json_t *object = json_pack("{si}", "port", port);
+
+		if (view == WEIR_PORT_STATS || view == WEIR_PORT_XSTATS)
+			add_counters(object, &ports->records[port]);
+		else
+			add_identity(object, ports, port);
+		if (view == WEIR_PORT_INFO)
+			add_details(object, ports, port);
+		if (ports->started && ports->driver->describe)
+			ports->driver->describe(ports, port, view, object);
+		json_array_append_new(list, object);
+	}
+	*result = json_pack("{so}", "ports", list);
+	return 0;
+}
+
+/* The devices keep counting, since `missed` must only grow. */
+int weir_ports_clear_stats(struct weir_ports *ports, int selection, struct weir_err *err)
+{
+	if (check_port(ports, selection, err))
+		return -EINVAL;
+	weir_ports_poll(ports);
+	WEIR_FOREACH_PORT(port, ports)
+		if (selects(selection, port))
+			ports->records[port].cleared = ports->records[port].stats;
+	return 0;
+}
+
+static int write_promisc(struct weir_ports *ports, uint16_t port, bool on, struct weir_err *err)
+{
+	int ret;
+
+	if (weir_ports_inline(ports))
+		ret = weir_iface_set_promisc(&ports->ifaces[port], on);
+	else
+		ret = on ? rte_eth_promiscuous_enable(port) : rte_eth_promiscuous_disable(port);
+	if (ret)
+		return weir_fail(err, ret, "port %u: cannot turn promiscuous mode %s: %s", port,
+				 on ? "on" : "off", strerror(-ret));
+	return 0;
+}
+
+static int write_ethdev_pause(uint16_t port, int rx, int tx)
+{
+	struct rte_eth_fc_conf conf;
+	const int ret = rte_eth_dev_flow_ctrl_get(port, &conf);
+
+	if (ret)
+		return ret;
+	if (rx < 0)
+		rx = conf.mode == RTE_ETH_FC_RX_PAUSE || conf.mode == RTE_ETH_FC_FULL;
+	if (tx < 0)
+		tx = conf.mode == RTE_ETH_FC_TX_PAUSE || conf.mode == RTE_ETH_FC_FULL;
+	if (rx)
+		conf.mode = tx ? RTE_ETH_FC_FULL : RTE_ETH_FC_RX_PAUSE;
+	else
+		conf.mode = tx ? RTE_ETH_FC_TX_PAUSE : RTE_ETH_FC_NONE;
+	return rte_eth_dev_flow_ctrl_set(port, &conf);
+}
+
+static int write_pause(struct weir_ports *ports, uint16_t port, int rx, int tx,
+		       struct weir_err *err)
+{
+	const int ret = weir_ports_inline(ports)
+				? weir_iface_set_pause(&ports->ifaces[port], rx, tx)
+				: write_ethdev_pause(port, rx, tx);
+
+	if (ret)
+		return weir_fail(err, ret, "port %u: cannot set flow control: %s", port,
+				 strerror(-ret));
+	return 0;
+}
+
+int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, struct weir_err *err)
+{
+	if (check_port(ports, selection, err))
+		return -EINVAL;
+	WEIR_FOREACH_PORT(port, ports) {
+		if (!selects(selection, port))
+			continue;
+
+		const int ret = ports->started ? write_promisc(ports, port, on, err) : 0;
+
+		if (ret)
+			return ret;
+		ports->records[port].promisc = on;
+	}
+	return 0;
+}
+
+int weir_ports_set_flow_ctrl(struct weir_ports *ports, int selection, int rx, int tx,
+			     struct weir_err *err)
+{
+	if (check_port(ports, selection, err))
+		return -EINVAL;
+	WEIR_FOREACH_PORT(port, ports) {
+		if (!selects(selection, port))
+			continue;
+
+		const int ret = ports->started ? write_pause(ports, port, rx, tx, err) : 0;
+
+		if (ret)
+			return ret;
+		if (rx >= 0)
+			ports->records[port].pause_rx = rx;
+		if (tx >= 0)
+			ports->records[port].pause_tx = tx;
+	}
+	return 0;
+}
+
+int weir_ports_apply_settings(struct weir_ports *ports, uint16_t port, struct weir_err *err)
+{
+	const struct weir_port_record *record = &ports->records[port];
+	const int ret = write_promisc(ports, port, record->promisc, err);
+
+	/* Most virtual devices have no filter to open. */
+	if (ret && ret != -ENOTSUP)
+		weir_log("%s", err->text);
+	if (record->pause_rx < 0 && record->pause_tx < 0)
+		return 0;
+	return write_pause(ports, port, record->pause_rx, record->pause_tx, err);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Receive side scaling that agrees with a KEY. The device may hash fewer fields
+ * than the key has, but never more: packets of one key must reach one queue.
+ */
+#pragma once
+
+#include "dpdk_app/engine/wire.h"
+
+#include <rte_ethdev.h>
+
+struct weir_rss {
+	struct rte_eth_rss_conf conf;
+	unsigned n_buckets;
+	uint8_t symmetric_key[UINT8_MAX]; /* conf may point here, so do not copy this struct */
+};
+
+/* False if the device cannot spread this key, which may be NULL, over n_queues. */
+bool weir_rss_plan(const struct rte_eth_dev_info *info, const struct weir_key_spec *key,
+		   unsigned n_queues, struct weir_rss *rss);
+
+void weir_rss_configure(const struct weir_rss *rss, struct rte_eth_conf *conf);
+
+/* For queues that only --rxq asked for. Addresses alone keep most keys in order. */
+void weir_rss_configure_by_address(const struct rte_eth_dev_info *info, struct rte_eth_conf *conf);
+
+/* Makes a started port keep the promise in struct weir_port_grant. */
+int weir_rss_write_table(uint16_t port, const struct rte_eth_dev_info *info,
+			 const struct weir_port_grant *grant);
