@@ -1,5 +1,7 @@
 core_sources = files(
   'ecn.c',
+  'auto_shed.c',
+  'balancer.c',
   'colouring.c',
   'error.c',
   'key.c',
@@ -13,6 +15,7 @@ core_sources = files(
   'units.c',
   'placement.c',
   'placement_rules.c',
+  'worker_metrics.c',
   'key_index.c',
   'pacer.c',
   'sketch.c',

@@ -2,10 +2,13 @@
 unit_tests = {
   'rss': app_dep,
   'placement': core_dep,
+  'auto_shed': core_dep,
+  'balancer': core_dep,
 }
 
 # These read their reference files from tests/vectors when they run.
 vector_tests = {
+  'worker_metrics': core_dep,
 }
 
 foreach suite, tests : {'unit': unit_tests, 'vectors': vector_tests}
