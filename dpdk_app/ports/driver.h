@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "cli/command.h"
+#include "dpdk_app/compat.h"
 #include "dpdk_app/ports/iface.h"
 #include "dpdk_app/ports/ports.h"
 
@@ -55,9 +57,10 @@ struct weir_port_record {
 	struct weir_port_grant grant;
 	struct weir_device_stats stats, cleared; /* at the last poll, and at `clear port stats` */
 	bool promisc;
-	int pause_rx, pause_tx; /* as in weir_ports_set_flow_ctrl; kept until the port starts */
-	bool held_down;         /* by --link-follow */
-	uint64_t settled_ns;    /* until then, a link that is down may still be negotiating */
+	bool has_flow_ctrl; /* asked for before the port started */
+	struct weir_flow_ctrl flow_ctrl;
+	bool held_down;      /* by --link-follow */
+	uint64_t settled_ns; /* until then, a link that is down may still be negotiating */
 };
 
 struct weir_ports {

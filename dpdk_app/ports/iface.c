@@ -89,21 +89,6 @@ int weir_iface_set_promisc(struct weir_iface *iface, bool on)
 	return 0;
 }
 
-int weir_iface_set_pause(struct weir_iface *iface, int rx, int tx)
-{
-	struct ethtool_pauseparam pause = { .cmd = ETHTOOL_GPAUSEPARAM };
-	const int ret = weir_iface_ethtool(iface, &pause);
-
-	if (ret)
-		return ret;
-	pause.cmd = ETHTOOL_SPAUSEPARAM;
-	if (rx >= 0)
-		pause.rx_pause = rx;
-	if (tx >= 0)
-		pause.tx_pause = tx;
-	return weir_iface_ethtool(iface, &pause);
-}
-
 static void turn_off_offloads(struct weir_iface *iface)
 {
 	const unsigned before = weir_offloads_get(iface->fd, iface->name);

@@ -27,7 +27,6 @@ void weir_iface_release(struct weir_iface *iface);
 /* The rest is for a claimed interface, and returns 0 or a negative errno. */
 int weir_iface_set_up(struct weir_iface *iface, bool up);
 int weir_iface_set_promisc(struct weir_iface *iface, bool on);
-int weir_iface_set_pause(struct weir_iface *iface, int rx, int tx);
 bool weir_iface_has_link(const struct weir_iface *iface);
 
 /* Passes a struct of linux/ethtool.h to the interface. */

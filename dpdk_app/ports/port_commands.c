@@ -158,35 +158,80 @@ static int write_promisc(struct weir_ports *ports, uint16_t port, bool on, struc
 	return 0;
 }
 
-static int write_ethdev_pause(uint16_t port, int rx, int tx)
+/* A field that the command left out keeps its value. */
+static int64_t either(int64_t given, int64_t current)
+{
+	return given < 0 ? current : given;
+}
+
+static int write_ethdev_pause(uint16_t port, const struct weir_flow_ctrl *change)
 {
 	struct rte_eth_fc_conf conf;
 	const int ret = rte_eth_dev_flow_ctrl_get(port, &conf);
 
 	if (ret)
 		return ret;
-	if (rx < 0)
-		rx = conf.mode == RTE_ETH_FC_RX_PAUSE || conf.mode == RTE_ETH_FC_FULL;
-	if (tx < 0)
-		tx = conf.mode == RTE_ETH_FC_TX_PAUSE || conf.mode == RTE_ETH_FC_FULL;
-	if (rx)
+
+	const bool full = conf.mode == RTE_ETH_FC_FULL;
+	const bool tx = either(change->tx, full || conf.mode == RTE_ETH_FC_TX_PAUSE);
+
+	if (either(change->rx, full || conf.mode == RTE_ETH_FC_RX_PAUSE))
 		conf.mode = tx ? RTE_ETH_FC_FULL : RTE_ETH_FC_RX_PAUSE;
 	else
 		conf.mode = tx ? RTE_ETH_FC_TX_PAUSE : RTE_ETH_FC_NONE;
+	conf.autoneg = either(change->autoneg, conf.autoneg);
+	conf.mac_ctrl_frame_fwd = either(change->mac_ctrl_frame_fwd, conf.mac_ctrl_frame_fwd);
+	conf.high_water = either(change->high_water, conf.high_water);
+	conf.low_water = either(change->low_water, conf.low_water);
+	conf.pause_time = either(change->pause_time, conf.pause_time);
+	conf.send_xon = either(change->send_xon, conf.send_xon);
 	return rte_eth_dev_flow_ctrl_set(port, &conf);
 }
 
-static int write_pause(struct weir_ports *ports, uint16_t port, int rx, int tx,
+static int write_iface_pause(const struct weir_iface *iface, const struct weir_flow_ctrl *change)
+{
+	struct ethtool_pauseparam pause = { .cmd = ETHTOOL_GPAUSEPARAM };
+	const int ret = weir_iface_ethtool(iface, &pause);
+
+	if (ret)
+		return ret;
+	if (change->mac_ctrl_frame_fwd >= 0 || change->high_water >= 0 || change->low_water >= 0 ||
+	    change->pause_time >= 0 || change->send_xon >= 0)
+		return -ENOTSUP;
+	pause.cmd = ETHTOOL_SPAUSEPARAM;
+	pause.rx_pause = either(change->rx, pause.rx_pause);
+	pause.tx_pause = either(change->tx, pause.tx_pause);
+	pause.autoneg = either(change->autoneg, pause.autoneg);
+	return weir_iface_ethtool(iface, &pause);
+}
+
+static int write_pause(struct weir_ports *ports, uint16_t port, const struct weir_flow_ctrl *change,
 		       struct weir_err *err)
 {
-	const int ret = weir_ports_inline(ports)
-				? weir_iface_set_pause(&ports->ifaces[port], rx, tx)
-				: write_ethdev_pause(port, rx, tx);
+	const int ret = weir_ports_inline(ports) ? write_iface_pause(&ports->ifaces[port], change)
+						 : write_ethdev_pause(port, change);
 
 	if (ret)
 		return weir_fail(err, ret, "port %u: cannot set flow control: %s", port,
 				 strerror(-ret));
 	return 0;
+}
+
+static void keep_pause(struct weir_port_record *record, const struct weir_flow_ctrl *change)
+{
+	const struct weir_flow_ctrl *kept = record->has_flow_ctrl ? &record->flow_ctrl : change;
+
+	record->flow_ctrl = (struct weir_flow_ctrl){
+		.rx = either(change->rx, kept->rx),
+		.tx = either(change->tx, kept->tx),
+		.autoneg = either(change->autoneg, kept->autoneg),
+		.mac_ctrl_frame_fwd = either(change->mac_ctrl_frame_fwd, kept->mac_ctrl_frame_fwd),
+		.high_water = either(change->high_water, kept->high_water),
+		.low_water = either(change->low_water, kept->low_water),
+		.pause_time = either(change->pause_time, kept->pause_time),
+		.send_xon = either(change->send_xon, kept->send_xon),
+	};
+	record->has_flow_ctrl = true;
 }
 
 int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, struct weir_err *err)
@@ -206,8 +251,8 @@ int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, str
 	return 0;
 }
 
-int weir_ports_set_flow_ctrl(struct weir_ports *ports, int selection, int rx, int tx,
-			     struct weir_err *err)
+int weir_ports_set_flow_ctrl(struct weir_ports *ports, int selection,
+			     const struct weir_flow_ctrl *change, struct weir_err *err)
 {
 	if (check_port(ports, selection, err))
 		return -EINVAL;
@@ -215,14 +260,11 @@ int weir_ports_set_flow_ctrl(struct weir_ports *ports, int selection, int rx, in
 		if (!selects(selection, port))
 			continue;
 
-		const int ret = ports->started ? write_pause(ports, port, rx, tx, err) : 0;
+		const int ret = ports->started ? write_pause(ports, port, change, err) : 0;
 
 		if (ret)
 			return ret;
-		if (rx >= 0)
-			ports->records[port].pause_rx = rx;
-		if (tx >= 0)
-			ports->records[port].pause_tx = tx;
+		keep_pause(&ports->records[port], change);
 	}
 	return 0;
 }
@@ -235,7 +277,5 @@ int weir_ports_apply_settings(struct weir_ports *ports, uint16_t port, struct we
 	/* Most virtual devices have no filter to open. */
 	if (ret && ret != -ENOTSUP)
 		weir_log("%s", err->text);
-	if (record->pause_rx < 0 && record->pause_tx < 0)
-		return 0;
-	return write_pause(ports, port, record->pause_rx, record->pause_tx, err);
+	return record->has_flow_ctrl ? write_pause(ports, port, &record->flow_ctrl, err) : 0;
 }

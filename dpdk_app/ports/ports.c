@@ -258,9 +258,7 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 	ports->ifaces[0].fd = ports->ifaces[1].fd = -1;
 	for (uint16_t port = 0; port < WEIR_PORTS_MAX; port++) {
 		ports->wire.ports[port].numa_node = -1;
-		ports->records[port] = (struct weir_port_record){ .promisc = true,
-								  .pause_rx = -1,
-								  .pause_tx = -1 };
+		ports->records[port].promisc = true;
 	}
 
 	if (weir_ports_inline(ports)) {

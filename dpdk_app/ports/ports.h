@@ -17,6 +17,7 @@
 
 #define WEIR_ALL_PORTS (-1)
 
+struct weir_flow_ctrl;
 struct weir_maps;
 struct weir_ports;
 
@@ -67,6 +68,6 @@ int weir_ports_show(struct weir_ports *ports, enum weir_port_view view, int port
 int weir_ports_clear_stats(struct weir_ports *ports, int port, struct weir_err *err);
 int weir_ports_set_promisc(struct weir_ports *ports, int port, bool on, struct weir_err *err);
 
-/* Whether to obey (rx) and to send (tx) pause frames: 1, 0, or -1 to leave as it is. */
-int weir_ports_set_flow_ctrl(struct weir_ports *ports, int port, int rx, int tx,
-			     struct weir_err *err);
+/* Kernel interfaces have only rx, tx and autoneg. */
+int weir_ports_set_flow_ctrl(struct weir_ports *ports, int port,
+			     const struct weir_flow_ctrl *change, struct weir_err *err);
