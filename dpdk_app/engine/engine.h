@@ -15,8 +15,8 @@ struct weir_engine;
 struct weir_maps;
 
 enum weir_engine_mode {
-	WEIR_ENGINE_LIVE, /* on EAL's worker lcores, by the real clock */
-	WEIR_ENGINE_CHECK, /* validates and places as LIVE would, but cannot start */
+	WEIR_ENGINE_LIVE,    /* on EAL's worker lcores, by the real clock */
+	WEIR_ENGINE_CHECK,   /* validates and places as LIVE would, but cannot start */
 	WEIR_ENGINE_STEPPED, /* in weir_engine_step, ignoring placement and regions: replay */
 };
 
@@ -24,11 +24,11 @@ struct weir_engine_params {
 	enum weir_engine_mode mode;
 	struct weir_wire *wire;
 	struct weir_maps *maps;
-	uint64_t seed; /* of random draws and of the flow tables' secret */
-	unsigned burst; /* packets asked of a port at a time; 0 for the default */
-	unsigned total_mbufs; /* 0 to size the pool from the configuration */
+	uint64_t seed;          /* of random draws and of the flow tables' secret */
+	unsigned burst;         /* packets asked of a port at a time; 0 for the default */
+	unsigned total_mbufs;   /* 0 to size the pool from the configuration */
 	uint64_t idle_sleep_ns; /* longest sleep of an idle lcore; 0 to poll */
-	bool exact_flows; /* count every packet for weir_engine_flows instead of samples */
+	bool exact_flows;       /* count every packet for weir_engine_flows instead of samples */
 	/* Optional. Sees dropped packets before they are freed, on the thread that drops them. */
 	void (*on_drop)(void *ctx, struct rte_mbuf **pkts, unsigned n, enum weir_drop reason);
 	void *on_drop_ctx;
@@ -110,7 +110,7 @@ unsigned weir_engine_sites(const struct weir_engine *engine, const struct weir_s
 
 struct weir_lease_owner {
 	char worker[WEIR_NAME_SIZE]; /* "lcore3", or the name of the tx stage behind the output */
-	bool down; /* its link is down, or the output is not connected */
+	bool down;                   /* its link is down, or the output is not connected */
 };
 
 struct weir_leases {

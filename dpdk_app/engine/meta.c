@@ -9,8 +9,8 @@ int weir_meta_register(struct weir_err *err)
 {
 	static const struct rte_mbuf_dynfield field = {
 		.name = "weir_meta",
-		.size = sizeof(struct weir_meta),
-		.align = _Alignof(struct weir_meta),
+		.size = sizeof(struct weir_pkt_meta),
+		.align = _Alignof(struct weir_pkt_meta),
 	};
 
 	weir_meta_offset = rte_mbuf_dynfield_register(&field);

@@ -16,12 +16,12 @@
 
 enum weir_meta_flag {
 	WEIR_META_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
-	WEIR_META_JUDGED = 1 << 1, /* XDP did the work of the first shed stage */
-	WEIR_META_DEADLINE = 1 << 2, /* `deadline_ns` is valid */
-	WEIR_META_REFUSED = 1 << 7, /* set by transmit: the device will never take it */
+	WEIR_META_JUDGED = 1 << 1,     /* XDP did the work of the first shed stage */
+	WEIR_META_DEADLINE = 1 << 2,   /* `deadline_ns` is valid */
+	WEIR_META_REFUSED = 1 << 7,    /* set by transmit: the device will never take it */
 };
 
-struct weir_meta {
+struct weir_pkt_meta {
 	uint64_t rx_ns;
 	uint32_t cut_bytes; /* original length less captured length */
 	uint8_t flags;
@@ -31,9 +31,9 @@ struct weir_meta {
 };
 
 struct weir_meta_cold {
-	struct rte_mbuf *next; /* in a packet list */
-	uint64_t deadline_ns; /* latest start on the wire */
-	uint64_t wire_data; /* the wire's own, such as a capture's stamp */
+	struct rte_mbuf *next;                  /* in a packet list */
+	uint64_t deadline_ns;                   /* latest start on the wire */
+	uint64_t wire_data;                     /* the wire's own, such as a capture's stamp */
 	uint32_t tickets[WEIR_PATH_VALVES_MAX]; /* one for each valve that counts it */
 };
 
@@ -46,9 +46,9 @@ extern int weir_meta_offset;
 /* Reserves the mbuf field. Call once EAL runs and before any packet exists; may be repeated. */
 int weir_meta_register(struct weir_err *err);
 
-static inline struct weir_meta *weir_meta(const struct rte_mbuf *pkt)
+static inline struct weir_pkt_meta *weir_meta(const struct rte_mbuf *pkt)
 {
-	return (struct weir_meta *)((char *)pkt + weir_meta_offset);
+	return (struct weir_pkt_meta *)((char *)pkt + weir_meta_offset);
 }
 
 static inline struct weir_meta_cold *weir_meta_cold(const struct rte_mbuf *pkt)
@@ -65,7 +65,7 @@ static inline uint32_t weir_pkt_bytes(const struct rte_mbuf *pkt)
 /* Starts the metadata of packets fresh from a device. Returns their bytes. */
 static inline uint64_t weir_meta_stamp(struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
 {
-	const struct weir_meta fresh = { .rx_ns = now_ns };
+	const struct weir_pkt_meta fresh = { .rx_ns = now_ns };
 	const int offset = weir_meta_offset;
 	uint64_t bytes = 0;
 
@@ -73,7 +73,7 @@ static inline uint64_t weir_meta_stamp(struct rte_mbuf **pkts, unsigned n, uint6
 		struct rte_mbuf *pkt = pkts[i];
 
 		bytes += pkt->pkt_len;
-		*RTE_MBUF_DYNFIELD(pkt, offset, struct weir_meta *) = fresh;
+		*RTE_MBUF_DYNFIELD(pkt, offset, struct weir_pkt_meta *) = fresh;
 	}
 	return bytes;
 }

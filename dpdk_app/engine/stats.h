@@ -19,11 +19,11 @@ struct weir_counters {
 	uint64_t in_pkts, in_bytes;
 	uint64_t out_pkts, out_bytes;
 	uint64_t dropped[WEIR_DROP_COUNT];
-	uint64_t matched_pkts; /* shed: subject to shedding; branch: sent to the first output */
+	uint64_t matched_pkts;  /* shed: subject to shedding; branch: sent to the first output */
 	uint64_t observed_pkts; /* shed with `observe on`: would have been shed */
-	uint64_t marked_pkts; /* relieve: ECN marks */
-	uint64_t closed_ns; /* valve: time without room, as a mean over its channels */
-	uint64_t replies, timeouts; /* valve with `complete reply` */
+	uint64_t marked_pkts;   /* relieve: ECN marks */
+	uint64_t closed_ns;     /* valve: time without room, as a mean over its channels */
+	uint64_t replies, timeouts;  /* valve with `complete reply` */
 	struct weir_histogram delay; /* relieve and tx: time since rx of the packets that left */
 };
 
@@ -34,15 +34,15 @@ struct weir_stage_stats {
 	uint64_t id; /* never reused: tells a stage from a deleted one of the same name */
 	unsigned channels;
 	struct weir_counters counters;
-	uint64_t held_pkts; /* in the stage or waiting to enter it */
+	uint64_t held_pkts;                      /* in the stage or waiting to enter it */
 	uint64_t in_flight_pkts, threshold_pkts; /* valve; the threshold in force, 0 for none */
-	uint32_t shed_ppm; /* shed: the variable, clamped */
+	uint32_t shed_ppm;                       /* shed: the variable, clamped */
 };
 
 struct weir_lcore_stats {
 	unsigned lcore;
-	uint64_t busy_ns, total_ns; /* busy: in rounds that moved a packet */
-	uint64_t in_pkts, in_bytes; /* from ports and from other lcores */
+	uint64_t busy_ns, total_ns;        /* busy: in rounds that moved a packet */
+	uint64_t in_pkts, in_bytes;        /* from ports and from other lcores */
 	uint64_t held_pkts, capacity_pkts; /* buffers that its stages hold, and may hold */
 	bool stalled; /* did not answer: its figures are those of the last snapshot */
 };
@@ -67,5 +67,5 @@ struct weir_flow_stats {
 
 enum weir_flow_order {
 	WEIR_FLOWS_RECEIVED, /* heaviest first; counts what rx took */
-	WEIR_FLOWS_DROPPED, /* most dropped first; counts drops */
+	WEIR_FLOWS_DROPPED,  /* most dropped first; counts drops */
 };

@@ -48,7 +48,7 @@ struct weir_port {
 	uint32_t max_frame_bytes;
 	atomic_bool link_down;
 	/* Kept current by the wire's owner, on the control thread. They only grow. */
-	uint64_t missed_pkts; /* lost before rx */
+	uint64_t missed_pkts;                       /* lost before rx */
 	uint64_t early_shed_pkts, early_shed_bytes; /* shed by XDP for the stage after rx */
 };
 
