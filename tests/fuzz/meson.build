@@ -1,5 +1,7 @@
 # Name of fuzz_NAME.c: what it links against.
 fuzz_targets = {
+  'key': core_dep,
+  'packet': core_dep,
 }
 
 foreach name, deps : fuzz_targets

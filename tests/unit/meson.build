@@ -1,5 +1,10 @@
 # Name of test_NAME.c: what it links against.
 unit_tests = {
+  'key': core_dep,
+  'match': app_dep,
+  'packet': core_dep,
+  'protect': core_dep,
+  'shedder': core_dep,
   'rss': app_dep,
   'placement': core_dep,
   'auto_shed': core_dep,
@@ -8,6 +13,7 @@ unit_tests = {
 
 # These read their reference files from tests/vectors when they run.
 vector_tests = {
+  'shed_hash': core_dep,
   'worker_metrics': core_dep,
 }
 

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What must hold for any bytes at all. A unit test and a fuzzer both check it. */
+#pragma once
+
+#include "core/ecn.h"
+#include "core/protect.h"
+#include "core/shedder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static inline const char *broken_key_promise(const struct weir_keyer *keyer, const uint8_t *data,
+					     uint32_t len)
+{
+	struct weir_key key, general;
+	char text[WEIR_KEY_TEXT_SIZE];
+
+	weir_key_of_frame(keyer, data, len, &key);
+	weir_key_words_general(keyer, data, len, &general);
+	if (key.n_words < WEIR_KEY_MIN_WORDS || key.n_words > WEIR_KEY_MAX_WORDS)
+		return "a key has a legal size";
+	if (!weir_key_equal(&key, &general) ||
+	    key.hash != weir_key_hash(keyer, general.words, general.n_words))
+		return "the short path gives the general path's key";
+	weir_key_words_general(keyer, data, WEIR_MIN(len, WEIR_FRAME_WINDOW), &general);
+	if (!weir_key_equal(&key, &general))
+		return "a key depends on the window alone";
+	if (strlen(weir_key_format(&keyer->spec, &key, text)) + 1 == sizeof(text) || !*text)
+		return "a key's text fits";
+	for (const char *at = text; *at; at++)
+		if (*at < ' ' || *at > '~')
+			return "a key's text is printable";
+	return NULL;
+}
+
+static inline const char *broken_frame_promise(const struct weir_keyer *keyer, uint8_t *data,
+					       uint32_t len)
+{
+	const enum weir_link link = keyer->link;
+	struct weir_packet packet;
+	struct weir_shedder shedder = { .keyer.link = link };
+	struct weir_key before, after;
+
+	weir_packet_parse(&packet, link, data, len);
+	if (packet.network > len || packet.transport > len || packet.ip_end > len)
+		return "offsets lie in the frame";
+	if (packet.fragment && (packet.ports || !weir_shedder_may_be_fragment(&shedder, data, len)))
+		return "a fragment has no ports and is never taken for a whole datagram";
+	if (weir_protect_class(link, data, len) != weir_protect_class_general(link, data, len))
+		return "the short path gives the general path's protection";
+
+	weir_key_of_frame(keyer, data, len, &before);
+	const uint64_t fingerprint = weir_key_request_fingerprint(keyer, data, len);
+
+	weir_ecn_mark(link, data, len);
+	weir_key_of_frame(keyer, data, len, &after);
+	if (!weir_key_equal(&before, &after) ||
+	    fingerprint != weir_key_request_fingerprint(keyer, data, len))
+		return "an ECN mark keeps the key";
+	return broken_key_promise(keyer, data, len);
+}
+
+/* Works on a copy of the exact size, so that a sanitizer sees any read past the end. */
+static inline const char *broken_promise(const struct weir_keyer *keyer, const uint8_t *data,
+					 uint32_t len)
+{
+	uint8_t *copy = malloc(len + 1);
+
+	memcpy(copy + 1, data, len);
+	const char *broken = broken_frame_promise(keyer, copy + 1, len);
+
+	free(copy);
+	return broken;
+}
