@@ -6,6 +6,7 @@ subdir('engine')
 subdir('match')
 subdir('ports')
 subdir('replay')
+subdir('workers')
 
 app_args = ['-DALLOW_EXPERIMENTAL_API']
 app_lib = static_library('weir_app', app_sources, c_args: app_args, dependencies: app_deps)

@@ -1,5 +1,7 @@
 weirctl_sources = files(
   'main.c',
+  'process_load.c',
+  'report.c',
   'run.c',
 )
 weirctl_deps = [maps_dep]

@@ -3,6 +3,7 @@
 #include "bpf/weirctl/weirctl.h"
 
 #include "bpf/map_commands.h"
+#include "bpf/weirctl/report.h"
 #include "cli/help.h"
 #include "cli/log.h"
 #include "cli/protocol.h"
@@ -32,6 +33,7 @@ static const struct {
 	{ WEIR_CMD_HELP, help },
 	{ WEIR_CMD_LOAD, load },
 	{ WEIR_CMD_SAVE, save },
+	{ WEIR_CMD_REPORT, weirctl_report },
 };
 
 /*

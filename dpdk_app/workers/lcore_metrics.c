@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/workers/lcore_metrics.h"
+
+#include "bpf/worker_cells.h"
+
+#include <math.h>
+#include <rte_ethdev.h>
+
+#define UNKNOWN_SPEED_MBIT 10000
+
+struct name {
+	char text[WEIR_NAME_SIZE];
+};
+
+static struct name name_of(const struct weir_lcore_stats *lcore)
+{
+	struct name name;
+
+	snprintf(name.text, sizeof(name.text), "lcore%u", lcore->lcore);
+	return name;
+}
+
+/* One scale for all lcores, since `network` is there to compare them. */
+static uint32_t fastest_link_mbit(void)
+{
+	uint32_t fastest = 0;
+	uint16_t port;
+
+	RTE_ETH_FOREACH_DEV(port) {
+		struct rte_eth_link link;
+
+		if (!rte_eth_link_get_nowait(port, &link) &&
+		    link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
+			fastest = WEIR_MAX(fastest, link.link_speed);
+	}
+	return fastest ? fastest : UNKNOWN_SPEED_MBIT;
+}
+
+static void report(struct weir_maps *maps, const struct weir_lcore_stats *lcore, const char *metric,
+		   double part, double whole)
+{
+	struct weir_err ignored; /* the roster says when the maps are full */
+	const int cell = weir_cell_register(maps, name_of(lcore).text, metric, &ignored);
+	const double share = whole > 0 ? fmin(part / whole, 1) : 0;
+
+	if (cell >= 0)
+		weir_cell_report(maps, cell,
+				 lcore->stalled ? WEIR_METRIC_FAILED
+						: lround(share * WEIR_METRIC_FULL));
+}
+
+void weir_lcore_metrics_report(struct weir_lcore_metrics *lcores, struct weir_engine *engine,
+			       struct weir_maps *maps)
+{
+	const struct weir_stats *stats = weir_engine_stats(engine);
+	const double bytes_per_ns = weir_engine_forwarding(engine) ? fastest_link_mbit() / 8e3 : 0;
+
+	lcores->n_lcores = stats->n_lcores;
+	for (unsigned i = 0; i < stats->n_lcores; i++) {
+		const struct weir_lcore_stats *now = &stats->lcores[i], *last = &lcores->last[i];
+		const double elapsed_ns = now->total_ns - last->total_ns;
+
+		report(maps, now, "cpu", now->busy_ns - last->busy_ns, elapsed_ns);
+		report(maps, now, "memory", now->held_pkts, now->capacity_pkts);
+		report(maps, now, "network", now->in_bytes - last->in_bytes,
+		       elapsed_ns * bytes_per_ns);
+		lcores->last[i] = *now;
+	}
+}
+
+void weir_lcore_metrics_enrol(const struct weir_lcore_metrics *lcores, struct weir_roster *roster)
+{
+	for (unsigned i = 0; i < lcores->n_lcores; i++) {
+		struct weir_roster_entry *entry =
+			weir_roster_enrol(roster, name_of(&lcores->last[i]).text);
+
+		if (entry)
+			entry->is_lcore = true;
+	}
+}

@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/workers/roster.h"
+
+#include "bpf/worker_cells.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define DEFAULT_LIMIT 100
+
+static_assert(WEIR_MAP_METRICS == WEIR_WORKER_METRICS_MAX, "a row is a worker");
+static_assert(WEIR_MAP_SAMPLES == WEIR_METRIC_SAMPLES_MAX, "a record holds every sample");
+static_assert(WEIR_MAP_NAME_SIZE == WEIR_NAME_SIZE, "names are copied whole");
+
+static unsigned cell_of(const struct weir_roster *roster, const struct weir_roster_entry *entry,
+			unsigned metric)
+{
+	return (entry - roster->entries) * WEIR_MAP_METRICS + metric;
+}
+
+static void refresh_limit(struct weir_roster *roster, struct weir_roster_entry *entry, unsigned i)
+{
+	const int32_t limit = weir_cell_limit(roster->maps, cell_of(roster, entry, i));
+	const bool sensible = limit >= 0 && limit <= 100;
+	struct weir_metric *metric = &entry->worker.metrics[i];
+
+	if (!sensible && limit != entry->metrics[i].bad_limit)
+		weir_log_limited(&roster->nonsense_log,
+				 "worker %s: the limit of %s makes no sense: %d is not 1 to 100",
+				 entry->name, metric->name, limit);
+	entry->metrics[i].bad_limit = sensible ? 0 : limit;
+	metric->limit_state = sensible ? WEIR_LIMIT_SET : WEIR_LIMIT_EMPTY;
+	metric->limit = sensible && limit ? limit : DEFAULT_LIMIT;
+}
+
+static void refresh_row(struct weir_roster *roster, unsigned row)
+{
+	struct weir_roster_entry *entry = &roster->entries[row];
+	struct weir_metric_names names;
+
+	if (!weir_cell_names(roster->maps, row, &names))
+		names.worker[0] = '\0';
+	if (strcmp(entry->name, names.worker) != 0) {
+		*entry = (struct weir_roster_entry){ .published = entry->published };
+		memcpy(entry->name, names.worker, sizeof(entry->name));
+	}
+	entry->worker.n_metrics = *entry->name ? WEIR_MAP_METRICS : 0;
+	for (unsigned i = 0; i < entry->worker.n_metrics; i++) {
+		struct weir_metric *metric = &entry->worker.metrics[i];
+
+		if (strcmp(metric->name, names.metrics[i]) != 0) {
+			*metric = (struct weir_metric){ 0 };
+			entry->metrics[i] = (struct weir_roster_metric){ 0 };
+			memcpy(metric->name, names.metrics[i], sizeof(metric->name));
+		}
+		if (*metric->name)
+			refresh_limit(roster, entry, i);
+	}
+}
+
+void weir_roster_refresh(struct weir_roster *roster)
+{
+	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++) {
+		struct weir_roster_entry *entry = &roster->entries[row];
+
+		refresh_row(roster, row);
+		if (!*entry->name)
+			continue;
+		entry->exists = entry->is_lcore = entry->link_down = false;
+		entry->leases = 0;
+		entry->rate_pps = 0;
+	}
+}
+
+struct weir_roster_entry *weir_roster_find(struct weir_roster *roster, const char *name)
+{
+	for (unsigned row = 0; row < WEIR_MAP_WORKERS && *name; row++)
+		if (!strcmp(roster->entries[row].name, name))
+			return &roster->entries[row];
+	return NULL;
+}
+
+struct weir_roster_entry *weir_roster_enrol(struct weir_roster *roster, const char *name)
+{
+	struct weir_roster_entry *entry = weir_roster_find(roster, name);
+
+	if (!entry) {
+		struct weir_err err;
+		const int cell = weir_cell_register(roster->maps, name, "cpu", &err);
+		struct weir_worker_record record = { 0 };
+
+		if (cell < 0) {
+			weir_log_limited(&roster->room_log, "%s", err.text);
+			return NULL;
+		}
+		refresh_row(roster, cell / WEIR_MAP_METRICS);
+		entry = &roster->entries[cell / WEIR_MAP_METRICS];
+
+		/* A row that is not published may be taken over by the next worker. */
+		memcpy(record.name, entry->name, sizeof(record.name));
+		weir_worker_record_write(roster->maps, cell / WEIR_MAP_METRICS, &record);
+		entry->published = true;
+	}
+	entry->exists = true;
+	return entry;
+}
+
+/* An lcore is read once a round, however long that is, and says so itself if it is stuck. */
+static uint64_t expiry_ns(const struct weir_roster *roster, const struct weir_roster_entry *entry)
+{
+	return entry->is_lcore ? WEIR_NEVER : roster->settings->expiry_ns;
+}
+
+bool weir_roster_is_fresh(const struct weir_roster *roster, const struct weir_roster_entry *entry,
+			  unsigned metric, uint64_t now_ns)
+{
+	return entry->worker.metrics[metric].sampled &&
+	       now_ns - entry->metrics[metric].heard_ns <= expiry_ns(roster, entry);
+}
+
+static void take_reading(struct weir_roster *roster, struct weir_roster_entry *entry, unsigned i,
+			 uint64_t now_ns)
+{
+	struct weir_metric *metric = &entry->worker.metrics[i];
+	struct weir_roster_metric *input = &entry->metrics[i];
+	int32_t hundredths;
+
+	if (!weir_cell_take(roster->maps, cell_of(roster, entry, i), now_ns, &hundredths))
+		return;
+	input->last_failed = hundredths < 0 || hundredths > WEIR_METRIC_FULL;
+	if (input->last_failed && hundredths != WEIR_METRIC_FAILED)
+		weir_log_limited(
+			&roster->nonsense_log,
+			"worker %s: a reading of %s makes no sense: %d is not 0 to %d hundredths, or -1",
+			entry->name, metric->name, hundredths, WEIR_METRIC_FULL);
+	/* What came before a silence says nothing about the present. */
+	if (!weir_roster_is_fresh(roster, entry, i, now_ns))
+		metric->n_samples = 0;
+	weir_sampler_read(&input->sampler, hundredths);
+	input->heard_ns = entry->worker.update_ns = now_ns;
+	entry->worker.updated = true;
+}
+
+static void take_sample(struct weir_roster *roster, struct weir_roster_entry *entry, unsigned i)
+{
+	struct weir_roster_metric *input = &entry->metrics[i];
+	const double sample = weir_sampler_take(&input->sampler);
+
+	weir_metric_append(&entry->worker.metrics[i], sample,
+			   (double)roster->settings->alpha_ppm / WEIR_PPM);
+	input->n_taken++;
+	/* A failure hidden by good readings before it counts next time, unless more follow. */
+	if (input->last_failed && sample != WEIR_SAMPLE_FAILED)
+		weir_sampler_read(&input->sampler, WEIR_METRIC_FAILED);
+}
+
+void weir_roster_read(struct weir_roster *roster, uint64_t now_ns, bool end_of_round)
+{
+	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++) {
+		struct weir_roster_entry *entry = &roster->entries[row];
+
+		for (unsigned i = 0; i < entry->worker.n_metrics; i++) {
+			const struct weir_metric *metric = &entry->worker.metrics[i];
+
+			if (!*metric->name)
+				continue;
+			take_reading(roster, entry, i, now_ns);
+			/* Reporters keep their own time, so a round without a reading is no
+			 * failure. */
+			if (entry->metrics[i].sampler.heard && (end_of_round || !metric->n_samples))
+				take_sample(roster, entry, i);
+		}
+	}
+}
+
+enum weir_worker_state weir_roster_assess(const struct weir_roster *roster,
+					  const struct weir_roster_entry *entry, uint64_t now_ns,
+					  struct weir_worker *fresh)
+{
+	*fresh = (struct weir_worker){ entry->worker.updated, entry->worker.update_ns };
+	for (unsigned i = 0; i < entry->worker.n_metrics; i++)
+		if (weir_roster_is_fresh(roster, entry, i, now_ns))
+			fresh->metrics[fresh->n_metrics++] = entry->worker.metrics[i];
+	return weir_worker_state(fresh, entry->link_down, now_ns, expiry_ns(roster, entry));
+}
+
+static void describe_metric(struct weir_worker_map_metric *out, const struct weir_metric *metric,
+			    unsigned cell)
+{
+	memcpy(out->name, metric->name, sizeof(out->name));
+	out->cell = cell;
+	out->limit = metric->limit_state == WEIR_LIMIT_SET ? metric->limit : 0;
+	out->n_samples = metric->n_samples;
+	out->value_millionths = llround(metric->value * 1e6);
+	for (unsigned i = 0; i < metric->n_samples; i++)
+		out->samples_millionths[i] = llround(metric->samples[i] * 1e6);
+}
+
+static void log_state(struct weir_roster *roster, struct weir_roster_entry *entry,
+		      enum weir_worker_state state)
+{
+	static const char *const news[] = {
+		[WEIR_WORKER_OK] = "is back",
+		[WEIR_WORKER_UNREPORTED] = "is back",
+		[WEIR_WORKER_FAILING] = "is failing: it has no good reading of a metric",
+		[WEIR_WORKER_INVALID] = "is invalid: one of its limits makes no sense",
+		[WEIR_WORKER_EXPIRED] = "has expired: its reports have stopped",
+		[WEIR_WORKER_LINK_DOWN] = "has no link",
+	};
+
+	if (state == WEIR_WORKER_UNREPORTED)
+		state = WEIR_WORKER_OK;
+	if (state != entry->logged_state)
+		weir_log_limited(&roster->state_log, "worker %s %s", entry->name, news[state]);
+	entry->logged_state = state;
+}
+
+static void publish_entry(struct weir_roster *roster, struct weir_roster_entry *entry,
+			  uint64_t now_ns)
+{
+	struct weir_worker fresh;
+	const enum weir_worker_state state = weir_roster_assess(roster, entry, now_ns, &fresh);
+	struct weir_worker_record record = {
+		.leases = entry->leases,
+		.update_ns = entry->worker.update_ns,
+		.rate_pps = llround(entry->rate_pps),
+		.decision_ns = entry->decision_ns,
+	};
+
+	static_assert(sizeof(record.decision) == sizeof(entry->decision.action), "copied whole");
+	static_assert(sizeof(record.reason) == sizeof(entry->decision.reason), "copied whole");
+	memcpy(record.name, entry->name, sizeof(record.name));
+	memcpy(record.decision, entry->decision.action, sizeof(record.decision));
+	memcpy(record.reason, entry->decision.reason, sizeof(record.reason));
+	snprintf(record.state, sizeof(record.state), "%s", weir_worker_state_name(state));
+	for (unsigned i = 0; i < entry->worker.n_metrics; i++)
+		if (*entry->worker.metrics[i].name)
+			describe_metric(&record.metrics[record.n_metrics++],
+					&entry->worker.metrics[i], cell_of(roster, entry, i));
+	weir_worker_record_write(roster->maps, entry - roster->entries, &record);
+	log_state(roster, entry, state);
+}
+
+void weir_roster_publish(struct weir_roster *roster, uint64_t now_ns)
+{
+	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++) {
+		struct weir_roster_entry *entry = &roster->entries[row];
+		const bool wanted = entry->exists || !weir_worker_older_than(&entry->worker, now_ns,
+									     WEIR_WORKER_STALE_NS);
+
+		if (wanted)
+			publish_entry(roster, entry, now_ns);
+		else if (entry->published)
+			weir_worker_record_write(roster->maps, row, NULL);
+		entry->published = wanted;
+	}
+}

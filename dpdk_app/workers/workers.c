@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/workers/workers.h"
+
+#include "bpf/shed_vars.h"
+#include "cli/config.h"
+#include "dpdk_app/workers/controllers.h"
+#include "dpdk_app/workers/lcore_metrics.h"
+#include "dpdk_app/workers/lease_tables.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* weirctl starts timers unannounced, so one that is shorter than this may end late. */
+#define TIMER_POLL_NS (20 * WEIR_NS_PER_MS)
+
+struct weir_workers {
+	struct weir_engine *engine;
+	struct weir_balancer_settings settings;
+	uint64_t read_ns, round_ns; /* when each was last due */
+	struct weir_roster roster;
+	struct weir_lcore_metrics lcores;
+	struct weir_lease_tables tables;
+	struct weir_controllers controllers;
+};
+
+int weir_workers_create(struct weir_engine *engine, struct weir_maps *maps, uint64_t seed,
+			struct weir_workers **created, struct weir_err *err)
+{
+	struct weir_workers *workers = calloc(1, sizeof(*workers));
+
+	*created = workers;
+	if (!workers)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	workers->engine = engine;
+	workers->settings = WEIR_BALANCER_DEFAULTS;
+	workers->roster.maps = maps;
+	workers->roster.settings = &workers->settings;
+	workers->tables = (struct weir_lease_tables){ engine, &workers->roster, { seed } };
+	weir_controllers_init(&workers->controllers, &workers->roster);
+	weir_shed_expire(maps, weir_maps_now_ns(), &weir_log_notes);
+	return 0;
+}
+
+void weir_workers_destroy(struct weir_workers *workers)
+{
+	if (!workers)
+		return;
+	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
+		weir_controllers_stop(&workers->controllers, slot);
+	weir_lease_tables_free(&workers->tables);
+	free(workers);
+}
+
+void weir_workers_configure(struct weir_workers *workers,
+			    const struct weir_balancer_settings *settings)
+{
+	workers->settings = *settings;
+}
+
+static void take_roll(struct weir_workers *workers)
+{
+	const struct weir_config *config = weir_engine_config(workers->engine);
+
+	weir_roster_refresh(&workers->roster);
+	weir_lcore_metrics_enrol(&workers->lcores, &workers->roster);
+	for (unsigned i = 0; i < config->n_stages; i++)
+		if (config->stages[i].type == WEIR_STAGE_TX &&
+		    !weir_roster_enrol(&workers->roster, config->stages[i].name))
+			break;
+}
+
+/* Keeps a steady beat, but does not make up for periods that were missed. */
+static bool is_due(uint64_t *last_ns, uint64_t period_ns, uint64_t now_ns)
+{
+	if (*last_ns && now_ns - *last_ns < period_ns)
+		return false;
+	*last_ns =
+		*last_ns && now_ns - *last_ns < period_ns * 3 / 2 ? *last_ns + period_ns : now_ns;
+	return true;
+}
+
+uint64_t weir_workers_tick(struct weir_workers *workers, uint64_t now_ns)
+{
+	const struct weir_balancer_settings *settings = &workers->settings;
+	const bool end_of_round = is_due(&workers->round_ns, settings->round_ns, now_ns);
+	uint64_t next_ns = weir_shed_expire(workers->roster.maps, now_ns, &weir_log_notes);
+
+	if (end_of_round)
+		weir_lcore_metrics_report(&workers->lcores, workers->engine, workers->roster.maps);
+	if (is_due(&workers->read_ns, settings->sample_ns, now_ns) || end_of_round) {
+		take_roll(workers);
+		weir_roster_read(&workers->roster, now_ns, end_of_round);
+		weir_lease_tables_tend(&workers->tables, now_ns, end_of_round);
+		weir_controllers_step(&workers->controllers, now_ns);
+		weir_roster_publish(&workers->roster, now_ns);
+	}
+	next_ns = WEIR_MIN(next_ns, workers->round_ns + settings->round_ns);
+	next_ns = WEIR_MIN(next_ns, workers->read_ns + settings->sample_ns);
+	return WEIR_MIN(next_ns - now_ns, TIMER_POLL_NS);
+}
+
+int weir_workers_start_auto(struct weir_workers *workers, const struct weir_auto_rule *rule,
+			    const struct weir_notes *notes, struct weir_err *err)
+{
+	/* The worker may be newer than the last tick, or there may have been none. */
+	if (!workers->lcores.n_lcores)
+		weir_lcore_metrics_report(&workers->lcores, workers->engine, workers->roster.maps);
+	take_roll(workers);
+	return weir_controllers_start(&workers->controllers, rule, notes, err);
+}
+
+void weir_workers_stop_auto(struct weir_workers *workers, const char *variable)
+{
+	const int slot = weir_shed_find(workers->roster.maps, variable);
+
+	if (slot >= 0)
+		weir_controllers_stop(&workers->controllers, slot);
+}
+
+const struct weir_auto_rule *weir_workers_auto_rule(struct weir_workers *workers,
+						    const char *variable)
+{
+	const int slot = weir_shed_find(workers->roster.maps, variable);
+
+	if (slot < 0 || !weir_controllers_in_charge(&workers->controllers, slot))
+		return NULL;
+	return &workers->controllers.slots[slot].rule;
+}
