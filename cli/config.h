@@ -25,10 +25,11 @@
 #define WEIR_REGIONS_MAX 256
 #define WEIR_RULES_MAX 4096
 #define WEIR_CONFIG_TAGS_MAX 4096 /* uses of a tag on stages, and as many on lcores */
+#define WEIR_OWN_TAGS_MAX 100 /* on one stage or lcore */
 #define WEIR_CONFIG_PORT_MAX 1023
 #define WEIR_CONFIG_LCORE_MAX 1023
 #define WEIR_EXPR_SIZE 2048
-#define WEIR_PACKETS_MAX (1U << 24) /* in a count, budget, threshold or queue */
+#define WEIR_PACKETS_MAX (1U << 22) /* in a count, budget, threshold or queue */
 
 /* A stage index that names no stage, or a region index that names no region. */
 #define WEIR_NONE (-1)
@@ -144,6 +145,8 @@ struct weir_tag_list {
 	struct weir_tag_config items[WEIR_CONFIG_TAGS_MAX];
 };
 
+#define WEIR_PROTECT_LIMIT_PPS 10000 /* by default */
+
 struct weir_protect_config {
 	bool none;                 /* nothing is protected */
 	struct weir_rate limit;    /* each protocol's allowance */
@@ -171,6 +174,9 @@ int weir_config_find_region(const struct weir_config *config, const char *name);
 
 /* "rx", "shed" and so on. */
 const char *weir_stage_type_name(enum weir_stage_type type);
+
+/* How many outputs a stage of this type can have. */
+unsigned weir_stage_max_outputs(enum weir_stage_type type);
 
 /* Whether two stages have the same type and options. Names, outputs and regions may differ. */
 bool weir_stage_options_equal(const struct weir_stage_config *a, const struct weir_stage_config *b);

@@ -155,7 +155,8 @@ int weir_rate_parse(const char *text, struct weir_rate *rate, struct weir_err *e
 		return weir_fail(err, -EINVAL, "'%.80s' is not a rate from 1%s to %s", text,
 				 packets ? "pps" : "bit",
 				 weir_rate_format((struct weir_rate){ WEIR_RATE_MAX, packets }).text);
-	*rate = (struct weir_rate){ .per_s = value, .packets = packets };
+	rate->per_s = value;
+	rate->packets = packets;
 	return 0;
 }
 

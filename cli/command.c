@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Matches a line against every form in the table. A mistake is blamed where the best ones fail. */
+#include "cli/command_table.h"
+#include "cli/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#define AUTO_SHED_MAX_PPM 900000
+
+const struct weir_command_form *weir_form_next(const struct weir_topic **topic,
+					       const struct weir_command_form *form)
+{
+	if (form && form[1].syntax)
+		return form + 1;
+	*topic = form ? *topic + 1 : weir_topics;
+	return (*topic)->forms;
+}
+
+bool weir_token_next(const struct weir_command_form *form, struct weir_token *token)
+{
+	const char *start = token->rest + strspn(token->rest, " ");
+	size_t length;
+
+	if (!*start)
+		return false;
+	token->rest = start + strcspn(start, " ");
+	token->optional = *start == '[';
+	start += token->optional;
+	length = strcspn(start, " .]");
+	token->repeats = start[length] == '.';
+	*(char *)mempcpy(token->text, start, length) = '\0';
+	token->field = isupper((unsigned char)*start) || strchr(token->text, '|')
+			       ? form->args[token->n_args++]
+			       : NULL;
+	return true;
+}
+
+void weir_form_print(const struct weir_command_form *form, FILE *out)
+{
+	fputs(form->syntax, out);
+	if (!form->options)
+		return;
+	for (const struct weir_field *field = form->options->fields; field->keyword; field++)
+		fprintf(out, field->required ? " %s %s" : " [%s %s]", field->keyword, field->value);
+}
+
+enum weir_command_class weir_command_class(enum weir_command_id id)
+{
+	if (id >= WEIR_CMD_TOP)
+		return WEIR_CLASS_TOOL;
+	if (id >= WEIR_CMD_LOAD || id == WEIR_CMD_NONE)
+		return WEIR_CLASS_LOCAL;
+	if (id >= WEIR_CMD_SHOW_STATS)
+		return WEIR_CLASS_LIVE;
+	return id >= WEIR_CMD_SET_SHED ? WEIR_CLASS_MAPS : WEIR_CLASS_EDIT;
+}
+
+/* Clears all but the words. */
+static void reset(struct weir_command *command, enum weir_command_id id, const char *syntax)
+{
+	memset(command, 0, offsetof(struct weir_command, length));
+	memset(&command->flow_ctrl, -1, sizeof(command->flow_ctrl));
+	command->id = id;
+	command->class = weir_command_class(id);
+	command->syntax = syntax;
+	command->ppm = AUTO_SHED_MAX_PPM;
+	command->rate = (struct weir_rate){ WEIR_PROTECT_LIMIT_PPS, .packets = true };
+}
+
+/* How a form failed. */
+struct miss {
+	unsigned at;         /* the index of the word to blame; n_words if one is missing */
+	char expected[32];   /* the token there, or empty */
+	bool keyword;        /* if not, and a word is to blame, the reason is in err */
+	struct weir_err err;
+};
+
+static void add_to_list(struct weir_command *command, unsigned word)
+{
+	if (!command->n_list++)
+		command->list = &command->words[word];
+}
+
+static bool match_options(const struct weir_command_form *form, struct weir_command *command,
+			  struct miss *miss)
+{
+	uint32_t given;
+
+	if (!form->options) {
+		weir_err_set(&miss->err, "unexpected '%.80s'; usage: %s", command->words[miss->at],
+			     form->syntax);
+		return false;
+	}
+	if (form->options->defaults) {
+		while (miss->at < command->n_words)
+			add_to_list(command, miss->at++);
+		return true;
+	}
+	if (command->expr && command->n_words - miss->at > 1 &&
+	    !weir_options_find(form->options, command->words[command->n_words - 2])) {
+		weir_err_set(&miss->err, "unexpected '%.80s'; only 'limit R' may follow, and " WEIR_QUOTE_HINT,
+			     command->words[miss->at]);
+		return false;
+	}
+	return !weir_options_parse(form->options, &command->words[miss->at],
+				   command->n_words - miss->at, command, &given, &miss->err);
+}
+
+static bool match_form(const struct weir_command_form *form, struct weir_command *command,
+		       struct miss *miss)
+{
+	struct weir_token token = { .rest = form->syntax };
+
+	reset(command, form->id, form->syntax);
+	command->stage_type = form->stage_type;
+	miss->at = 0;
+	while (weir_token_next(form, &token)) {
+		memcpy(miss->expected, token.text, sizeof(miss->expected));
+		miss->keyword = !token.field;
+		if (miss->at == command->n_words)
+			return token.optional;
+		do {
+			const char *word = command->words[miss->at];
+
+			if (token.field ? weir_field_parse(token.field, word, command, &miss->err)
+					: strcasecmp(word, token.text))
+				return false;
+			if (token.field && !token.field->size)
+				add_to_list(command, miss->at);
+		} while (++miss->at < command->n_words && token.repeats);
+	}
+	miss->keyword = false;
+	return miss->at == command->n_words || match_options(form, command, miss);
+}
+
+static int fail_incomplete(const struct weir_command *command, const struct weir_guess *expected,
+			   const struct weir_command_form *only, struct weir_err *err)
+{
+	const char *last = command->words[command->n_words - 1];
+
+	if (only)
+		return weir_fail(err, -EINVAL, "%s must follow '%.80s'; usage: %s", expected->all,
+				 last, only->syntax);
+	return weir_fail(err, -EINVAL, "%s%s must follow '%.80s'; try 'help %s'",
+			 strchr(expected->all, ',') ? "one of " : "", expected->all, last,
+			 command->words[0]);
+}
+
+/* Explains why no form matches, given how far the best ones get. */
+static int fail(struct weir_command *command, unsigned furthest, struct weir_err *err)
+{
+	const bool incomplete = furthest == command->n_words;
+	struct weir_guess guess = { .word = incomplete ? "" : command->words[furthest] };
+	const struct weir_command_form *form = NULL, *last = NULL;
+	const struct weir_topic *topic = NULL;
+	unsigned n_forms = 0;
+	bool explained = false;
+
+	while ((form = weir_form_next(&topic, form))) {
+		struct miss miss;
+
+		match_form(form, command, &miss);
+		if (miss.at != furthest)
+			continue;
+		last = form;
+		n_forms++;
+		if (miss.keyword || incomplete) {
+			weir_guess_offer(&guess, miss.expected);
+		} else if (!explained) {
+			*err = miss.err;
+			explained = true;
+		}
+	}
+	if (incomplete)
+		return fail_incomplete(command, &guess, n_forms == 1 ? last : NULL, err);
+	if (explained && !*guess.best)
+		return -EINVAL;
+	if (!furthest && !*guess.best)
+		return weir_fail(err, -EINVAL, "unknown command '%.80s'; try 'help'", guess.word);
+	return weir_guess_fail(&guess, furthest ? "word" : "command", err);
+}
+
+int weir_command_parse(const char *line, struct weir_command *command, struct weir_err *err)
+{
+	const struct weir_command_form *form = NULL;
+	const struct weir_topic *topic = NULL;
+	unsigned furthest = 0;
+
+	reset(command, WEIR_CMD_NONE, "");
+	if (weir_words_split(line, command, err))
+		return -EINVAL;
+	if (!command->n_words)
+		return 0;
+	while ((form = weir_form_next(&topic, form))) {
+		struct miss miss;
+
+		if (tolower((unsigned char)*command->words[0]) != *form->syntax)
+			continue;
+		if (match_form(form, command, &miss))
+			return 0;
+		furthest = WEIR_MAX(furthest, miss.at);
+	}
+	return fail(command, furthest, err);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The table of commands, for the code that parses, completes and documents them. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/field.h"
+
+#define WEIR_ARGS_MAX 9
+
+/*
+ * In a syntax, a lower-case word is a keyword. Any other word takes the next of args: "X..." one
+ * word or more, "[X]" one or none, and "[X...]" any number. Options follow the last of them.
+ */
+struct weir_command_form {
+	const char *syntax;
+	enum weir_command_id id;
+	const char *help; /* NULL for another spelling of the form before */
+	const struct weir_field *args[WEIR_ARGS_MAX];
+	const struct weir_options *options; /* of an editing command, kept in the list */
+	enum weir_stage_type stage_type;
+};
+
+struct weir_topic {
+	const char *name, *title;
+	const struct weir_command_form *forms; /* ends with a NULL syntax; NULL for a page of text */
+	const char *text;
+};
+
+/* Ends with a NULL name. */
+extern const struct weir_topic weir_topics[];
+
+/* The first form if form is NULL; NULL after the last. *topic follows along. */
+const struct weir_command_form *weir_form_next(const struct weir_topic **topic,
+					       const struct weir_command_form *form);
+
+/* One word of a syntax. Start with { .rest = form->syntax }. */
+struct weir_token {
+	char text[32];                  /* without brackets and dots */
+	const struct weir_field *field; /* NULL for a keyword */
+	bool optional, repeats;
+	const char *rest;
+	unsigned n_args;
+};
+
+/* Moves to the next word of the syntax; false after the last. */
+bool weir_token_next(const struct weir_command_form *form, struct weir_token *token);
+
+/* Writes the syntax with its options. */
+void weir_form_print(const struct weir_command_form *form, FILE *out);
+
+enum weir_command_class weir_command_class(enum weir_command_id id);

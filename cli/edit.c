@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands that edit stages, connections and settings. */
+#include "cli/edit.h"
+
+#include "cli/field.h"
+#include "cli/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+int weir_edit_find_stage(const struct weir_edit *edit, const char *name)
+{
+	const int stage = weir_config_find_stage(edit->config, name);
+	struct weir_guess guess = { .word = name };
+
+	if (stage != WEIR_NONE)
+		return stage;
+	if (weir_config_find_region(edit->config, name) != WEIR_NONE)
+		return weir_fail(edit->err, -EINVAL, "'%s' is a region; name one of its stages", name);
+	for (unsigned i = 0; i < edit->config->n_stages; i++)
+		weir_guess_offer(&guess, edit->config->stages[i].name);
+	weir_guess_fail(&guess, "stage", edit->err);
+	return -EINVAL;
+}
+
+int weir_edit_find_stages(const struct weir_edit *edit, int *stages)
+{
+	for (unsigned i = 0; i < edit->command->n_list; i++) {
+		stages[i] = weir_edit_find_stage(edit, edit->command->list[i]);
+		if (stages[i] < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static bool is_taken(const struct weir_config *config, const char *name)
+{
+	return weir_config_find_stage(config, name) != WEIR_NONE ||
+	       weir_config_find_region(config, name) != WEIR_NONE;
+}
+
+int weir_edit_unique_name(const struct weir_edit *edit, char name[WEIR_NAME_SIZE])
+{
+	const char *wanted = edit->command->name;
+	unsigned suffix = 1;
+
+	snprintf(name, WEIR_NAME_SIZE, "%s", wanted);
+	while (is_taken(edit->config, name))
+		if (snprintf(name, WEIR_NAME_SIZE, "%s_%u", wanted, ++suffix) >= WEIR_NAME_SIZE)
+			return weir_fail(edit->err, -EINVAL,
+					 "the name '%s' is taken, and too long for a suffix", wanted);
+	if (suffix > 1)
+		weir_note(edit->notes, "the name '%s' is taken, so this one is '%s'", wanted, name);
+	return 0;
+}
+
+static int check_expr(const struct weir_edit *edit, const char *expr)
+{
+	return *expr && edit->check_expr && edit->check_expr(expr, edit->err) ? -EINVAL : 0;
+}
+
+static int check_rx(const struct weir_edit *edit, const struct weir_stage_config *stage, int self)
+{
+	for (int i = 0; i < (int)edit->config->n_stages; i++) {
+		const struct weir_stage_config *other = &edit->config->stages[i];
+
+		if (i != self && other->type == WEIR_STAGE_RX && other->rx.port == stage->rx.port)
+			return weir_fail(edit->err, -EINVAL,
+					 "'%s' already receives from port %u; use a branch to split it",
+					 other->name, stage->rx.port);
+	}
+	return 0;
+}
+
+static int check_valve(const struct weir_edit *edit, struct weir_valve_options *valve, uint32_t given)
+{
+	const struct weir_options *options = &weir_stage_options[WEIR_STAGE_VALVE];
+	const struct weir_stage_config *defaults = options->defaults;
+
+	if (valve->reply && valve->threshold == WEIR_THRESHOLD_AUTO)
+		return weir_fail(edit->err, -EINVAL,
+				 "'threshold auto' follows the port, not a server; with 'complete reply', "
+				 "give the number of requests that the server can have in hand");
+	if (valve->reply)
+		return 0;
+	if (given & 1U << (weir_options_find(options, "timeout") - options->fields))
+		return weir_fail(edit->err, -EINVAL, "'timeout' needs 'complete reply'");
+	valve->timeout_ns = defaults->valve.timeout_ns;
+	return 0;
+}
+
+/* Applies the options in the command's list to a draft of the stage at index self, or a new one. */
+static int set_options(const struct weir_edit *edit, struct weir_stage_config *stage, int self)
+{
+	const struct weir_options *options = &weir_stage_options[stage->type];
+	uint32_t given;
+
+	if (weir_options_parse(options, edit->command->list, edit->command->n_list, stage, &given,
+			       edit->err))
+		return -EINVAL;
+	for (const struct weir_field *field = options->fields; field->keyword; field++)
+		if (self == WEIR_NONE && field->required && !(given & 1U << (field - options->fields)))
+			return weir_fail(edit->err, -EINVAL, "%s '%s' needs '%s %s'",
+					 weir_stage_type_name(stage->type), edit->command->name,
+					 field->keyword, field->value);
+	switch (stage->type) {
+	case WEIR_STAGE_RX:
+		return check_rx(edit, stage, self);
+	case WEIR_STAGE_SHED:
+		return check_expr(edit, stage->shed.match);
+	case WEIR_STAGE_BRANCH:
+		return check_expr(edit, stage->branch.match);
+	case WEIR_STAGE_VALVE:
+		return check_valve(edit, &stage->valve, given);
+	default:
+		return 0;
+	}
+}
+
+static int add_stage(const struct weir_edit *edit)
+{
+	struct weir_config *config = edit->config;
+	struct weir_stage_config stage;
+
+	if (config->n_stages == WEIR_STAGES_MAX)
+		return weir_fail(edit->err, -EINVAL, "too many stages: the limit is %d",
+				 WEIR_STAGES_MAX);
+	memcpy(&stage, weir_stage_options[edit->command->stage_type].defaults, sizeof(stage));
+	stage.type = edit->command->stage_type;
+	stage.region = WEIR_NONE;
+	if (set_options(edit, &stage, WEIR_NONE) || weir_edit_unique_name(edit, stage.name))
+		return -EINVAL;
+	config->stages[config->n_stages++] = stage;
+	return 0;
+}
+
+static int set_stage(const struct weir_edit *edit)
+{
+	const int index = weir_edit_find_stage(edit, edit->command->name);
+	struct weir_stage_config stage;
+
+	if (index < 0)
+		return index;
+	stage = edit->config->stages[index];
+	if (set_options(edit, &stage, index))
+		return -EINVAL;
+	edit->config->stages[index] = stage;
+	return 0;
+}
+
+/* The first slot that holds to, or n_outputs. */
+static unsigned find_output(const struct weir_stage_config *stage, int to)
+{
+	unsigned slot = 0;
+
+	while (slot < stage->n_outputs && stage->outputs[slot] != to)
+		slot++;
+	return slot;
+}
+
+static bool remove_output(struct weir_stage_config *stage, int to)
+{
+	const unsigned slot = find_output(stage, to);
+
+	if (slot == stage->n_outputs)
+		return false;
+	stage->outputs[slot] = WEIR_NONE;
+	while (stage->n_outputs && stage->outputs[stage->n_outputs - 1] == WEIR_NONE)
+		stage->n_outputs--;
+	return true;
+}
+
+static int delete_stage(const struct weir_edit *edit)
+{
+	const int index = weir_edit_find_stage(edit, edit->command->name);
+	struct weir_config *config = edit->config;
+
+	if (index < 0)
+		return index;
+	weir_edit_unplace_stage(config, index);
+	memmove(&config->stages[index], &config->stages[index + 1],
+		(--config->n_stages - index) * sizeof(*config->stages));
+	for (unsigned i = 0; i < config->n_stages; i++) {
+		struct weir_stage_config *stage = &config->stages[i];
+
+		remove_output(stage, index);
+		for (unsigned slot = 0; slot < stage->n_outputs; slot++)
+			stage->outputs[slot] -= stage->outputs[slot] > index;
+	}
+	return 0;
+}
+
+static int add_output(const struct weir_edit *edit, int from, int to)
+{
+	struct weir_stage_config *stages = edit->config->stages, *stage = &stages[from];
+	const unsigned slot = find_output(stage, WEIR_NONE), max = weir_stage_max_outputs(stage->type);
+	bool reached[WEIR_STAGES_MAX];
+
+	weir_config_reach(edit->config, to, true, reached);
+	if (reached[from])
+		return weir_fail(edit->err, -EINVAL, "connecting '%s' to '%s' would make a cycle",
+				 stage->name, stages[to].name);
+	if (!max)
+		return weir_fail(edit->err, -EINVAL, "'%s' is a tx, which has no output", stage->name);
+	if (stages[to].type == WEIR_STAGE_RX)
+		return weir_fail(edit->err, -EINVAL, "'%s' is an rx, which takes no input",
+				 stages[to].name);
+	if (find_output(stage, to) < stage->n_outputs)
+		return weir_fail(edit->err, -EINVAL, "'%s' already feeds '%s'", stage->name,
+				 stages[to].name);
+	if (slot == max && max == 1)
+		return weir_fail(edit->err, -EINVAL,
+				 "'%s' cannot feed '%s' as well as '%s': only a branch or balance has "
+				 "several outputs",
+				 stage->name, stages[to].name, stages[stage->outputs[0]].name);
+	if (slot == max)
+		return weir_fail(edit->err, -EINVAL, "%s '%s' has too many outputs: the limit is %u",
+				 weir_stage_type_name(stage->type), stage->name, max);
+	stage->outputs[slot] = to;
+	stage->n_outputs += slot == stage->n_outputs;
+	return 0;
+}
+
+static int connect_stages(const struct weir_edit *edit)
+{
+	int stages[WEIR_WORDS_MAX] = { 0 };
+
+	if (weir_edit_find_stages(edit, stages))
+		return -EINVAL;
+	for (unsigned i = 0; i + 1 < edit->command->n_list; i++)
+		if (add_output(edit, stages[i], stages[i + 1])) {
+			while (i--)
+				remove_output(&edit->config->stages[stages[i]], stages[i + 1]);
+			return -EINVAL;
+		}
+	return 0;
+}
+
+static int disconnect_stages(const struct weir_edit *edit)
+{
+	int stages[WEIR_WORDS_MAX] = { 0 };
+
+	if (weir_edit_find_stages(edit, stages))
+		return -EINVAL;
+	if (!remove_output(&edit->config->stages[stages[0]], stages[1]))
+		return weir_fail(edit->err, -EINVAL, "'%s' does not feed '%s'", edit->command->list[0],
+				 edit->command->list[1]);
+	return 0;
+}
+
+static int set_protect(const struct weir_edit *edit)
+{
+	struct weir_protect_config *protect = &edit->config->protect;
+	const bool none = strcasecmp(edit->command->expr, "none") == 0;
+	const char *expr =
+		none || strcasecmp(edit->command->expr, "default") == 0 ? "" : edit->command->expr;
+
+	if (check_expr(edit, expr))
+		return -EINVAL;
+	*protect = (struct weir_protect_config){ .none = none, .limit = edit->command->rate };
+	snprintf(protect->expr, sizeof(protect->expr), "%s", expr);
+	return 0;
+}
+
+static int set_balancer(const struct weir_edit *edit)
+{
+	struct weir_balancer_settings settings = edit->config->balancer;
+	uint32_t given;
+
+	if (!edit->command->n_list)
+		return weir_fail(edit->err, -EINVAL,
+				 "an option must follow 'balancer'; try 'help set balancer'");
+	if (weir_options_parse(&weir_balancer_options, edit->command->list, edit->command->n_list,
+			       &settings, &given, edit->err))
+		return -EINVAL;
+	edit->config->balancer = settings;
+	return 0;
+}
+
+static int (*const editors[])(const struct weir_edit *edit) = {
+	[WEIR_CMD_STAGE_ADD] = add_stage,
+	[WEIR_CMD_STAGE_DEL] = delete_stage,
+	[WEIR_CMD_SET_STAGE] = set_stage,
+	[WEIR_CMD_CONNECT] = connect_stages,
+	[WEIR_CMD_DISCONNECT] = disconnect_stages,
+	[WEIR_CMD_SET_PROTECT] = set_protect,
+	[WEIR_CMD_SET_BALANCER] = set_balancer,
+	[WEIR_CMD_COLOCATE] = weir_edit_add_rules,
+	[WEIR_CMD_ISOLATE] = weir_edit_add_rules,
+	[WEIR_CMD_TAG] = weir_edit_tag,
+	[WEIR_CMD_SET_LCORE] = weir_edit_set_lcore,
+	[WEIR_CMD_PARALLEL] = weir_edit_parallel,
+	[WEIR_CMD_CLEAR_RULES] = weir_edit_clear_rules,
+	[WEIR_CMD_CLEAR_TAGS] = weir_edit_clear_tags,
+	[WEIR_CMD_CLEAR_LCORE] = weir_edit_set_lcore,
+	[WEIR_CMD_CLEAR_PARALLEL] = weir_edit_clear_parallel,
+};
+
+int weir_config_edit(struct weir_config *config, const struct weir_command *command,
+		     weir_expr_check_fn *check, const struct weir_notes *notes, struct weir_err *err)
+{
+	if (command->id == WEIR_CMD_NONE)
+		return 0;
+	if (command->class != WEIR_CLASS_EDIT)
+		return weir_fail(err, -EINVAL, "'%s' is not part of a configuration", command->syntax);
+	return editors[command->id](&(struct weir_edit){ config, command, check, notes, err });
+}
+
+int weir_config_edit_line(struct weir_config *config, const char *line, weir_expr_check_fn *check,
+			  const struct weir_notes *notes, struct weir_err *err)
+{
+	struct weir_command command;
+
+	if (weir_command_parse(line, &command, err))
+		return -EINVAL;
+	return weir_config_edit(config, &command, check, notes, err);
+}

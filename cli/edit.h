@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Shared by the files that edit a configuration. Each edit checks first and then changes. */
+#pragma once
+
+#include "cli/command.h"
+
+struct weir_edit {
+	struct weir_config *config;
+	const struct weir_command *command;
+	weir_expr_check_fn *check_expr;
+	const struct weir_notes *notes;
+	struct weir_err *err;
+};
+
+/* The index of a stage, or -EINVAL. */
+int weir_edit_find_stage(const struct weir_edit *edit, const char *name);
+
+/* The indices of the stages in the command's list; there is room for WEIR_WORDS_MAX. */
+int weir_edit_find_stages(const struct weir_edit *edit, int *stages);
+
+/* The command's name, or the first free one of NAME_2, NAME_3 and so on, with a note. */
+int weir_edit_unique_name(const struct weir_edit *edit, char name[WEIR_NAME_SIZE]);
+
+/* edit_placement.c */
+int weir_edit_add_rules(const struct weir_edit *edit);
+int weir_edit_clear_rules(const struct weir_edit *edit);
+int weir_edit_tag(const struct weir_edit *edit);
+int weir_edit_clear_tags(const struct weir_edit *edit);
+int weir_edit_set_lcore(const struct weir_edit *edit);
+int weir_edit_parallel(const struct weir_edit *edit);
+int weir_edit_clear_parallel(const struct weir_edit *edit);
+
+/* Removes a stage's rules, tags and membership, and renumbers the stages after it in the rest. */
+void weir_edit_unplace_stage(struct weir_config *config, int stage);
+
+/* Marks the stages that from feeds, directly or not, and from itself; in config_graph.c. */
+void weir_config_reach(const struct weir_config *config, int from, bool past_relievers,
+		       bool reached[WEIR_STAGES_MAX]);
