@@ -56,12 +56,14 @@ static int connect_to(const char *instance, int timeout_s, struct weir_err *err)
 	error = errno;
 	close(fd);
 	if (error == ENOENT || error == ECONNREFUSED)
-		return weir_fail(err, -ECONNREFUSED, "weir '%s' is not running: nothing listens on %s",
-				 instance, address.sun_path);
-	if (error == EACCES)
-		return weir_fail(err, -EACCES,
-				 "cannot open %s: permission denied; it is for root and weir's group",
+		return weir_fail(err, -ECONNREFUSED,
+				 "weir '%s' is not running: nothing listens on %s", instance,
 				 address.sun_path);
+	if (error == EACCES)
+		return weir_fail(
+			err, -EACCES,
+			"cannot open %s: permission denied; it is for root and weir's group",
+			address.sun_path);
 	return weir_fail(err, -EIO, "cannot connect to %s: %s", address.sun_path, strerror(error));
 }
 
@@ -130,12 +132,13 @@ static int exchange(const char *instance, const char *request, int timeout_s, js
 	if (reception.timed_out)
 		return weir_fail(err, -ETIMEDOUT, "weir '%s' did not answer within %d s", instance,
 				 timeout_s);
-	return weir_fail(err, -EIO, "weir '%s' closed the connection without a whole reply", instance);
+	return weir_fail(err, -EIO, "weir '%s' closed the connection without a whole reply",
+			 instance);
 }
 
 /* Takes over request. */
-static int call(const char *instance, json_t *request, int timeout_s, const struct weir_notes *notes,
-		json_t **result, struct weir_err *err)
+static int call(const char *instance, json_t *request, int timeout_s,
+		const struct weir_notes *notes, json_t **result, struct weir_err *err)
 {
 	char *line = json_dumps(request, WEIR_JSON_FLAGS);
 	json_t *reply = NULL;
@@ -175,10 +178,11 @@ int weir_client_load(const char *instance, const char *path, const struct weir_n
 		json_t *lines = json_array();
 
 		for (unsigned i = 0; i < script.n_lines; i++)
-			json_array_append_new(lines, json_pack("{s:o, s:i, s:o}", "file",
-							       weir_json_text(script.lines[i].file),
-							       "line", script.lines[i].number, "text",
-							       weir_json_text(script.lines[i].text)));
+			json_array_append_new(lines,
+					      json_pack("{s:o, s:i, s:o}", "file",
+							weir_json_text(script.lines[i].file),
+							"line", script.lines[i].number, "text",
+							weir_json_text(script.lines[i].text)));
 		status = call(instance, json_pack("{s:o}", "load", lines), WEIR_CLIENT_TIMEOUT_S,
 			      notes, NULL, err);
 	}

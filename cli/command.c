@@ -37,16 +37,7 @@ bool weir_token_next(const struct weir_command_form *form, struct weir_token *to
 	return true;
 }
 
-void weir_form_print(const struct weir_command_form *form, FILE *out)
-{
-	fputs(form->syntax, out);
-	if (!form->options)
-		return;
-	for (const struct weir_field *field = form->options->fields; field->keyword; field++)
-		fprintf(out, field->required ? " %s %s" : " [%s %s]", field->keyword, field->value);
-}
-
-enum weir_command_class weir_command_class(enum weir_command_id id)
+static enum weir_command_class class_of(enum weir_command_id id)
 {
 	if (id >= WEIR_CMD_TOP)
 		return WEIR_CLASS_TOOL;
@@ -63,7 +54,7 @@ static void reset(struct weir_command *command, enum weir_command_id id, const c
 	memset(command, 0, offsetof(struct weir_command, length));
 	memset(&command->flow_ctrl, -1, sizeof(command->flow_ctrl));
 	command->id = id;
-	command->class = weir_command_class(id);
+	command->class = class_of(id);
 	command->syntax = syntax;
 	command->ppm = AUTO_SHED_MAX_PPM;
 	command->rate = (struct weir_rate){ WEIR_PROTECT_LIMIT_PPS, .packets = true };
@@ -71,9 +62,9 @@ static void reset(struct weir_command *command, enum weir_command_id id, const c
 
 /* How a form failed. */
 struct miss {
-	unsigned at;         /* the index of the word to blame; n_words if one is missing */
-	char expected[32];   /* the token there, or empty */
-	bool keyword;        /* if not, and a word is to blame, the reason is in err */
+	unsigned at;       /* the index of the word to blame; n_words if one is missing */
+	char expected[32]; /* the token there, or empty */
+	bool keyword;      /* if not, and a word is to blame, the reason is in err */
 	struct weir_err err;
 };
 
@@ -100,7 +91,8 @@ static bool match_options(const struct weir_command_form *form, struct weir_comm
 	}
 	if (command->expr && command->n_words - miss->at > 1 &&
 	    !weir_options_find(form->options, command->words[command->n_words - 2])) {
-		weir_err_set(&miss->err, "unexpected '%.80s'; only 'limit R' may follow, and " WEIR_QUOTE_HINT,
+		weir_err_set(&miss->err,
+			     "unexpected '%.80s'; only 'limit R' may follow, and " WEIR_QUOTE_HINT,
 			     command->words[miss->at]);
 		return false;
 	}

@@ -22,8 +22,9 @@ struct weir_command_form {
 
 struct weir_topic {
 	const char *name, *title;
-	const struct weir_command_form *forms; /* ends with a NULL syntax; NULL for a page of text */
-	const char *text;
+	const struct weir_command_form
+		*forms;          /* ends with a NULL syntax; NULL for a page of text */
+	const char *const *text; /* its paragraphs, and NULL */
 };
 
 /* Ends with a NULL name. */
@@ -44,8 +45,3 @@ struct weir_token {
 
 /* Moves to the next word of the syntax; false after the last. */
 bool weir_token_next(const struct weir_command_form *form, struct weir_token *token);
-
-/* Writes the syntax with its options. */
-void weir_form_print(const struct weir_command_form *form, FILE *out);
-
-enum weir_command_class weir_command_class(enum weir_command_id id);

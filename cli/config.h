@@ -25,7 +25,7 @@
 #define WEIR_REGIONS_MAX 256
 #define WEIR_RULES_MAX 4096
 #define WEIR_CONFIG_TAGS_MAX 4096 /* uses of a tag on stages, and as many on lcores */
-#define WEIR_OWN_TAGS_MAX 100 /* on one stage or lcore */
+#define WEIR_OWN_TAGS_MAX 100     /* on one stage or lcore */
 #define WEIR_CONFIG_PORT_MAX 1023
 #define WEIR_CONFIG_LCORE_MAX 1023
 #define WEIR_EXPR_SIZE 2048

@@ -6,7 +6,8 @@
 #include <errno.h>
 #include <stdarg.h>
 
-static WEIR_PRINTF(3, 4) int run(struct weir_config *config, struct weir_err *err, const char *format, ...)
+static WEIR_PRINTF(3, 4) int run(struct weir_config *config, struct weir_err *err,
+				 const char *format, ...)
 {
 	char line[512];
 	va_list args;
@@ -39,8 +40,9 @@ static int apply_shortcuts(struct weir_stage_config *stages, const struct weir_s
 		const enum weir_stage_type type = shortcuts[i].type;
 
 		if (shortcuts[i].value &&
-		    weir_field_parse(weir_options_find(&weir_stage_options[type], shortcuts[i].option),
-				     shortcuts[i].value, &stages[type], err)) {
+		    weir_field_parse(
+			    weir_options_find(&weir_stage_options[type], shortcuts[i].option),
+			    shortcuts[i].value, &stages[type], err)) {
 			weir_err_prefix(err, "%s: ", shortcuts[i].flag);
 			return -EINVAL;
 		}
@@ -80,7 +82,8 @@ int weir_config_add_default(struct weir_config *config, const uint16_t *ports, u
 	if (shortcuts->one_way && n_ports)
 		return add_pipeline(config, ports[0], ports[n_ports - 1], shortcuts, err);
 	for (unsigned i = 0; i < n_ports; i++)
-		if (add_pipeline(config, ports[i], ports[WEIR_MIN(i ^ 1, n_ports - 1)], shortcuts, err))
+		if (add_pipeline(config, ports[i], ports[WEIR_MIN(i ^ 1, n_ports - 1)], shortcuts,
+				 err))
 			return -EINVAL;
 	return 0;
 }

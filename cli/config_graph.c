@@ -77,23 +77,26 @@ int weir_config_check_ends(const struct weir_config *config, struct weir_err *er
 		else if (stage->type != WEIR_STAGE_RX && !inputs[i])
 			fault = "has no input";
 		if (fault)
-			return weir_fail(err, -EINVAL, "loose end: %s '%s' %s; connect it or delete it",
+			return weir_fail(err, -EINVAL,
+					 "loose end: %s '%s' %s; connect it or delete it",
 					 weir_stage_type_name(stage->type), stage->name, fault);
 	}
 	return 0;
 }
 
-static void warn_shared_stall(const struct weir_config *config, const struct weir_stage_config *stage,
-			      const struct weir_notes *notes)
+static void warn_shared_stall(const struct weir_config *config,
+			      const struct weir_stage_config *stage, const struct weir_notes *notes)
 {
 	for (unsigned slot = 0; stage->n_outputs > 1 && slot < stage->n_outputs; slot++) {
 		const int to = stage->outputs[slot];
 
 		if (to != WEIR_NONE && config->stages[to].type != WEIR_STAGE_RELIEVE) {
-			weir_note(notes,
-				  "warning: when '%s' is full it stalls the other outputs of %s '%s'; "
-				  "start each output with a relieve stage",
-				  config->stages[to].name, weir_stage_type_name(stage->type), stage->name);
+			weir_note(
+				notes,
+				"warning: when '%s' is full it stalls the other outputs of %s '%s'; "
+				"start each output with a relieve stage",
+				config->stages[to].name, weir_stage_type_name(stage->type),
+				stage->name);
 			return;
 		}
 	}
@@ -128,7 +131,7 @@ static void warn_stopped_replies(const struct weir_config *config, int valve,
 			ports[config->stages[i].tx.port] = true;
 	for (unsigned i = 0; i < config->n_stages; i++)
 		if (config->stages[i].type == WEIR_STAGE_RX && ports[config->stages[i].rx.port])
- any_port = false;
+			any_port = false;
 
 	for (unsigned i = 0; i < config->n_stages; i++) {
 		const struct weir_stage_config *rx = &config->stages[i];
@@ -139,10 +142,11 @@ static void warn_stopped_replies(const struct weir_config *config, int valve,
 		stopper = find_stopper(config, i);
 		if (stopper == WEIR_NONE)
 			continue;
-		weir_note(notes,
-			  "warning: closed valve '%s' can stop '%s' from seeing the replies that '%s' "
-			  "waits for; put a relieve stage before it",
-			  config->stages[stopper].name, rx->name, config->stages[valve].name);
+		weir_note(
+			notes,
+			"warning: closed valve '%s' can stop '%s' from seeing the replies that '%s' "
+			"waits for; put a relieve stage before it",
+			config->stages[stopper].name, rx->name, config->stages[valve].name);
 		return;
 	}
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Writes a configuration as the commands that make it. Printing what those make gives the same text. */
+/* Writes a configuration as the commands that make it. Printing what those make gives the same
+ * text. */
 #include "cli/field.h"
 #include "cli/text.h"
 
@@ -71,7 +72,8 @@ static void print_connections(const struct weir_config *config, FILE *out)
 			if (stage->outputs[slot] != WEIR_NONE)
 				print_chain(config, order[i], stage->outputs[slot], done, out);
 			else if (stage->type == WEIR_STAGE_BRANCH)
-				fprintf(out, "# The first output of %s is not connected.\n", stage->name);
+				fprintf(out, "# The first output of %s is not connected.\n",
+					stage->name);
 		done[order[i]] = true;
 	}
 }
@@ -108,7 +110,8 @@ static void print_rules(const struct weir_config *config, FILE *out)
 }
 
 /* One line for each run of tags with the same owner. An lcore's tags are always one run. */
-static void print_tags(const struct weir_config *config, const struct weir_tag_list *tags, FILE *out)
+static void print_tags(const struct weir_config *config, const struct weir_tag_list *tags,
+		       FILE *out)
 {
 	for (unsigned i = 0; i < tags->n;) {
 		const int owner = tags->items[i].owner;

@@ -16,7 +16,8 @@ int weir_edit_find_stage(const struct weir_edit *edit, const char *name)
 	if (stage != WEIR_NONE)
 		return stage;
 	if (weir_config_find_region(edit->config, name) != WEIR_NONE)
-		return weir_fail(edit->err, -EINVAL, "'%s' is a region; name one of its stages", name);
+		return weir_fail(edit->err, -EINVAL, "'%s' is a region; name one of its stages",
+				 name);
 	for (unsigned i = 0; i < edit->config->n_stages; i++)
 		weir_guess_offer(&guess, edit->config->stages[i].name);
 	weir_guess_fail(&guess, "stage", edit->err);
@@ -48,7 +49,8 @@ int weir_edit_unique_name(const struct weir_edit *edit, char name[WEIR_NAME_SIZE
 	while (is_taken(edit->config, name))
 		if (snprintf(name, WEIR_NAME_SIZE, "%s_%u", wanted, ++suffix) >= WEIR_NAME_SIZE)
 			return weir_fail(edit->err, -EINVAL,
-					 "the name '%s' is taken, and too long for a suffix", wanted);
+					 "the name '%s' is taken, and too long for a suffix",
+					 wanted);
 	if (suffix > 1)
 		weir_note(edit->notes, "the name '%s' is taken, so this one is '%s'", wanted, name);
 	return 0;
@@ -65,22 +67,25 @@ static int check_rx(const struct weir_edit *edit, const struct weir_stage_config
 		const struct weir_stage_config *other = &edit->config->stages[i];
 
 		if (i != self && other->type == WEIR_STAGE_RX && other->rx.port == stage->rx.port)
-			return weir_fail(edit->err, -EINVAL,
-					 "'%s' already receives from port %u; use a branch to split it",
-					 other->name, stage->rx.port);
+			return weir_fail(
+				edit->err, -EINVAL,
+				"'%s' already receives from port %u; use a branch to split it",
+				other->name, stage->rx.port);
 	}
 	return 0;
 }
 
-static int check_valve(const struct weir_edit *edit, struct weir_valve_options *valve, uint32_t given)
+static int check_valve(const struct weir_edit *edit, struct weir_valve_options *valve,
+		       uint32_t given)
 {
 	const struct weir_options *options = &weir_stage_options[WEIR_STAGE_VALVE];
 	const struct weir_stage_config *defaults = options->defaults;
 
 	if (valve->reply && valve->threshold == WEIR_THRESHOLD_AUTO)
-		return weir_fail(edit->err, -EINVAL,
-				 "'threshold auto' follows the port, not a server; with 'complete reply', "
-				 "give the number of requests that the server can have in hand");
+		return weir_fail(
+			edit->err, -EINVAL,
+			"'threshold auto' follows the port, not a server; with 'complete reply', "
+			"give the number of requests that the server can have in hand");
 	if (valve->reply)
 		return 0;
 	if (given & 1U << (weir_options_find(options, "timeout") - options->fields))
@@ -99,7 +104,8 @@ static int set_options(const struct weir_edit *edit, struct weir_stage_config *s
 			       edit->err))
 		return -EINVAL;
 	for (const struct weir_field *field = options->fields; field->keyword; field++)
-		if (self == WEIR_NONE && field->required && !(given & 1U << (field - options->fields)))
+		if (self == WEIR_NONE && field->required &&
+		    !(given & 1U << (field - options->fields)))
 			return weir_fail(edit->err, -EINVAL, "%s '%s' needs '%s %s'",
 					 weir_stage_type_name(stage->type), edit->command->name,
 					 field->keyword, field->value);
@@ -193,7 +199,8 @@ static int delete_stage(const struct weir_edit *edit)
 static int add_output(const struct weir_edit *edit, int from, int to)
 {
 	struct weir_stage_config *stages = edit->config->stages, *stage = &stages[from];
-	const unsigned slot = find_output(stage, WEIR_NONE), max = weir_stage_max_outputs(stage->type);
+	const unsigned slot = find_output(stage, WEIR_NONE),
+		       max = weir_stage_max_outputs(stage->type);
 	bool reached[WEIR_STAGES_MAX];
 
 	weir_config_reach(edit->config, to, true, reached);
@@ -201,7 +208,8 @@ static int add_output(const struct weir_edit *edit, int from, int to)
 		return weir_fail(edit->err, -EINVAL, "connecting '%s' to '%s' would make a cycle",
 				 stage->name, stages[to].name);
 	if (!max)
-		return weir_fail(edit->err, -EINVAL, "'%s' is a tx, which has no output", stage->name);
+		return weir_fail(edit->err, -EINVAL, "'%s' is a tx, which has no output",
+				 stage->name);
 	if (stages[to].type == WEIR_STAGE_RX)
 		return weir_fail(edit->err, -EINVAL, "'%s' is an rx, which takes no input",
 				 stages[to].name);
@@ -209,12 +217,14 @@ static int add_output(const struct weir_edit *edit, int from, int to)
 		return weir_fail(edit->err, -EINVAL, "'%s' already feeds '%s'", stage->name,
 				 stages[to].name);
 	if (slot == max && max == 1)
-		return weir_fail(edit->err, -EINVAL,
-				 "'%s' cannot feed '%s' as well as '%s': only a branch or balance has "
-				 "several outputs",
-				 stage->name, stages[to].name, stages[stage->outputs[0]].name);
+		return weir_fail(
+			edit->err, -EINVAL,
+			"'%s' cannot feed '%s' as well as '%s': only a branch or balance has "
+			"several outputs",
+			stage->name, stages[to].name, stages[stage->outputs[0]].name);
 	if (slot == max)
-		return weir_fail(edit->err, -EINVAL, "%s '%s' has too many outputs: the limit is %u",
+		return weir_fail(edit->err, -EINVAL,
+				 "%s '%s' has too many outputs: the limit is %u",
 				 weir_stage_type_name(stage->type), stage->name, max);
 	stage->outputs[slot] = to;
 	stage->n_outputs += slot == stage->n_outputs;
@@ -243,8 +253,8 @@ static int disconnect_stages(const struct weir_edit *edit)
 	if (weir_edit_find_stages(edit, stages))
 		return -EINVAL;
 	if (!remove_output(&edit->config->stages[stages[0]], stages[1]))
-		return weir_fail(edit->err, -EINVAL, "'%s' does not feed '%s'", edit->command->list[0],
-				 edit->command->list[1]);
+		return weir_fail(edit->err, -EINVAL, "'%s' does not feed '%s'",
+				 edit->command->list[0], edit->command->list[1]);
 	return 0;
 }
 
@@ -297,12 +307,14 @@ static int (*const editors[])(const struct weir_edit *edit) = {
 };
 
 int weir_config_edit(struct weir_config *config, const struct weir_command *command,
-		     weir_expr_check_fn *check, const struct weir_notes *notes, struct weir_err *err)
+		     weir_expr_check_fn *check, const struct weir_notes *notes,
+		     struct weir_err *err)
 {
 	if (command->id == WEIR_CMD_NONE)
 		return 0;
 	if (command->class != WEIR_CLASS_EDIT)
-		return weir_fail(err, -EINVAL, "'%s' is not part of a configuration", command->syntax);
+		return weir_fail(err, -EINVAL, "'%s' is not part of a configuration",
+				 command->syntax);
 	return editors[command->id](&(struct weir_edit){ config, command, check, notes, err });
 }
 

@@ -38,8 +38,8 @@ int weir_edit_add_rules(const struct weir_edit *edit)
 		if (rule.a == rule.b || has_rule(config->rules, n, rule))
 			continue;
 		if (n == WEIR_RULES_MAX)
-			return weir_fail(edit->err, -EINVAL, "too many rules: the limit is %d pairs",
-					 WEIR_RULES_MAX);
+			return weir_fail(edit->err, -EINVAL,
+					 "too many rules: the limit is %d pairs", WEIR_RULES_MAX);
 		config->rules[n++] = rule;
 	}
 	config->n_rules = n;
@@ -106,13 +106,15 @@ static void remove_tags(struct weir_tag_list *tags, int owner, const char *name)
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < tags->n; i++)
-		if (tags->items[i].owner != owner || (name && strcmp(tags->items[i].name, name) != 0))
+		if (tags->items[i].owner != owner ||
+		    (name && strcmp(tags->items[i].name, name) != 0))
 			tags->items[kept++] = tags->items[i];
 	tags->n = kept;
 }
 
 /* Gives the owner the tags in the command's list, except empty ones. */
-static int add_tags(const struct weir_edit *edit, struct weir_tag_list *tags, int owner, bool replace)
+static int add_tags(const struct weir_edit *edit, struct weir_tag_list *tags, int owner,
+		    bool replace)
 {
 	const struct weir_command *command = edit->command;
 	unsigned own = 0;
@@ -124,15 +126,17 @@ static int add_tags(const struct weir_edit *edit, struct weir_tag_list *tags, in
 		own += tags->items[i].owner == owner;
 	if (command->n_list + (replace ? 0 : own) > WEIR_OWN_TAGS_MAX ||
 	    command->n_list + tags->n - (replace ? own : 0) > WEIR_CONFIG_TAGS_MAX)
-		return weir_fail(edit->err, -EINVAL,
-				 "too many tags: the limit is %d on one stage or lcore, and %d in all",
-				 WEIR_OWN_TAGS_MAX, WEIR_CONFIG_TAGS_MAX);
+		return weir_fail(
+			edit->err, -EINVAL,
+			"too many tags: the limit is %d on one stage or lcore, and %d in all",
+			WEIR_OWN_TAGS_MAX, WEIR_CONFIG_TAGS_MAX);
 	if (replace)
 		remove_tags(tags, owner, NULL);
 	for (unsigned i = 0; i < command->n_list; i++)
 		if (*command->list[i] && !has_tag(tags, owner, command->list[i])) {
 			tags->items[tags->n] = (struct weir_tag_config){ .owner = owner };
-			snprintf(tags->items[tags->n++].name, WEIR_NAME_SIZE, "%s", command->list[i]);
+			snprintf(tags->items[tags->n++].name, WEIR_NAME_SIZE, "%s",
+				 command->list[i]);
 		}
 	return 0;
 }
@@ -159,8 +163,8 @@ int weir_edit_clear_tags(const struct weir_edit *edit)
 		return stage;
 	for (unsigned i = 0; i < command->n_list; i++)
 		if (!has_tag(tags, stage, command->list[i]))
-			return weir_fail(edit->err, -EINVAL, "'%s' has no tag '%.80s'", command->name,
-					 command->list[i]);
+			return weir_fail(edit->err, -EINVAL, "'%s' has no tag '%.80s'",
+					 command->name, command->list[i]);
 	for (unsigned i = 0; i < command->n_list; i++)
 		remove_tags(tags, stage, command->list[i]);
 	if (!command->n_list)

@@ -78,7 +78,8 @@ static int parse_time(const struct weir_field *field, const char *word, uint64_t
 		return -EINVAL;
 	if (field->max && (*ns < field->min || *ns > field->max))
 		return weir_fail(err, -EINVAL, "'%.80s' is not a time from %s to %s", word,
-				 weir_time_format(field->min).text, weir_time_format(field->max).text);
+				 weir_time_format(field->min).text,
+				 weir_time_format(field->max).text);
 	return 0;
 }
 
@@ -88,7 +89,8 @@ static int parse_reading(const char *word, int32_t *hundredths, struct weir_err 
 		return -EINVAL;
 	if (*hundredths != -100 && (*hundredths < 0 || *hundredths > 10000))
 		return weir_fail(err, -EINVAL,
-				 "'%.80s' is not a reading from 0 to 100, or -1 for a failed one", word);
+				 "'%.80s' is not a reading from 0 to 100, or -1 for a failed one",
+				 word);
 	return 0;
 }
 
@@ -231,9 +233,7 @@ static int fail_option(const struct weir_options *options, const char *word,
 	for (const struct weir_field *field = options->fields; field->keyword; field++)
 		weir_guess_offer(&guess, field->keyword);
 	if (!*guess.best && previous && previous->type == WEIR_FIELD_EXPR)
-		return weir_fail(err, -EINVAL,
-				 "unknown option '%.80s'; " WEIR_QUOTE_HINT,
-				 word);
+		return weir_fail(err, -EINVAL, "unknown option '%.80s'; " WEIR_QUOTE_HINT, word);
 	return weir_guess_fail(&guess, "option", err);
 }
 

@@ -10,16 +10,16 @@
 #include <stddef.h>
 
 enum weir_field_type {
-	WEIR_FIELD_NUMBER, /* an integer of any size, from min to max */
-	WEIR_FIELD_CHOICE, /* 0 for the word in `zero`, and 1 for the other one in `value` */
-	WEIR_FIELD_FRACTION, /* uint32_t, at least min */
-	WEIR_FIELD_TIME, /* uint64_t, from min to max if those are set */
-	WEIR_FIELD_RATE, /* struct weir_rate */
-	WEIR_FIELD_KEY, /* struct weir_key_spec, or with `zero` struct weir_optional_key */
+	WEIR_FIELD_NUMBER,    /* an integer of any size, from min to max */
+	WEIR_FIELD_CHOICE,    /* 0 for the word in `zero`, and 1 for the other one in `value` */
+	WEIR_FIELD_FRACTION,  /* uint32_t, at least min */
+	WEIR_FIELD_TIME,      /* uint64_t, from min to max if those are set */
+	WEIR_FIELD_RATE,      /* struct weir_rate */
+	WEIR_FIELD_KEY,       /* struct weir_key_spec, or with `zero` struct weir_optional_key */
 	WEIR_FIELD_THRESHOLD, /* int32_t */
-	WEIR_FIELD_PORTS, /* int: a port or WEIR_PORT_ALL */
-	WEIR_FIELD_READING, /* int32_t, in hundredths */
-	WEIR_FIELD_NAME, /* these three are copied into an array, or else pointed to */
+	WEIR_FIELD_PORTS,     /* int: a port or WEIR_PORT_ALL */
+	WEIR_FIELD_READING,   /* int32_t, in hundredths */
+	WEIR_FIELD_NAME,      /* these three are copied into an array, or else pointed to */
 	WEIR_FIELD_EXPR,
 	WEIR_FIELD_WORD,
 };
@@ -37,7 +37,8 @@ struct weir_field {
 	bool shown; /* printed even when it has its default */
 };
 
-#define WEIR_MEMBER(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+#define WEIR_MEMBER(type, member)                                                                  \
+	.offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
 
 /* Options come as pairs of keyword and value, in any order. */
 struct weir_options {

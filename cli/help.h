@@ -9,3 +9,20 @@ int weir_help(const struct weir_command *command, FILE *out, struct weir_err *er
 
 /* Prints the syntax of every command, for a program's --help. */
 void weir_help_summary(FILE *out);
+
+/* The pieces that the manual shares with help. */
+
+struct weir_command_form;
+struct weir_field;
+struct weir_options;
+
+struct weir_help_text {
+	char text[512];
+};
+
+/* A form's syntax, with its options. */
+struct weir_help_text weir_help_syntax(const struct weir_command_form *form);
+
+/* What an option does, and its default. */
+struct weir_help_text weir_help_option(const struct weir_options *options,
+				       const struct weir_field *field);

@@ -75,7 +75,8 @@ static const struct weir_field tx_fields[] = {
 	{ "overhead", "BYTES", WEIR_FIELD_NUMBER, STAGE(tx.overhead_bytes),
 	  "What the rate counts on top of each frame: Ethernet's preamble, checksum and gap.",
 	  .max = UINT16_MAX },
-	{ "queue", "N", WEIR_FIELD_NUMBER, STAGE(tx.queue), "Packets that the FIFO holds.", PACKETS },
+	{ "queue", "N", WEIR_FIELD_NUMBER, STAGE(tx.queue), "Packets that the FIFO holds.",
+	  PACKETS },
 	{ NULL },
 };
 
@@ -93,13 +94,18 @@ static const struct weir_field balance_fields[] = {
 	{ NULL },
 };
 
-#define DEFAULTS(...) &(const struct weir_stage_config){ __VA_ARGS__ }
+#define DEFAULTS(...)                                                                              \
+	&(const struct weir_stage_config)                                                          \
+	{                                                                                          \
+		__VA_ARGS__                                                                        \
+	}
 
 const struct weir_options weir_stage_options[WEIR_STAGE_TYPES] = {
 	[WEIR_STAGE_RX] = { rx_fields, DEFAULTS(.rx.port = 0) },
 	[WEIR_STAGE_SHED] = { shed_fields, DEFAULTS(.shed.initial_ppm = 0) },
 	[WEIR_STAGE_RELIEVE] = { relieve_fields,
-				 DEFAULTS(.relieve = { .budget = 8192, .key.parts = WEIR_KEY_FLOW }) },
+				 DEFAULTS(.relieve = { .budget = 8192,
+						       .key.parts = WEIR_KEY_FLOW }) },
 	[WEIR_STAGE_VALVE] = { valve_fields, DEFAULTS(.valve = { .key.parts = WEIR_KEY_FLOW,
 								 .timeout_ns = WEIR_NS_PER_S }) },
 	[WEIR_STAGE_TX] = { tx_fields, DEFAULTS(.tx = { .overhead_bytes = 24, .queue = 1024 }) },

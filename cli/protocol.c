@@ -29,7 +29,8 @@ static int decode_script(json_t *lines, struct weir_script *script, struct weir_
 		const char *file, *text;
 		int number;
 
-		if (json_unpack(line, "{s:s, s:i, s:s}", "file", &file, "line", &number, "text", &text))
+		if (json_unpack(line, "{s:s, s:i, s:s}", "file", &file, "line", &number, "text",
+				&text))
 			return weir_fail(err, -EINVAL,
 					 "bad request: each line needs a file, a line and a text");
 		if (weir_script_add(script, file, number, text, err))

@@ -19,7 +19,7 @@
 
 #include <jansson.h>
 
-#define WEIR_SOCKET_DIR "/run/weir" /* unless the environment variable WEIR_RUN_DIR moves it */
+#define WEIR_SOCKET_DIR "/run/weir"  /* unless the environment variable WEIR_RUN_DIR moves it */
 #define WEIR_REQUEST_MAX (16U << 20) /* bytes in a line */
 #define WEIR_REPLY_MAX (64U << 20)
 #define WEIR_CLIENT_TIMEOUT_S 30

@@ -26,3 +26,6 @@ void weir_render(FILE *out, enum weir_command_id id, const json_t *result, bool 
 
 /* A JSON string from any bytes: those that are not UTF-8 become '?'. */
 json_t *weir_json_text(const char *text);
+
+/* The tables of `show stats`; in render_stats.c. */
+void weir_render_stats(FILE *out, const json_t *stats, int width);

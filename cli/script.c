@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* Reading stops at the first error, which is given the place of the innermost file only. */
 struct reader {
 	struct weir_script *script;
@@ -102,7 +100,8 @@ static int slurp(struct weir_script *script, const char *path, char **text, stru
 	if (error)
 		return weir_fail(err, -EINVAL, "cannot read %s: %s", path, strerror(error));
 	if (memchr(*text, '\0', size))
-		return weir_fail(err, -EINVAL, "%s is not UTF-8 text: it is binary or UTF-16", path);
+		return weir_fail(err, -EINVAL, "%s is not UTF-8 text: it is binary or UTF-16",
+				 path);
 	if (size > room)
 		return weir_fail(err, -EINVAL, "%s is too large: the limit is %u MiB in all", path,
 				 WEIR_SCRIPT_BYTES_MAX >> 20);
@@ -128,9 +127,6 @@ static int read_file(struct reader *reader, const char *path)
 
 		next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
 		*end = '\0';
-		/* On any line, since files that each start with one get concatenated. */
-		if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-			line += strlen(BYTE_ORDER_MARK);
 		status = add_line(reader, path, number++, line);
 	}
 	reader->depth--;
@@ -170,8 +166,8 @@ int weir_script_run(const struct weir_script *script, weir_script_fn *run, void 
 		int status = weir_command_parse(placed.line->text, &command, err);
 
 		if (!status)
-			status = run(ctx, &command, &(struct weir_notes){ add_placed_note, &placed },
-				     err);
+			status = run(ctx, &command,
+				     &(struct weir_notes){ add_placed_note, &placed }, err);
 		if (status < 0)
 			weir_err_prefix(err, "%s:%u: ", placed.line->file, placed.line->number);
 		if (status)

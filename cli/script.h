@@ -13,7 +13,7 @@
 #define WEIR_SCRIPT_DEPTH_MAX 16         /* files within files */
 #define WEIR_SCRIPT_LINES_MAX 100000     /* lines read, over all files */
 #define WEIR_SCRIPT_BYTES_MAX (4U << 20) /* and their bytes */
-#define WEIR_SCRIPT_PLACE_MAX 255 /* bytes of a file's name that messages show */
+#define WEIR_SCRIPT_PLACE_MAX 255        /* bytes of a file's name that messages show */
 
 struct weir_script_line {
 	char *file;
@@ -26,7 +26,7 @@ struct weir_script {
 	struct weir_script_line *lines;
 	unsigned n_lines;
 	bool declares_stages; /* if not, it is meant to run on top of the default pipeline */
-	bool refuse_load; /* set by the caller, for lines that came from someone else */
+	bool refuse_load;     /* set by the caller, for lines that came from someone else */
 	size_t capacity, lines_read, bytes_read;
 };
 

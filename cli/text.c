@@ -26,11 +26,13 @@ size_t weir_text_step(const char *text)
 	return length;
 }
 
-/* Bytes of white space at text. Commands pasted from a web page bring no-break spaces. */
+/* Bytes of white space at text. Editors add byte-order marks, and web pages no-break spaces. */
 static size_t blank_length(const char *text)
 {
 	if (strncmp(text, "\xc2\xa0", 2) == 0)
 		return 2;
+	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+		return 3;
 	return *text && strchr(BLANKS, *text);
 }
 
@@ -45,12 +47,14 @@ int weir_name_check(const char *name, struct weir_err *err)
 		return weir_fail(err, -EINVAL, "a name cannot be empty");
 	for (const char *c = name; *c; c += weir_text_step(c))
 		if (!weir_text_step(c) || blank_length(c))
-			return weir_fail(err, -EINVAL,
-					 "the name '%.*s...' has a space or an unprintable character",
-					 (int)WEIR_MIN(c - name, 80), name);
+			return weir_fail(
+				err, -EINVAL,
+				"the name '%.*s...' has a space or an unprintable character",
+				(int)WEIR_MIN(c - name, 80), name);
 	if (strlen(name) >= WEIR_NAME_SIZE)
-		return weir_fail(err, -EINVAL, "the name '%.40s...' is too long: the limit is %d bytes",
-				 name, WEIR_NAME_SIZE - 1);
+		return weir_fail(err, -EINVAL,
+				 "the name '%.40s...' is too long: the limit is %d bytes", name,
+				 WEIR_NAME_SIZE - 1);
 	return 0;
 }
 
@@ -161,8 +165,10 @@ static unsigned edit_distance(const char *a, size_t n, const char *b, size_t m)
 			unsigned best = i + j;
 
 			if (i && j) {
-				best = cost[i - 1][j - 1] + (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
-				best = WEIR_MIN(best, WEIR_MIN(cost[i - 1][j], cost[i][j - 1]) + 1U);
+				best = cost[i - 1][j - 1] +
+				       (strncasecmp(&a[i - 1], &b[j - 1], 1) != 0);
+				best = WEIR_MIN(best,
+						WEIR_MIN(cost[i - 1][j], cost[i][j - 1]) + 1U);
 			}
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
 				best = WEIR_MIN(best, cost[i - 2][j - 2] + 1U);

@@ -18,11 +18,17 @@ static const struct unit bit_units[] = {
 	{ "bit", 1 }, { "kbit", 1000 }, { "mbit", 1000000 }, { "gbit", 1000000000 }, { NULL },
 };
 static const struct unit packet_units[] = {
-	{ "pps", 1 }, { "kpps", 1000 }, { "mpps", 1000000 }, { NULL },
+	{ "pps", 1 },
+	{ "kpps", 1000 },
+	{ "mpps", 1000000 },
+	{ NULL },
 };
 static const struct unit time_units[] = {
-	{ "us", WEIR_NS_PER_US }, { "ms", WEIR_NS_PER_MS }, { "s", WEIR_NS_PER_S },
-	{ "min", 60 * WEIR_NS_PER_S }, { NULL },
+	{ "us", WEIR_NS_PER_US },
+	{ "ms", WEIR_NS_PER_MS },
+	{ "s", WEIR_NS_PER_S },
+	{ "min", 60 * WEIR_NS_PER_S },
+	{ NULL },
 };
 static const struct unit fraction_units[] = { { "%", WEIR_PPM / 100 }, { "", WEIR_PPM }, { NULL } };
 
@@ -116,13 +122,15 @@ int weir_fraction_parse(const char *text, uint32_t *ppm, struct weir_err *err)
 
 	if (!read_decimal(text, &decimal) || !apply_unit(&decimal, fraction_units, &value))
 		return weir_fail(err, -EINVAL,
-				 "'%.80s' is not a fraction from 0 to 1, such as 0.3 or 30%%", text);
+				 "'%.80s' is not a fraction from 0 to 1, such as 0.3 or 30%%",
+				 text);
 	if (value > WEIR_PPM && !*decimal.unit && value <= 100ULL * WEIR_PPM)
 		return weir_fail(err, -EINVAL,
-				 "'%.80s' is not a fraction from 0 to 1; did you mean %.80s%%?", text,
-				 text);
+				 "'%.80s' is not a fraction from 0 to 1; did you mean %.80s%%?",
+				 text, text);
 	if (value > WEIR_PPM)
-		return weir_fail(err, -EINVAL, "'%.80s' is not a fraction from 0 to 1 (100%%)", text);
+		return weir_fail(err, -EINVAL, "'%.80s' is not a fraction from 0 to 1 (100%%)",
+				 text);
 	if (!value && decimal.part)
 		return weir_fail(err, -EINVAL, "'%.80s' is below the smallest fraction, 0.000001",
 				 text);
@@ -136,10 +144,10 @@ static int fail_unit(const char *text, const char *what, const char *units, cons
 	struct decimal decimal;
 
 	if (read_decimal(text, &decimal) && !*decimal.unit)
-		return weir_fail(err, -EINVAL, "'%.80s' needs a unit, as in %.80s%s: %s", text, text,
-				 example, units);
-	return weir_fail(err, -EINVAL, "'%.80s' is not a %s: write a number and then %s", text, what,
-			 units);
+		return weir_fail(err, -EINVAL, "'%.80s' needs a unit, as in %.80s%s: %s", text,
+				 text, example, units);
+	return weir_fail(err, -EINVAL, "'%.80s' is not a %s: write a number and then %s", text,
+			 what, units);
 }
 
 int weir_rate_parse(const char *text, struct weir_rate *rate, struct weir_err *err)
@@ -152,9 +160,10 @@ int weir_rate_parse(const char *text, struct weir_rate *rate, struct weir_err *e
 	if (!number || !(packets || apply_unit(&decimal, bit_units, &value)))
 		return fail_unit(text, "rate", RATE_UNITS, "mbit", err);
 	if (!value || value > WEIR_RATE_MAX)
-		return weir_fail(err, -EINVAL, "'%.80s' is not a rate from 1%s to %s", text,
-				 packets ? "pps" : "bit",
-				 weir_rate_format((struct weir_rate){ WEIR_RATE_MAX, packets }).text);
+		return weir_fail(
+			err, -EINVAL, "'%.80s' is not a rate from 1%s to %s", text,
+			packets ? "pps" : "bit",
+			weir_rate_format((struct weir_rate){ WEIR_RATE_MAX, packets }).text);
 	rate->per_s = value;
 	rate->packets = packets;
 	return 0;

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `show stats` for people: the totals, then what was dropped and why, then each stage. */
+#include "cli/render.h"
+#include "cli/table.h"
+#include "core/drop.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const drop_help[] = {
+#define X(constant, name, help) help,
+	WEIR_DROP_REASONS(X)
+#undef X
+};
+
+static void add_scaled(struct weir_table *table, const json_t *object, const char *prefix,
+		       const char *suffix)
+{
+	char name[32];
+	const json_t *value;
+
+	snprintf(name, sizeof(name), "%s%s", prefix, suffix);
+	value = json_object_get(object, name);
+	weir_table_cell(table, "%s", value ? weir_figure_scaled(value).text : "");
+}
+
+static void add_total(struct weir_table *table, const json_t *stats, const char *name,
+		      long long packets)
+{
+	weir_table_row(table);
+	weir_table_cell(table, "%s", name);
+	weir_table_cell(table, "%lld", packets);
+	weir_table_cell(table, "%s",
+			weir_figure_share(packets, weir_member_count(stats, "received")).text);
+	add_scaled(table, stats, name, "_bytes");
+	add_scaled(table, stats, name, "_pps");
+	add_scaled(table, stats, name, "_bps");
+}
+
+static void print_totals(FILE *out, const json_t *stats, int width)
+{
+	const long long missed = weir_member_count(stats, "missed");
+	struct weir_table table = { 0 };
+
+	fprintf(out, "%s %.3f s\n\n",
+		json_is_true(json_object_get(stats, "forwarding")) ? "Forwarding for"
+								   : "Forwarded for",
+		json_number_value(json_object_get(stats, "seconds")));
+	weir_table_headings(&table, "TOTAL,>PACKETS,>SHARE,>BYTES,>PPS,>BIT/S");
+	add_total(&table, stats, "received", weir_member_count(stats, "received"));
+	add_total(&table, stats, "sent", weir_member_count(stats, "sent"));
+	add_total(&table, stats, "dropped", weir_members_sum(json_object_get(stats, "dropped")));
+	add_total(&table, stats, "held", weir_member_count(stats, "held"));
+	weir_table_flush(&table, width, out);
+	if (missed)
+		fprintf(out, "The ports missed %lld more, before weir could receive them.\n",
+			missed);
+}
+
+static void add_drop(struct weir_table *table, const json_t *stats, enum weir_drop reason,
+		     const char *where, long long packets, bool explain)
+{
+	weir_table_row(table);
+	weir_table_cell(table, "%s", weir_drop_name(reason));
+	weir_table_cell(table, "%s", where);
+	weir_table_cell(table, "%lld", packets);
+	weir_table_cell(table, "%s",
+			weir_figure_share(packets, weir_member_count(stats, "received")).text);
+	weir_table_cell(table, "%s", explain ? drop_help[reason] : "");
+}
+
+static void print_drops(FILE *out, const json_t *stats, int width)
+{
+	const json_t *totals = json_object_get(stats, "dropped");
+	struct weir_table table = { 0 };
+
+	if (!weir_members_sum(totals))
+		return;
+	weir_table_headings(&table, "REASON,STAGE,>DROPPED,>SHARE,WHY");
+	for (int reason = 0; reason < WEIR_DROP_COUNT; reason++) {
+		const long long total = weir_member_count(totals, weir_drop_name(reason));
+		long long listed = 0;
+		const json_t *stage;
+		size_t i;
+
+		json_array_foreach(json_object_get(stats, "stages"), i, stage) {
+			const long long packets = weir_member_count(
+				json_object_get(stage, "dropped"), weir_drop_name(reason));
+
+			if (packets)
+				add_drop(&table, stats, reason, weir_member_text(stage, "name"),
+					 packets, !listed);
+			listed += packets;
+		}
+		/* By stages that have since been deleted. */
+		if (total > listed)
+			add_drop(&table, stats, reason, "(other)", total - listed, !listed);
+	}
+	fputc('\n', out);
+	weir_table_flush(&table, width, out);
+}
+
+static void print_stages(FILE *out, const json_t *stages, int width)
+{
+	struct weir_table table = { 0 };
+	const json_t *stage;
+	size_t i;
+
+	weir_table_headings(&table, "STAGE,>IN,>OUT,>DROPPED,>HELD,>BYTES OUT,>PPS OUT,>BIT/S OUT");
+	json_array_foreach(stages, i, stage) {
+		weir_table_row(&table);
+		weir_table_cell(&table, "%s", weir_member_text(stage, "name"));
+		weir_table_cell(&table, "%lld", weir_member_count(stage, "in_packets"));
+		weir_table_cell(&table, "%lld", weir_member_count(stage, "out_packets"));
+		weir_table_cell(&table, "%lld",
+				weir_members_sum(json_object_get(stage, "dropped")));
+		weir_table_cell(&table, "%lld", weir_member_count(stage, "held"));
+		add_scaled(&table, stage, "out", "_bytes");
+		add_scaled(&table, stage, "out", "_pps");
+		add_scaled(&table, stage, "out", "_bps");
+	}
+	weir_table_flush(&table, width, out);
+}
+
+/* Adds ", COUNT WHAT" unless the count is zero. */
+static void print_count(FILE *out, const json_t *stage, const char *name, const char *what)
+{
+	if (weir_member_count(stage, name))
+		fprintf(out, ", %lld %s", weir_member_count(stage, name), what);
+}
+
+static void print_valve(FILE *out, const json_t *stage)
+{
+	fprintf(out, ", closed %s (%s), %lld",
+		weir_figure_time(json_object_get(stage, "closed_ns"), 1).text,
+		weir_figure_percent(json_object_get(stage, "closed_fraction")).text,
+		weir_member_count(stage, "in_flight"));
+	if (weir_member_count(stage, "threshold"))
+		fprintf(out, " of %lld", weir_member_count(stage, "threshold"));
+	fputs(" in flight", out);
+	print_count(out, stage, "replies", "replies");
+	print_count(out, stage, "timeouts", "timeouts");
+}
+
+static void print_detail(FILE *out, const json_t *stage)
+{
+	const json_t *delay = json_object_get(stage, "delay");
+
+	fputs(weir_member_text(stage, "type"), out);
+	if (json_object_get(stage, "port"))
+		fprintf(out, " port %lld", weir_member_count(stage, "port"));
+	if (weir_member_count(stage, "channels") > 1)
+		print_count(out, stage, "channels", "channels");
+	if (json_object_get(stage, "control"))
+		fprintf(out, ", '%s' set to %.6g%%, measured %s",
+			weir_member_text(stage, "control"),
+			100 * json_number_value(json_object_get(stage, "set_fraction")),
+			weir_figure_percent(json_object_get(stage, "measured_fraction")).text);
+	if (weir_member_count(stage, "matched") != weir_member_count(stage, "in_packets"))
+		print_count(out, stage, "matched", "matched");
+	print_count(out, stage, "observed", "would have been shed");
+	if (json_object_get(stage, "closed_ns"))
+		print_valve(out, stage);
+	if (json_is_object(delay))
+		fprintf(out, ", delay p50 %s, p99 %s, p99.9 %s",
+			weir_figure_time(json_object_get(delay, "p50_ns"), 1).text,
+			weir_figure_time(json_object_get(delay, "p99_ns"), 1).text,
+			weir_figure_time(json_object_get(delay, "p999_ns"), 1).text);
+	print_count(out, stage, "marked", "ECN marks");
+}
+
+static void print_details(FILE *out, const json_t *stats, int width)
+{
+	struct weir_table table = { 0 };
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "stages"), i, item) {
+		char text[512] = "";
+		FILE *detail = fmemopen(text, sizeof(text) - 1, "w");
+
+		if (!detail)
+			break;
+		print_detail(detail, item);
+		fclose(detail);
+		weir_table_row(&table);
+		weir_table_cell(&table, "%s", weir_member_text(item, "name"));
+		weir_table_cell(&table, "%s", text);
+	}
+	json_array_foreach(json_object_get(stats, "lcores"), i, item) {
+		weir_table_row(&table);
+		weir_table_cell(&table, "lcore%lld", weir_member_count(item, "lcore"));
+		weir_table_cell(&table, "%s busy%s",
+				weir_figure_percent(json_object_get(item, "busy_fraction")).text,
+				json_is_true(json_object_get(item, "stalled")) ? ", STALLED" : "");
+	}
+	weir_table_flush(&table, width, out);
+}
+
+void weir_render_stats(FILE *out, const json_t *stats, int width)
+{
+	print_totals(out, stats, width);
+	print_drops(out, stats, width);
+	if (!json_array_size(json_object_get(stats, "stages")))
+		return;
+	fputc('\n', out);
+	print_stages(out, json_object_get(stats, "stages"), width);
+	fputc('\n', out);
+	print_details(out, stats, width);
+}
