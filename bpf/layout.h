@@ -54,6 +54,14 @@ struct weir_shed_name {
 	char name[WEIR_MAP_NAME_SIZE];
 };
 
+/*
+ * shed_fleet[slot]: identifies the last of the job's values that the fleet's agent has
+ * dealt with, or is 0. With it, a local override outlasts a restart of the agent.
+ */
+struct weir_shed_fleet {
+	__u64 version;
+};
+
 /* metric_names[row]: metrics[i] of this worker is cell row * WEIR_MAP_METRICS + i. */
 struct weir_metric_names {
 	char worker[WEIR_MAP_NAME_SIZE];

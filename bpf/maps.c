@@ -24,6 +24,8 @@ const struct weir_map_shape weir_map_shapes[WEIR_MAP_IDS] = {
 	[WEIR_MAP_ID_SHED_TIMERS] = { "shed_timers", sizeof(struct weir_shed_timer),
 				      WEIR_SHED_SLOTS },
 	[WEIR_MAP_ID_SHED_NAMES] = { "shed_names", sizeof(struct weir_shed_name), WEIR_SHED_SLOTS },
+	[WEIR_MAP_ID_SHED_FLEET] = { "shed_fleet", sizeof(struct weir_shed_fleet),
+				     WEIR_SHED_SLOTS },
 	[WEIR_MAP_ID_METRICS] = { "metrics", sizeof(struct weir_metric_cell), WEIR_MAP_CELLS },
 	[WEIR_MAP_ID_LIMITS] = { "limits", sizeof(struct weir_limit_cell), WEIR_MAP_CELLS },
 	[WEIR_MAP_ID_METRIC_NAMES] = { "metric_names", sizeof(struct weir_metric_names),

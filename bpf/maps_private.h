@@ -24,6 +24,7 @@ struct weir_maps {
 			struct weir_shed_word *shed;
 			struct weir_shed_timer *timers;
 			struct weir_shed_name *names;
+			struct weir_shed_fleet *fleet;
 			struct weir_metric_cell *metrics;
 			struct weir_limit_cell *limits;
 			struct weir_metric_names *metric_names;

@@ -56,6 +56,11 @@ uint32_t weir_shed_new_owner(struct weir_maps *maps, enum weir_owner_kind kind)
 	return (uint32_t)kind << WEIR_OWNER_SHIFT | (serial & SERIAL_MASK);
 }
 
+volatile struct weir_shed_fleet *weir_shed_fleet(struct weir_maps *maps, unsigned slot)
+{
+	return &maps->fleet[slot];
+}
+
 static int find_used(const struct weir_maps *maps, const char *name)
 {
 	for (int slot = 0; slot < WEIR_SHED_SLOTS; slot++)
@@ -131,6 +136,7 @@ int weir_shed_register(struct weir_maps *maps, const char *name, uint32_t initia
 			/* In this order, no name ever stands for another variable's value. */
 			weir_map_name_write(maps->names[slot].name, "");
 			weir_shed_set(maps, slot, initial_ppm);
+			maps->fleet[slot].version = 0;
 			weir_map_name_write(maps->names[slot].name, name);
 		}
 	} else if (weir_shed_is_new(maps, name)) {

@@ -47,6 +47,8 @@ uint32_t weir_shed_new_owner(struct weir_maps *maps, enum weir_owner_kind kind);
 bool weir_shed_swap(struct weir_maps *maps, unsigned slot, struct weir_shed_word *seen,
 		    struct weir_shed_word next);
 
+volatile struct weir_shed_fleet *weir_shed_fleet(struct weir_maps *maps, unsigned slot);
+
 /*
  * Sets the fraction until the deadline. On top of another timer it keeps that one's
  * value to restore, so repeating a command cannot make a temporary value permanent.
