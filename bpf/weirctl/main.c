@@ -2,6 +2,7 @@
 /* weirctl's options and exit status. */
 #include "bpf/weirctl/weirctl.h"
 
+#include "bpf/weirctl/fleet/fleet.h"
 #include "cli/help.h"
 #include "cli/log.h"
 #include "cli/prompt.h"
@@ -17,6 +18,7 @@ enum {
 
 struct options {
 	const char *name;
+	struct weir_fleet_options fleet;
 	bool json, help, version;
 	int n_words;
 	char **words; /* of the command */
@@ -29,6 +31,11 @@ static void print_usage(void)
 	     "\n"
 	     "  --name INSTANCE     the instance to control (default: default)\n"
 	     "  --json              print each result as one line of JSON\n"
+	     "  --fleet URL         act on the job at nats://HOST:PORT[,HOST:PORT].../JOB, or tls://\n"
+	     "  --fleet-creds FILE  a NATS .creds file, or one line: USER:PASSWORD or TOKEN\n"
+	     "  --fleet-ca FILE     the certificates that vouch for the servers\n"
+	     "  --fleet-cert FILE   our own certificate\n"
+	     "  --fleet-key FILE    and its private key\n"
 	     "  -h, --help          print this text\n"
 	     "  --version           print the version\n");
 	weir_help_summary(stdout);
@@ -52,8 +59,15 @@ static int parse_options(int argc, char **argv, struct options *options, struct 
 		bool *flag;
 		const char **value;
 	} table[] = {
-		{ "--name", .value = &options->name }, { "--json", &options->json },
-		{ "--help", &options->help },          { "-h", &options->help },
+		{ "--name", .value = &options->name },
+		{ "--json", &options->json },
+		{ "--fleet", .value = &options->fleet.url },
+		{ "--fleet-creds", .value = &options->fleet.creds },
+		{ "--fleet-ca", .value = &options->fleet.ca },
+		{ "--fleet-cert", .value = &options->fleet.cert },
+		{ "--fleet-key", .value = &options->fleet.key },
+		{ "--help", &options->help },
+		{ "-h", &options->help },
 		{ "--version", &options->version },
 	};
 
@@ -119,11 +133,21 @@ static int run(const struct options *options, struct weir_err *err)
 {
 	struct weirctl ctl = { .instance = options->name, .json = options->json };
 	const struct weir_prompt prompt = { "weirctl", &ctl, run_typed, live_names };
+	const struct weir_fleet_options *fleet = &options->fleet;
 	char socket[WEIR_SOCKET_PATH_SIZE];
 
 	if (weir_socket_path(ctl.instance, socket, err))
 		return -EINVAL;
-	return options->n_words ? run_words(&ctl, options, err) : weir_prompt_run(&prompt);
+	if (!fleet->url && (fleet->creds || fleet->ca || fleet->cert || fleet->key))
+		return weir_fail(err, -EINVAL, "credentials and certificates need --fleet URL");
+
+	int status = fleet->url ? weir_fleet_new(&ctl.fleet, fleet, err) : 0;
+
+	if (!status)
+		status =
+			options->n_words ? run_words(&ctl, options, err) : weir_prompt_run(&prompt);
+	weir_fleet_free(ctl.fleet);
+	return status;
 }
 
 int main(int argc, char **argv)

@@ -6,4 +6,6 @@ weirctl_sources = files(
 )
 weirctl_deps = [maps_dep]
 
+subdir('fleet')
+
 weirctl = executable('weirctl', weirctl_sources, dependencies: weirctl_deps, install: true)

@@ -3,6 +3,7 @@
 #include "bpf/weirctl/weirctl.h"
 
 #include "bpf/map_commands.h"
+#include "bpf/weirctl/fleet/fleet.h"
 #include "bpf/weirctl/report.h"
 #include "cli/help.h"
 #include "cli/log.h"
@@ -30,6 +31,7 @@ static const struct {
 	enum weir_command_id id;
 	weirctl_tool_fn *run;
 } tools[] = {
+	{ WEIR_CMD_JOIN, weir_fleet_join },
 	{ WEIR_CMD_HELP, help },
 	{ WEIR_CMD_LOAD, load },
 	{ WEIR_CMD_SAVE, save },
@@ -75,6 +77,8 @@ int weirctl_request(struct weirctl *ctl, const char *line, const struct weir_not
 	*result = NULL;
 	if (status)
 		return status;
+	if (ctl->fleet && (command.class == WEIR_CLASS_MAPS || command.id == WEIR_CMD_SHOW_FLEET))
+		return weir_fleet_command(ctl->fleet, &command, notes, result, err);
 	if (command.class == WEIR_CLASS_MAPS && command.id != WEIR_CMD_SET_SHED_AUTO)
 		return run_on_maps(ctl, line, &command, notes, result, err);
 	return weir_client_command(ctl->instance, line, notes, result, err);
@@ -85,14 +89,14 @@ int weirctl_run(struct weirctl *ctl, const char *line, const struct weir_command
 {
 	json_t *result;
 
+	if (!ctl->fleet && (command->id == WEIR_CMD_JOIN || command->id == WEIR_CMD_SHOW_FLEET))
+		return weir_fail(err, -EINVAL, "`%s` needs --fleet nats://HOST:PORT/JOB",
+				 command->syntax);
 	for (size_t i = 0; i < WEIR_LENGTH(tools); i++)
 		if (tools[i].id == command->id)
 			return tools[i].run(ctl, command, err);
 	if (command->class == WEIR_CLASS_LOCAL)
 		return 0;
-	if (command->class == WEIR_CLASS_TOOL)
-		return weir_fail(err, -EINVAL, "this weirctl was built without `%s`",
-				 command->syntax);
 
 	const int status = weirctl_request(ctl, line, &weir_log_notes, &result, err);
 

@@ -1,5 +1,6 @@
 # Name of fuzz_NAME.c: what it links against.
 fuzz_targets = {
+  'maps': [maps_dep, fleet_values_dep],
   'key': core_dep,
   'packet': core_dep,
 }

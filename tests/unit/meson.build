@@ -1,5 +1,7 @@
 # Name of test_NAME.c: what it links against.
 unit_tests = {
+  'maps': [maps_dep, threads],
+  'fleet_values': [fleet_values_dep],
   'key': core_dep,
   'match': app_dep,
   'packet': core_dep,

@@ -1,0 +1,16 @@
+libnats = dependency('libnats', required: get_option('fleet'))
+fleet_values_dep = declare_dependency(sources: 'values.c', dependencies: cli_dep)
+
+if libnats.found()
+  weirctl_sources += files(
+    'agent.c',
+    'commands.c',
+    'connection.c',
+    'mirror.c',
+    'options.c',
+    'watch.c',
+  )
+  weirctl_deps += [fleet_values_dep, libnats]
+else
+  weirctl_sources += files('disabled.c')
+endif

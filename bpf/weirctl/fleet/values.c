@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "bpf/weirctl/fleet/values.h"
+
+#include "bpf/layout.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WORDS_MAX 5
+
+static const char *const kind_names[] = { "shed", "range", "metric", "member" };
+
+static char *escape(char *out, const char *name)
+{
+	*out++ = '.';
+	for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
+		if (*c < 0x80 && (isalnum(*c) || *c == '_' || *c == '-'))
+			*out++ = (char)*c;
+		else
+			out += snprintf(out, sizeof("=XX"), "=%02X", *c);
+	}
+	*out = '\0';
+	return out;
+}
+
+void fleet_key_format(char key[FLEET_KEY_SIZE], enum fleet_kind kind, const char *first,
+		      const char *second)
+{
+	char *end = escape(stpcpy(key, kind_names[kind]), first);
+
+	if (second)
+		escape(end, second);
+}
+
+/* Reads ".NAME", as far as it fits, and returns what follows. */
+static const char *unescape(const char *key, char name[WEIR_NAME_SIZE])
+{
+	size_t n = 0;
+
+	for (key += *key == '.'; *key && *key != '.' && n < WEIR_NAME_SIZE - 1; key++) {
+		if (key[0] == '=' && isxdigit((unsigned char)key[1]) &&
+		    isxdigit((unsigned char)key[2])) {
+			name[n++] = (char)strtoul((char[]){ key[1], key[2], '\0' }, NULL, 16);
+			key += 2;
+		} else {
+			name[n++] = *key;
+		}
+	}
+	name[n] = '\0';
+	return key;
+}
+
+/* A key is good if it is what we would have written, so that no name has two. */
+static int parse_key(const char *key, struct fleet_value *value, struct weir_err *err)
+{
+	char ours[FLEET_KEY_SIZE];
+
+	unescape(unescape(key + strcspn(key, "."), value->name), value->metric);
+	for (value->kind = FLEET_SHED; value->kind < FLEET_MEMBER; value->kind++) {
+		const char *metric = value->kind == FLEET_SHED ? NULL : value->metric;
+
+		fleet_key_format(ours, value->kind, value->name, metric);
+		if (!strcmp(ours, key))
+			return weir_name_check(value->name, err) ||
+					       (metric && weir_name_check(metric, err))
+				       ? -EINVAL
+				       : 0;
+	}
+	return weir_fail(err, -EINVAL,
+			 "the key is not shed.VAR, range.WORKER.METRIC or metric.WORKER.METRIC");
+}
+
+void fleet_value_format(char text[FLEET_TEXT_SIZE], const struct fleet_value *value)
+{
+	if (value->kind == FLEET_RANGE || (value->kind == FLEET_METRIC && value->number < 0))
+		snprintf(text, FLEET_TEXT_SIZE, "%d", value->number);
+	else if (value->kind == FLEET_METRIC)
+		snprintf(text, FLEET_TEXT_SIZE, "%d.%02d", value->number / 100,
+			 value->number % 100);
+	else if (value->duration_ns)
+		snprintf(text, FLEET_TEXT_SIZE, "%s for %s then %s",
+			 weir_fraction_format(value->timed_ppm).text,
+			 weir_time_format(value->duration_ns).text,
+			 weir_fraction_format(value->ppm).text);
+	else
+		snprintf(text, FLEET_TEXT_SIZE, "%s", weir_fraction_format(value->ppm).text);
+}
+
+static int parse_word(const char *word, struct fleet_value *value, struct weir_err *err)
+{
+	uint64_t limit = 0;
+
+	if (value->kind == FLEET_SHED)
+		return weir_fraction_parse(word, &value->ppm, err);
+	if (value->kind == FLEET_RANGE) {
+		const int status = weir_number_parse(word, 0, 100, &limit, err);
+
+		value->number = (int32_t)limit;
+		return status;
+	}
+	if (weir_hundredths_parse(word, &value->number, err))
+		return -EINVAL;
+	if (value->number == -100)
+		value->number = WEIR_METRIC_FAILED;
+	else if (value->number < 0 || value->number > WEIR_METRIC_FULL)
+		return weir_fail(err, -EINVAL, "a metric is 0 to 100, or -1, and not %s", word);
+	return 0;
+}
+
+int fleet_value_parse(const char *key, const char *text, struct fleet_value *value,
+		      struct weir_err *err)
+{
+	char copy[FLEET_TEXT_SIZE], *words[WORDS_MAX + 1], *rest = copy;
+	size_t n = 0;
+
+	*value = (struct fleet_value){ 0 };
+	if (parse_key(key, value, err))
+		return -EINVAL;
+	if (snprintf(copy, sizeof(copy), "%s", text) >= FLEET_TEXT_SIZE)
+		return weir_fail(err, -EINVAL, "the value is longer than %d bytes",
+				 FLEET_TEXT_SIZE - 1);
+	while (n <= WORDS_MAX && (words[n] = strtok_r(n ? NULL : copy, " \t\r\n", &rest)))
+		n++;
+	if (n == 1)
+		return parse_word(words[0], value, err);
+	if (value->kind != FLEET_SHED || n != WORDS_MAX || strcmp(words[1], "for") != 0 ||
+	    strcmp(words[3], "then") != 0)
+		return weir_fail(err, -EINVAL, "the value is not a number");
+	if (weir_fraction_parse(words[0], &value->timed_ppm, err) ||
+	    weir_time_parse(words[2], &value->duration_ns, err))
+		return -EINVAL;
+	return parse_word(words[4], value, err);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A job's values as keys and text, which any NATS client can read and write:
+ *
+ *   shed.VAR              0.3, or 50% for 10s then 0.3
+ *   range.WORKER.METRIC   80
+ *   metric.WORKER.METRIC  41.5
+ *
+ * In a name, a byte other than a letter, a digit, '_' or '-' is written =XX.
+ */
+#pragma once
+
+#include "cli/command.h"
+
+#define FLEET_KEY_SIZE (2 * 3 * WEIR_NAME_SIZE + 16)
+#define FLEET_TEXT_SIZE 160
+
+enum fleet_kind {
+	FLEET_SHED,
+	FLEET_RANGE,
+	FLEET_METRIC,
+	FLEET_MEMBER, /* member.HOST.INSTANCE, whose text is JSON */
+};
+
+struct fleet_value {
+	enum fleet_kind kind;
+	char name[WEIR_NAME_SIZE], metric[WEIR_NAME_SIZE];
+	uint32_t ppm; /* once any timed fraction is over */
+	uint32_t timed_ppm;
+	uint64_t duration_ns; /* of timed_ppm, from when it was written; 0 if there is none */
+	int32_t number;       /* what goes in the cell of a range or a metric */
+};
+
+/* second is NULL for FLEET_SHED. */
+void fleet_key_format(char key[FLEET_KEY_SIZE], enum fleet_kind kind, const char *first,
+		      const char *second);
+
+void fleet_value_format(char text[FLEET_TEXT_SIZE], const struct fleet_value *value);
+
+/* Reads any kind but FLEET_MEMBER. Both strings come from the network. */
+int fleet_value_parse(const char *key, const char *text, struct fleet_value *value,
+		      struct weir_err *err);

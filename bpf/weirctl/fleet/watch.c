@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "bpf/weirctl/fleet/watch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CLOCK_KEY "clock"
+
+/* A busy bucket must not keep the caller from its other work. */
+#define POLL_SLICE_NS (20 * WEIR_NS_PER_MS)
+
+uint64_t fleet_entry_age_ns(const struct fleet_entry *entry)
+{
+	return weir_maps_now_ns() - (uint64_t)entry->born_ns;
+}
+
+int fleet_entry_parse(const struct fleet_watch *watch, const struct fleet_entry *entry,
+		      struct fleet_value *value, struct weir_err *err)
+{
+	const int status = fleet_value_parse(entry->key, entry->text, value, err);
+
+	if (!status && (value->kind == FLEET_METRIC) != (watch->bucket == FLEET_METRICS))
+		return weir_fail(err, -EINVAL, "it is in the wrong bucket");
+	return status;
+}
+
+/* The index of the first entry that does not sort before key. */
+static size_t position(const struct fleet_watch *watch, const char *key)
+{
+	size_t low = 0, high = watch->n_entries;
+
+	while (low < high) {
+		const size_t middle = (low + high) / 2;
+
+		if (strcmp(watch->entries[middle].key, key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct fleet_entry *fleet_watch_find(const struct fleet_watch *watch, const char *key)
+{
+	const size_t i = position(watch, key);
+
+	return i < watch->n_entries && !strcmp(watch->entries[i].key, key) ? &watch->entries[i]
+									   : NULL;
+}
+
+static void remove_at(struct fleet_watch *watch, size_t i)
+{
+	struct fleet_entry *entry = &watch->entries[i];
+
+	free(entry->key);
+	free(entry->text);
+	memmove(entry, entry + 1, (--watch->n_entries - i) * sizeof(*entry));
+}
+
+/* A value with a NUL in it becomes empty, and so malformed, and not shorter. */
+static char *copy_text(kvEntry *update)
+{
+	const size_t length = kvEntry_ValueLen(update);
+	const char *bytes = length ? kvEntry_Value(update) : "";
+
+	return strndup(bytes, memchr(bytes, '\0', length) ? 0 : length);
+}
+
+static void take(struct fleet_watch *watch, kvEntry *update, int64_t born_ns)
+{
+	const char *key = kvEntry_Key(update);
+	const struct fleet_entry *old = fleet_watch_find(watch, key);
+	const size_t i = position(watch, key);
+	/* Revisions start again if a bucket is lost, and a clock can stand still. */
+	struct fleet_entry entry = {
+		.version = (kvEntry_Created(update) + kvEntry_Revision(update)) << 1 | 1,
+		.born_ns = born_ns,
+		.current = true
+	};
+
+	watch->seen_revision = kvEntry_Revision(update);
+	if (old) {
+		entry.handled = old->handled && old->version == entry.version;
+		remove_at(watch, i);
+	}
+	if (kvEntry_Operation(update) != kvOp_Put || !strcmp(key, CLOCK_KEY))
+		return;
+	entry.key = strdup(key);
+	entry.text = copy_text(update);
+	if (watch->n_entries == FLEET_ENTRIES_MAX || !entry.key || !entry.text) {
+		weir_log_limited(&watch->overflow_log,
+				 "ignoring the job's %s: no room, with %zu keys in its bucket", key,
+				 watch->n_entries);
+		free(entry.key);
+		free(entry.text);
+		return;
+	}
+	memmove(&watch->entries[i + 1], &watch->entries[i],
+		(watch->n_entries++ - i) * sizeof(entry));
+	watch->entries[i] = entry;
+}
+
+static natsStatus catch_up(struct fleet_watch *watch, uint64_t clock_revision)
+{
+	const int64_t now_ns = (int64_t)weir_maps_now_ns();
+	int64_t server_now_ns = 0;
+	natsStatus status = NATS_OK;
+
+	for (size_t i = 0; i < watch->n_entries; i++)
+		watch->entries[i].current = false;
+	watch->seen_revision = watch->owed_revision = 0;
+	while (!status && watch->seen_revision < clock_revision) {
+		kvEntry *update = NULL;
+
+		status = kvWatcher_Next(&update, watch->watcher, FLEET_WAIT_MS);
+		if (update) {
+			server_now_ns = kvEntry_Created(update);
+			take(watch, update, server_now_ns);
+			kvEntry_Destroy(update);
+		}
+	}
+	/* So far the births are on the server's clock. */
+	for (size_t i = watch->n_entries; i--;) {
+		struct fleet_entry *entry = &watch->entries[i];
+
+		if (entry->current)
+			entry->born_ns = now_ns - WEIR_MAX(server_now_ns - entry->born_ns, 0);
+		else if (!status)
+			remove_at(watch, i);
+	}
+	return status;
+}
+
+int fleet_watch_open(struct fleet_watch *watch, struct weir_fleet *fleet, struct weir_err *err)
+{
+	uint64_t clock_revision;
+
+	fleet_watch_stop(watch);
+	if (!watch->entries)
+		watch->entries = calloc(FLEET_ENTRIES_MAX, sizeof(*watch->entries));
+	if (!watch->entries)
+		return weir_fail(err, -ENOMEM, "out of memory");
+
+	const int code = fleet_put(fleet, watch->bucket, CLOCK_KEY, "now", &clock_revision, err);
+
+	if (code)
+		return code;
+
+	natsStatus status = kvStore_WatchAll(&watch->watcher, fleet->buckets[watch->bucket], NULL);
+
+	if (!status)
+		status = catch_up(watch, clock_revision);
+	return status ? fleet_fail(fleet, status, "read the job", err) : 0;
+}
+
+int fleet_watch_poll(struct fleet_watch *watch, struct weir_fleet *fleet, int wait_ms,
+		     struct weir_err *err)
+{
+	uint64_t end_ns = WEIR_NEVER;
+
+	for (; weir_maps_now_ns() < end_ns; wait_ms = 1) {
+		kvEntry *update = NULL;
+		const natsStatus status = kvWatcher_Next(&update, watch->watcher, wait_ms);
+		const uint64_t now_ns = weir_maps_now_ns();
+
+		if (status == NATS_TIMEOUT)
+			break;
+		if (status)
+			return fleet_fail(fleet, status, "watch the job", err);
+		if (update)
+			take(watch, update, (int64_t)now_ns);
+		kvEntry_Destroy(update);
+		end_ns = WEIR_MIN(end_ns, now_ns + POLL_SLICE_NS);
+	}
+	return 0;
+}
+
+int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struct weir_err *err)
+{
+	const uint64_t ttl_ns = fleet_bucket_ttl_ns(watch->bucket);
+	char stream[FLEET_JOB_MAX + 40];
+	jsStreamInfo *info = NULL;
+
+	for (size_t i = watch->n_entries; ttl_ns && i--;)
+		if (fleet_entry_age_ns(&watch->entries[i]) > ttl_ns)
+			remove_at(watch, i);
+
+	const int code = fleet_open_bucket(fleet, watch->bucket, err);
+
+	if (code)
+		return code;
+	snprintf(stream, sizeof(stream), "KV_%s", kvStore_Bucket(fleet->buckets[watch->bucket]));
+
+	const natsStatus status = js_GetStreamInfo(&info, fleet->jetstream, stream, NULL, NULL);
+
+	if (status)
+		return fleet_fail(fleet, status, "check on the job", err);
+
+	/* A bucket that is behind us has been lost and made again. */
+	const bool astray = watch->seen_revision < watch->owed_revision ||
+			    watch->seen_revision > info->State.LastSeq;
+
+	watch->owed_revision = info->State.LastSeq;
+	jsStreamInfo_Destroy(info);
+	return astray ? weir_fail(err, -EAGAIN, "%s has stopped sending changes", fleet->url) : 0;
+}
+
+void fleet_watch_stop(struct fleet_watch *watch)
+{
+	kvWatcher_Destroy(watch->watcher);
+	watch->watcher = NULL;
+}
+
+void fleet_watch_free(struct fleet_watch *watch)
+{
+	fleet_watch_stop(watch);
+	while (watch->n_entries)
+		remove_at(watch, watch->n_entries - 1);
+	free(watch->entries);
+	watch->entries = NULL;
+}
