@@ -34,3 +34,5 @@ maps_lib = static_library('weir_maps', maps_sources, bpf_skeletons, dependencies
 maps_dep = declare_dependency(link_with: maps_lib, dependencies: maps_deps)
 
 install_headers('layout.h', subdir: 'weir')
+
+subdir('weirctl')
