@@ -1,4 +1,5 @@
 weirctl_sources = files(
+  'doctor.c',
   'main.c',
   'process_load.c',
   'report.c',

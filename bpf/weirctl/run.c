@@ -3,6 +3,7 @@
 #include "bpf/weirctl/weirctl.h"
 
 #include "bpf/map_commands.h"
+#include "bpf/weirctl/doctor.h"
 #include "bpf/weirctl/fleet/fleet.h"
 #include "bpf/weirctl/report.h"
 #include "cli/help.h"
@@ -32,6 +33,7 @@ static const struct {
 	weirctl_tool_fn *run;
 } tools[] = {
 	{ WEIR_CMD_JOIN, weir_fleet_join },
+	{ WEIR_CMD_DOCTOR, weirctl_doctor },
 	{ WEIR_CMD_HELP, help },
 	{ WEIR_CMD_LOAD, load },
 	{ WEIR_CMD_SAVE, save },
