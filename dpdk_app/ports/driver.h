@@ -55,7 +55,8 @@ extern const struct weir_port_driver weir_ethdev_driver, weir_packet_driver;
 /* What ports.c remembers of one port. */
 struct weir_port_record {
 	struct weir_port_grant grant;
-	struct weir_device_stats stats, cleared; /* at the last poll, and at `clear port stats` */
+	struct weir_device_stats stats; /* at the last poll */
+	json_t *cleared;                /* the xstats at `clear port stats`, or NULL */
 	bool promisc;
 	bool has_flow_ctrl; /* asked for before the port started */
 	struct weir_flow_ctrl flow_ctrl;

@@ -318,13 +318,13 @@ static void ethdev_read_stats(struct weir_ports *ports, uint16_t port,
 	};
 }
 
-/* A name that weir's own counters use keeps their value, which honours `clear port stats`. */
-static void add_xstats(uint16_t port, json_t *object)
+static json_t *read_xstats(uint16_t port)
 {
 	const int n = rte_eth_xstats_get_names(port, NULL, 0);
+	json_t *object = json_object();
 
 	if (n <= 0)
-		return;
+		return object;
 
 	struct rte_eth_xstat_name *names = calloc(n, sizeof(*names));
 	struct rte_eth_xstat *values = calloc(n, sizeof(*values));
@@ -332,11 +332,11 @@ static void add_xstats(uint16_t port, json_t *object)
 	if (names && values && rte_eth_xstats_get_names(port, names, n) == n &&
 	    rte_eth_xstats_get(port, values, n) == n)
 		for (int i = 0; i < n; i++)
-			if (!json_object_get(object, names[values[i].id].name))
-				json_object_set_new(object, names[values[i].id].name,
-						    json_integer(values[i].value));
+			json_object_set_new(object, names[values[i].id].name,
+					    json_integer(values[i].value));
 	free(names);
 	free(values);
+	return object;
 }
 
 static void ethdev_describe(struct weir_ports *ports, uint16_t port, enum weir_port_view view,
@@ -352,7 +352,7 @@ static void ethdev_describe(struct weir_ports *ports, uint16_t port, enum weir_p
 	struct rte_eth_fc_conf pause;
 
 	if (view == WEIR_PORT_XSTATS)
-		add_xstats(port, object);
+		json_object_update_new(object, read_xstats(port));
 	if (view != WEIR_PORT_INFO)
 		return;
 	json_object_set_new(object, "rx_descriptors", json_integer(device->rx_descriptors));

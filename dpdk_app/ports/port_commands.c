@@ -31,16 +31,16 @@ static void add_text(json_t *object, const char *key, const char *text)
 
 static void add_counters(json_t *object, const struct weir_port_record *record)
 {
-	const struct weir_device_stats *now = &record->stats, *base = &record->cleared;
+	const struct weir_device_stats *now = &record->stats;
 
-	add_number(object, "rx_packets", now->rx_pkts - base->rx_pkts);
-	add_number(object, "rx_bytes", now->rx_bytes - base->rx_bytes);
-	add_number(object, "rx_missed", now->rx_missed - base->rx_missed);
-	add_number(object, "rx_errors", now->rx_errors - base->rx_errors);
-	add_number(object, "rx_nombuf", now->rx_nombuf - base->rx_nombuf);
-	add_number(object, "tx_packets", now->tx_pkts - base->tx_pkts);
-	add_number(object, "tx_bytes", now->tx_bytes - base->tx_bytes);
-	add_number(object, "tx_errors", now->tx_errors - base->tx_errors);
+	add_number(object, "rx_packets", now->rx_pkts);
+	add_number(object, "rx_bytes", now->rx_bytes);
+	add_number(object, "rx_missed", now->rx_missed);
+	add_number(object, "rx_errors", now->rx_errors);
+	add_number(object, "rx_nombuf", now->rx_nombuf);
+	add_number(object, "tx_packets", now->tx_pkts);
+	add_number(object, "tx_bytes", now->tx_bytes);
+	add_number(object, "tx_errors", now->tx_errors);
 }
 
 /* 0 if unknown. */
@@ -103,6 +103,33 @@ static void add_details(json_t *object, const struct weir_ports *ports, uint16_t
 	add_number(object, "rss_buckets", record->grant.rss_buckets);
 }
 
+static json_t *describe(struct weir_ports *ports, uint16_t port, enum weir_port_view view)
+{
+	json_t *object = json_pack("{si}", "port", port);
+
+	if (view == WEIR_PORT_STATS || view == WEIR_PORT_XSTATS)
+		add_counters(object, &ports->records[port]);
+	else
+		add_identity(object, ports, port);
+	if (view == WEIR_PORT_INFO)
+		add_details(object, ports, port);
+	if (ports->started && ports->driver->describe)
+		ports->driver->describe(ports, port, view, object);
+	return object;
+}
+
+static void subtract(json_t *counters, const json_t *base)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(counters, name, value)
+		if (strcmp(name, "port") != 0)
+			json_integer_set(value,
+					 json_integer_value(value) -
+						 json_integer_value(json_object_get(base, name)));
+}
+
 int weir_ports_show(struct weir_ports *ports, enum weir_port_view view, int selection,
 		    json_t **result, struct weir_err *err)
 {
@@ -116,16 +143,10 @@ int weir_ports_show(struct weir_ports *ports, enum weir_port_view view, int sele
 		if (!selects(selection, port))
 			continue;
 
-		json_t *object = json_pack("{si}", "port", port);
+		json_t *object = describe(ports, port, view);
 
 		if (view == WEIR_PORT_STATS || view == WEIR_PORT_XSTATS)
-			add_counters(object, &ports->records[port]);
-		else
-			add_identity(object, ports, port);
-		if (view == WEIR_PORT_INFO)
-			add_details(object, ports, port);
-		if (ports->started && ports->driver->describe)
-			ports->driver->describe(ports, port, view, object);
+			subtract(object, ports->records[port].cleared);
 		json_array_append_new(list, object);
 	}
 	*result = json_pack("{so}", "ports", list);
@@ -138,9 +159,12 @@ int weir_ports_clear_stats(struct weir_ports *ports, int selection, struct weir_
 	if (check_port(ports, selection, err))
 		return -EINVAL;
 	weir_ports_poll(ports);
-	WEIR_FOREACH_PORT(port, ports)
-		if (selects(selection, port))
-			ports->records[port].cleared = ports->records[port].stats;
+	WEIR_FOREACH_PORT(port, ports) {
+		if (!selects(selection, port))
+			continue;
+		json_decref(ports->records[port].cleared);
+		ports->records[port].cleared = describe(ports, port, WEIR_PORT_XSTATS);
+	}
 	return 0;
 }
 

@@ -287,6 +287,8 @@ unsigned weir_ports_destroy(struct weir_ports *ports)
 		ports->driver->close(ports);
 	weir_iface_release(&ports->ifaces[0]);
 	weir_iface_release(&ports->ifaces[1]);
+	WEIR_FOREACH_PORT(port, ports)
+		json_decref(ports->records[port].cleared);
 
 	const unsigned missing = weir_pool_destroy(ports->pool);
 	const unsigned leaked = missing - WEIR_MIN(missing, ports->kept_mbufs);
