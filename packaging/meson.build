@@ -1,0 +1,3 @@
+install_data('weir@.service', install_dir: 'lib/systemd/system')
+install_data('example.conf', 'example.env', 'pci.conf',
+  install_dir: get_option('datadir') / 'doc/weir/examples')
