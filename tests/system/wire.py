@@ -163,14 +163,3 @@ class Wire:
         result = json.loads(done.stdout)
         assert "error" not in result, result["error"]
         return result
-
-
-def udp_frame(size, source_port=1000, number=0):
-    """A frame of `size` bytes that no host takes for its own. Its payload starts with `number`."""
-    header = struct.pack("!BBHHHBBH4s4s", 0x45, 0, size - 14, 0, 0, 64, socket.IPPROTO_UDP, 0,
-                         socket.inet_aton(CLIENT_IP), socket.inet_aton("10.0.0.99"))
-    checksum = -sum(struct.unpack("!10H", header)) % 0xffff
-    return (bytes.fromhex("020000000099 020000000001 0800")
-            + header[:10] + struct.pack("!H", checksum) + header[12:]
-            + struct.pack("!HHHHI", source_port, 9, size - 34, 0, number)
-            + (bytes(range(256)) * (size // 256 + 1))[:size - 46])

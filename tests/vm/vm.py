@@ -10,12 +10,15 @@ card unless the caller adds one. `scripts/setup vm` installs what this needs.
 Usage: tests/vm/vm.py FOLDER SCRIPT
 """
 
+import concurrent.futures
+import contextlib
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
@@ -56,10 +59,12 @@ def _output(*argv, **options):
 def fetch_kernel():
     """Unpacks Debian's current kernel into the build folder, once. Returns its version."""
     if not KERNEL.is_dir():
-        package = _output("apt-cache", "depends", "linux-image-amd64").split("Depends:")[1].split()[0]
+        depends = _output("apt-cache", "depends", "linux-image-amd64")
+        package = depends.split("Depends:")[1].split()[0]
         KERNEL.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=KERNEL.parent) as work:
-            _output("apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package, cwd=work)
+            _output("apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package,
+                    cwd=work)
             _output("dpkg-deb", "-x", next(Path(work).glob("*.deb")), "root", cwd=work)
             _output("/sbin/depmod", "-b", "root", package.removeprefix("linux-image-"), cwd=work)
             Path(work, "root").rename(KERNEL)
@@ -110,6 +115,46 @@ def run(script, folder, *, qemu_args=(), kernel_args="", prefix=(), cpus=2, memo
     if not status.exists():
         raise RuntimeError(f"the guest died before its script ended; see {folder}/vm.log")
     return int(status.read_text())
+
+
+_SERVE = """
+until [ -e done ]; do
+    [ -e request ] || { read -rt 0.05 || true; continue; }
+    mv request running
+    status=0
+    bash -eu running >output 2>&1 </dev/null || status=$?
+    echo $status >finishing
+    mv finishing status
+done
+"""
+
+
+@contextlib.contextmanager
+def guest(folder, **options):
+    """Keeps a guest running, and yields a function that runs a script there.
+
+    That function returns the script's output, and fails if the script does. Options are run's.
+    """
+    folder = Path(folder)
+
+    def shell(script):
+        (folder / "writing").write_text(script)
+        (folder / "writing").rename(folder / "request")
+        while not (folder / "status").exists():
+            assert not machine.done(), f"the guest ended with status {machine.result()}"
+            time.sleep(0.02)
+        status, output = ((folder / name).read_text() for name in ("status", "output"))
+        (folder / "status").unlink()
+        (folder / "output").unlink()
+        assert int(status) == 0, f"status {int(status)} from:\n{script}\n{output}"
+        return output
+
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        machine = threads.submit(run, _SERVE, folder, **options)
+        try:
+            yield shell
+        finally:
+            (folder / "done").touch()
 
 
 if __name__ == "__main__":
