@@ -150,20 +150,6 @@ WEIR_INLINE uint32_t weir_parse_ether_type(struct weir_packet *packet, const uin
 	return WEIR_NO_IP;
 }
 
-/* The address family is in the byte order of the capturing host, and AF_INET6 varies by system. */
-WEIR_INLINE uint32_t weir_parse_loopback(const uint8_t *data, uint32_t len)
-{
-	if (len < 4)
-		return WEIR_NO_IP;
-	const uint8_t family = data[0] | data[3];
-
-	if (family == 2)
-		return weir_parse_expect_ip(data, len, 4, 4);
-	if (family == 10 || family == 23 || family == 24 || family == 28 || family == 30)
-		return weir_parse_expect_ip(data, len, 4, 6);
-	return WEIR_NO_IP;
-}
-
 /* First of the two halves of weir_packet_parse, which XDP has the verifier check one by one. */
 WEIR_INLINE uint32_t weir_parse_link(struct weir_packet *packet, enum weir_link link,
 				     const uint8_t *data, uint32_t len)
@@ -177,7 +163,8 @@ WEIR_INLINE uint32_t weir_parse_link(struct weir_packet *packet, enum weir_link 
 	case WEIR_LINK_COOKED_V2:
 		return weir_parse_ether_type(packet, data, len, 0, 20);
 	case WEIR_LINK_LOOPBACK:
-		return weir_parse_loopback(data, len);
+		/* Systems number and order the address family differently; IP's version will do. */
+		return 4;
 	case WEIR_LINK_RAW_IP:
 		return 0;
 	default:

@@ -1,2 +1,3 @@
 # Benchmarks; scripts/bench runs them.
 benchmark('placement', executable('bench_placement', 'bench_placement.c', dependencies: core_dep))
+benchmark('frames', executable('bench_frames', 'bench_frames.c', dependencies: app_dep))

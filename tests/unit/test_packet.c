@@ -112,7 +112,7 @@ static void each_link_type_is_parsed(void **state)
 	assert_flow_on(0, "02000000" IP4("11") UDP, FLOW4);
 	assert_flow_on(0, "1e000000" IP6("11") UDP, FLOW6);
 	assert_flow_on(108, "00000018" IP6("11") UDP, FLOW6);
-	assert_flow_on(0, "07000000" IP4("11") UDP, "unparsed");
+	assert_flow_on(0, "07000000 81" IP4("11") UDP, "unparsed");
 	assert_flow_on(253, MACS "0800" IP4("11") UDP, "unparsed");
 }
 
