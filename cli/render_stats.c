@@ -106,15 +106,15 @@ static void print_stages(FILE *out, const json_t *stages, int width)
 	const json_t *stage;
 	size_t i;
 
-	weir_table_headings(&table, "STAGE,>IN,>OUT,>DROPPED,>HELD,>BYTES OUT,>PPS OUT,>BIT/S OUT");
+	weir_table_headings(&table, "STAGE,>IN,>DROPPED,>HELD,>OUT,>BYTES,>PPS,>BIT/S");
 	json_array_foreach(stages, i, stage) {
 		weir_table_row(&table);
 		weir_table_cell(&table, "%s", weir_member_text(stage, "name"));
 		weir_table_cell(&table, "%lld", weir_member_count(stage, "in_packets"));
-		weir_table_cell(&table, "%lld", weir_member_count(stage, "out_packets"));
 		weir_table_cell(&table, "%lld",
 				weir_members_sum(json_object_get(stage, "dropped")));
 		weir_table_cell(&table, "%lld", weir_member_count(stage, "held"));
+		weir_table_cell(&table, "%lld", weir_member_count(stage, "out_packets"));
 		add_scaled(&table, stage, "out", "_bytes");
 		add_scaled(&table, stage, "out", "_pps");
 		add_scaled(&table, stage, "out", "_bps");

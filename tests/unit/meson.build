@@ -2,6 +2,11 @@
 unit_tests = {
   'maps': [maps_dep, threads],
   'fleet_values': [fleet_values_dep],
+  'command': cli_dep,
+  'config': cli_dep,
+  'render': cli_dep,
+  'script': cli_dep,
+  'units': core_dep,
   'key': core_dep,
   'match': app_dep,
   'packet': core_dep,

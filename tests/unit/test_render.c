@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli/render.h"
+#include "cli/table.h"
+#include "tests/unit/language.h"
+
+/* Single quotes in json stand for double ones. */
+static const char *render(enum weir_command_id id, bool as_json, const char *json)
+{
+	static char text[8192];
+	json_t *result;
+	FILE *out;
+
+	snprintf(text, sizeof(text), "%s", json);
+	for (char *c = text; (c = strchr(c, '\''));)
+		*c = '"';
+	result = json_loads(text, 0, NULL);
+	assert_non_null(result);
+	out = fmemopen(text, sizeof(text), "w");
+	weir_render(out, id, result, as_json);
+	fclose(out);
+	json_decref(result);
+	return text;
+}
+
+static const char *plain(const char *json)
+{
+	return render(WEIR_CMD_NONE, false, json);
+}
+
+static void rows_become_columns_with_units(void **state)
+{
+	assert_string_equal(
+		plain("{'rows': [{'name': 'café', 'set_fraction': 0.3, 'age_s': 0.0042},"
+		      "{'name': 'b', 'rate_pps': 1250000, 'up': true, 'age_s': null}]}"),
+		"NAME  SET FRACTION    AGE  RATE PPS  UP\n"
+		"café           30%  4.2ms         -  -\n"
+		"b                -      -     1.25M  yes\n");
+}
+
+static void what_does_not_fit_a_column_goes_below_its_row(void **state)
+{
+#define LONG                                                                                       \
+	"bpftool map update pinned /sys/fs/bpf/weir/default/shed key 0 0 0 0 value hex e0 93 04"
+	assert_string_equal(
+		plain("{'rows': [{'name': 'a', 'run': '" LONG "',"
+		      "'metrics': {'cpu': {'value': 41.5, 'limit': 80}}}], 'up': false}"),
+		"NAME\n"
+		"a\n"
+		"  run: " LONG "\n"
+		"  metrics:\n"
+		"    cpu: value 41.5, limit 80\n"
+		"\n"
+		"up: no\n");
+}
+
+static void rows_that_are_too_wide_become_lists(void **state)
+{
+	assert_contains(
+		plain("{'rows': [{'a': 1, 'bb': 1000000000000000000, 'c': 1000000000000000000,"
+		      "'d': 1000000000000000000, 'e': 1000000000000000000}]}"),
+		"a:  1\nbb: 1000000000000000000\n");
+}
+
+static void text_is_printed_as_it_is_but_cannot_drive_the_terminal(void **state)
+{
+	json_t *text = weir_json_text("caf\xe9 é");
+
+	assert_string_equal(plain("{'config': 'start\\nstop\\n'}"), "start\nstop\n");
+	assert_string_equal(plain("{'graph': '\\u001b[2J\\u009b'}"), "?[2J??");
+	assert_string_equal(plain("{'rows': [{'\\u0007': 'a\\nb\\u001b'}]}"), "?\na?b?\n");
+	assert_string_equal(json_string_value(text), "caf? é");
+	json_decref(text);
+}
+
+static void json_is_one_line_with_short_reals(void **state)
+{
+	assert_string_equal(render(WEIR_CMD_SHOW_STATS, true, "{'f': 0.3, 's': 'a\\n\\u009b'}"),
+			    "{\"f\":0.3,\"s\":\"a\\n\\u009B\"}\n");
+}
+
+static void rounding_never_hides_a_loss(void **state)
+{
+	assert_string_equal(weir_figure_share(1, 1e9).text, "<0.0001%");
+	assert_string_equal(weir_figure_share(99999, 1e5).text, ">99.9%");
+	assert_string_equal(weir_figure_share(5, 5).text, "100%");
+	assert_string_equal(weir_figure_share(0, 0).text, "-");
+}
+
+static void stats_say_what_was_dropped_where_and_why_in_80_columns(void **state)
+{
+	const char *text = render(
+		WEIR_CMD_SHOW_STATS, false,
+		"{'seconds': 2.0, 'received': 100000000000, 'sent': 40000000000, 'missed': 7,"
+		"'dropped': {'shed': 30000000000, 'budget': 30000000000, 'codel': 0}, 'stages': ["
+		"{'name': 'shed0', 'type': 'shed', 'in_packets': 100000000000, 'control': 'web',"
+		"'set_fraction': 0.3, 'measured_fraction': 0.2991, 'dropped': {'shed': 30000000000}},"
+		"{'name': 'relieve0', 'type': 'relieve', 'out_packets': 40000000000,"
+		"'dropped': {'budget': 20000000000}, 'delay': {'p50_ns': 1200000, 'p99_ns': 4800000}},"
+		"{'name': 'v', 'type': 'valve', 'closed_ns': 1800000000, 'closed_fraction': 0.9,"
+		"'in_flight': 1, 'threshold': 2}]}");
+
+	assert_contains(text, "dropped    60000000000    60%\n");
+	assert_contains(text, "missed 7");
+	assert_contains(text, "shed    shed0     30000000000    30%  Shed at the fraction");
+	assert_contains(text, "budget  (other)   10000000000    10%\n");
+	assert_null(strstr(text, "codel"));
+	assert_contains(text, "'web' set to 30%, measured 29.9%");
+	assert_contains(text, "delay p50 1.2ms, p99 4.8ms");
+	assert_contains(text, "closed 1.8s (90%), 1 of 2 in flight");
+	for (const char *c = text; *c; c += strcspn(c, "\n") + 1)
+		assert_in_range(strcspn(c, "\n"), 0, 80);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(rows_become_columns_with_units),
+		cmocka_unit_test(what_does_not_fit_a_column_goes_below_its_row),
+		cmocka_unit_test(rows_that_are_too_wide_become_lists),
+		cmocka_unit_test(text_is_printed_as_it_is_but_cannot_drive_the_terminal),
+		cmocka_unit_test(json_is_one_line_with_short_reals),
+		cmocka_unit_test(rounding_never_hides_a_loss),
+		cmocka_unit_test(stats_say_what_was_dropped_where_and_why_in_80_columns),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
