@@ -45,9 +45,10 @@ struct lease {
 	unsigned index;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): p is a name to declare */
 #define FOR_PARTY(p, round)                                                                        \
-	for (struct party *p = (round)->parties; (p) < (round)->parties + (round)->n_parties;      \
-	     (p)++) /* NOLINT: p is a name */
+	for (struct party *p = (round)->parties; p < (round)->parties + (round)->n_parties; p++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum weir_worker_state weir_worker_state(const struct weir_worker *worker, bool link_down,
 					 uint64_t now_ns, uint64_t expiry_ns)
@@ -210,7 +211,7 @@ static bool has_room(const struct round *round, const struct party *party)
 static bool may_receive(const struct round *round, const struct party *to, const struct party *from)
 {
 	return to->receives && to != from && has_room(round, to) &&
-	       (!round->by_throughput || to->silent || from->silent);
+	       (!from || !round->by_throughput || to->silent || from->silent);
 }
 
 static struct party *top_receiver(struct round *round, const struct party *from)

@@ -74,6 +74,7 @@ static unsigned row_next(const struct row *row, unsigned v)
 	return N;
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): v is a name to declare */
 #define FOR_ROW(v, row) for (unsigned v = row_next(row, 0); (v) < N; (v) = row_next(row, (v) + 1))
 
 /* Keeps what is right of the guess and gives each other vertex its first free colour. */

@@ -75,7 +75,7 @@ struct weir_place {
  * Fills one place for each stage. Returns -EINVAL if the rules cannot be met,
  * naming the stages and the tag or rule at fault, and -E2BIG past a limit.
  * Meeting isolate rules is graph colouring, so the search has a limit too: after
- * about a second's worth of steps it gives up, and says so.
+ * a fraction of a second's worth of steps it gives up, and says so.
  */
 int weir_place_solve(const struct weir_place_problem *problem, struct weir_place *places,
 		     const struct weir_notes *notes, struct weir_err *err);

@@ -149,6 +149,8 @@ static void a_contradiction_names_its_rules(void **state)
 	begin(3, 2);
 	pair(COLOCATE, 0, 1);
 	pair(TIE, 1, 2);
+	assert_layout("1 1 1");
+	assert_string_equal(fx.places[2].rule, "with s1: they share a queue");
 	pair(ISOLATE, 0, 2);
 	assert_refused(
 		"isolate s0 s2 cannot be met: they must share an lcore (colocate s0 s1; s1 and s2: they share a queue)");
@@ -373,7 +375,7 @@ static void draw_small_problem(struct weir_rng *rng)
 
 static void the_solver_agrees_with_brute_force(void **state)
 {
-	struct weir_place scratch[SMALL_STAGES];
+	struct weir_place scratch[SMALL_STAGES] = { 0 };
 	unsigned solvable = 0;
 
 	for (unsigned seed = 0; seed < 10000; seed++) {
