@@ -1,12 +1,17 @@
 # Each subfolder adds to these two lists.
 app_sources = []
-app_deps = [core_dep, cli_dep, libdpdk, libpcap, libevent, libsystemd, threads]
+app_deps = [core_dep, cli_dep, maps_dep, libdpdk, libpcap, libevent, libsystemd, threads]
 
+subdir('commands')
+subdir('control')
 subdir('engine')
 subdir('match')
+subdir('options')
 subdir('ports')
 subdir('replay')
 subdir('workers')
+subdir('run')
+subdir('views')
 
 app_args = ['-DALLOW_EXPERIMENTAL_API']
 app_lib = static_library('weir_app', app_sources, c_args: app_args, dependencies: app_deps)

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One weir, as commands see it. The file, -e, the prompt and the socket all end
+ * up here. Everything is for the control thread.
+ */
+#pragma once
+
+#include "bpf/maps.h"
+#include "cli/script.h"
+#include "dpdk_app/engine/engine.h"
+#include "dpdk_app/options/args.h"
+#include "dpdk_app/views/meter.h"
+
+#include <jansson.h>
+
+struct weir_app {
+	const struct weir_args *args;
+	FILE *out; /* for results */
+	struct weir_maps *maps;
+	struct weir_wire *wire;
+	struct weir_engine *engine;
+	struct weir_ports *ports;     /* NULL in replay, and in --check without ports */
+	struct weir_workers *workers; /* NULL in replay */
+	struct weir_meter meter;
+
+	bool started;      /* at least once */
+	bool stopped;      /* by the stop command, so it must not start by itself */
+	bool stand_in;     /* the default pipeline is there only because nothing else is yet */
+	bool flows_wanted; /* in replay, `show flows` waits for the end */
+	bool inherited[WEIR_SHED_SLOTS]; /* nonzero since an earlier run, and not yet announced */
+};
+
+/* What a script returns when it ends in `quit`. */
+#define WEIR_QUIT 1
+
+/* run.c */
+
+/* Runs a command of class EDIT, MAPS or LIVE. *result is a new reference, or NULL. */
+int weir_app_run(struct weir_app *app, const struct weir_command *command,
+		 const struct weir_notes *notes, json_t **result, struct weir_err *err);
+
+/* Runs any command that was given to weir itself, and prints its result. A weir_script_fn. */
+int weir_app_run_local(void *app, const struct weir_command *command,
+		       const struct weir_notes *notes, struct weir_err *err);
+
+int weir_app_start(struct weir_app *app, struct weir_err *err);
+
+/* A fresh snapshot, with the ports' own counters. Valid until the next one, or the next change. */
+const struct weir_stats *weir_app_snapshot(struct weir_app *app);
+
+/* The result of `show stats`. */
+json_t *weir_app_stats(struct weir_app *app);
+
+void weir_app_print(const struct weir_app *app, enum weir_command_id id, const json_t *result);
+
+/* For completion: a weir_names_fn. */
+json_t *weir_app_names(void *app);
+
+/* change.c */
+
+/* Runs one command of class EDIT. */
+int weir_app_edit(struct weir_app *app, const struct weir_command *command,
+		  const struct weir_notes *notes, struct weir_err *err);
+
+/* Makes a script the whole configuration, map writes included, or changes nothing. */
+int weir_app_load(struct weir_app *app, const struct weir_script *script,
+		  const struct weir_notes *notes, struct weir_err *err);
+
+/*
+ * Runs the start-up script. Edits and map writes gather in a draft, which is
+ * applied before any other command and at the end. May return WEIR_QUIT.
+ */
+int weir_app_configure(struct weir_app *app, const struct weir_script *script,
+		       struct weir_err *err);
+
+/* startup.c */
+
+/* Reads -c and then -e. The first time, --shed comes between them as a command. */
+int weir_startup_read(const struct weir_args *args, bool first_time, struct weir_script *script,
+		      struct weir_err *err);
+
+/* What a script starts from: nothing, or the default pipeline. The caller frees it in any case. */
+int weir_startup_config(const struct weir_app *app, const struct weir_script *script,
+			struct weir_config **config, struct weir_err *err);
+
+/* Reads -c and -e again, and loads them. */
+int weir_app_reload(struct weir_app *app, struct weir_err *err);
+
+/* rehearse.c */
+
+/*
+ * Fails if a command of the script, other than an edit, would be refused once
+ * draft is applied. Changes nothing.
+ */
+int weir_app_rehearse(const struct weir_app *app, const struct weir_config *draft,
+		      const struct weir_script *script, struct weir_err *err);
+
+/* Whether a command works on ports, and whether those that it names exist. */
+bool weir_command_is_for_ports(const struct weir_command *command);
+int weir_app_check_port(const struct weir_app *app, int port, struct weir_err *err);
+
+/* Fails on a command that has no meaning in this kind of run. */
+int weir_app_check_usable(const struct weir_app *app, const struct weir_command *command,
+			  struct weir_err *err);
+
+/* config_text.c */
+
+/* What `show config` prints and `save` writes, for the caller to free. NULL without memory. */
+char *weir_app_config_text(const struct weir_app *app);

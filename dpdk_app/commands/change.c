@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Changes of configuration. Each one edits a draft, rehearses what else its
+ * script does, and hands the draft to the engine. Up to there any failure
+ * leaves everything as it was; only then are the maps written.
+ */
+#include "bpf/shed_vars.h"
+#include "cli/log.h"
+#include "dpdk_app/commands/app.h"
+#include "dpdk_app/match/match.h"
+#include "dpdk_app/workers/workers.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct change {
+	struct weir_app *app;
+	struct weir_config *draft;
+};
+
+/* A weir_expr_check_fn has no context. A process has one wire, and so one link type. */
+static int expr_link_type;
+
+static int check_expr(const char *expr, struct weir_err *err)
+{
+	struct weir_match *match = NULL;
+	const int status = weir_match_compile(expr, expr_link_type, &match, err);
+
+	weir_match_free(match);
+	return status;
+}
+
+/* The engine would refuse such a port too, but could not say on which line. */
+static int check_ports(const struct change *change, struct weir_err *err)
+{
+	for (unsigned i = 0; i < change->draft->n_stages; i++) {
+		const struct weir_stage_config *stage = &change->draft->stages[i];
+
+		if ((stage->type == WEIR_STAGE_RX &&
+		     weir_app_check_port(change->app, stage->rx.port, err)) ||
+		    (stage->type == WEIR_STAGE_TX &&
+		     weir_app_check_port(change->app, stage->tx.port, err)))
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static int edit_draft(void *ctx, const struct weir_command *command, const struct weir_notes *notes,
+		      struct weir_err *err)
+{
+	const struct change *change = ctx;
+	int status;
+
+	if (command->class != WEIR_CLASS_EDIT)
+		return 0;
+	expr_link_type = change->app->wire->link_type;
+	status = weir_config_edit(change->draft, command, check_expr, notes, err);
+	change->app->stand_in &= status != 0;
+	return status ? status : check_ports(change, err);
+}
+
+static int apply_draft(const struct change *change, const struct weir_notes *notes,
+		       struct weir_err *err)
+{
+	const int status = weir_engine_apply(change->app->engine, change->draft, notes, err);
+
+	if (!status && change->app->workers)
+		weir_workers_configure(change->app->workers, &change->draft->balancer);
+	return status;
+}
+
+static void announce_inherited(struct weir_app *app, const struct weir_notes *notes)
+{
+	const struct weir_config *config = weir_engine_config(app->engine);
+
+	for (unsigned i = 0; i < config->n_stages; i++) {
+		const struct weir_stage_config *stage = &config->stages[i];
+		const int slot = stage->type == WEIR_STAGE_SHED
+					 ? weir_shed_find(app->maps, stage->shed.control)
+					 : -1;
+		uint32_t ppm;
+
+		if (slot < 0 || !app->inherited[slot])
+			continue;
+		app->inherited[slot] = false;
+		ppm = weir_shed_read_ppm(weir_shed_word(app->maps, slot));
+		if (ppm)
+			weir_note(notes,
+				  "shedding %s, inherited from an earlier run; `set shed %s 0` "
+				  "ends it",
+				  weir_fraction_format(ppm).text, stage->shed.control);
+	}
+}
+
+int weir_app_edit(struct weir_app *app, const struct weir_command *command,
+		  const struct weir_notes *notes, struct weir_err *err)
+{
+	const bool stood_in = app->stand_in;
+	const bool afresh = stood_in && command->id == WEIR_CMD_STAGE_ADD;
+	struct change change = { app, afresh ? weir_config_new()
+					     : weir_config_clone(weir_engine_config(app->engine)) };
+	struct weir_err loose;
+	int status = change.draft ? edit_draft(&change, command, notes, err)
+				  : weir_fail(err, -ENOMEM, "out of memory");
+
+	if (!status)
+		status = apply_draft(&change, notes, err);
+	free(change.draft);
+	if (status) {
+		app->stand_in = stood_in;
+		return status;
+	}
+	if (afresh)
+		weir_note(notes, "the default pipeline is gone, now that a stage is declared");
+	if ((command->id == WEIR_CMD_DISCONNECT || command->id == WEIR_CMD_STAGE_DEL) &&
+	    app->started && weir_config_check_ends(weir_engine_config(app->engine), &loose))
+		weir_note(notes, "%s; packets wait at a loose end", loose.text);
+	announce_inherited(app, notes);
+	return 0;
+}
+
+/* Whether a command is there to print something, to write a file, or to leave. */
+static bool is_for_show(const struct weir_command *command)
+{
+	return command->class == WEIR_CLASS_LOCAL || !strncmp(command->syntax, "show ", 5);
+}
+
+/* The configuration is in place by now, so what a device still refuses is only a warning. */
+static int run_the_rest(void *ctx, const struct weir_command *command,
+			const struct weir_notes *notes, struct weir_err *err)
+{
+	const struct change *change = ctx;
+	json_t *result = NULL;
+
+	if (is_for_show(command))
+		weir_note(notes, "`%s` is left out when a file is loaded", command->syntax);
+	else if (command->class != WEIR_CLASS_EDIT &&
+		 weir_app_run(change->app, command, notes, &result, err))
+		weir_note(notes, "%s", err->text);
+	json_decref(result);
+	return 0;
+}
+
+/* whole says that nothing more will be added to the draft. */
+static int commit(struct change *change, const struct weir_script *script, bool whole,
+		  const struct weir_notes *notes, struct weir_err *err)
+{
+	int status = weir_script_run(script, edit_draft, change, notes, err);
+
+	if (!status && whole)
+		status = weir_config_check_ends(change->draft, err);
+	if (!status)
+		status = weir_app_rehearse(change->app, change->draft, script, err);
+	if (!status)
+		status = apply_draft(change, notes, err);
+	if (status)
+		return status;
+	weir_script_run(script, run_the_rest, change, notes, err);
+	announce_inherited(change->app, notes);
+	if (whole)
+		weir_config_warn(change->draft, notes);
+	return 0;
+}
+
+int weir_app_load(struct weir_app *app, const struct weir_script *script,
+		  const struct weir_notes *notes, struct weir_err *err)
+{
+	const bool stood_in = app->stand_in;
+	struct change change = { .app = app };
+	int status = weir_startup_config(app, script, &change.draft, err);
+
+	if (!status)
+		status = commit(&change, script, true, notes, err);
+	app->stand_in = status && stood_in;
+	free(change.draft);
+	return status;
+}
+
+static struct weir_script slice(const struct weir_script *script, unsigned from, unsigned to)
+{
+	return (struct weir_script){ .lines = to > from ? script->lines + from : NULL,
+				     .n_lines = to - from };
+}
+
+static bool joins_draft(const struct weir_script_line *line)
+{
+	struct weir_command command;
+	struct weir_err unused; /* the line was parsed when it was read */
+
+	return !weir_command_parse(line->text, &command, &unused) &&
+	       (command.class == WEIR_CLASS_EDIT ||
+		(command.class == WEIR_CLASS_MAPS && !is_for_show(&command)));
+}
+
+/* The end of the run of lines that starts at `from`, and that do or do not join the draft. */
+static unsigned end_of_run(const struct weir_script *script, unsigned from, bool joining)
+{
+	while (from < script->n_lines && joins_draft(&script->lines[from]) == joining)
+		from++;
+	return from;
+}
+
+static int run_in_turns(struct change *change, const struct weir_script *script,
+			struct weir_err *err)
+{
+	unsigned from = 0;
+	int status;
+
+	do {
+		const unsigned middle = end_of_run(script, from, true);
+		const unsigned to = end_of_run(script, middle, false);
+		const struct weir_script drafted = slice(script, from, middle);
+		const struct weir_script others = slice(script, middle, to);
+
+		status = commit(change, &drafted, to == script->n_lines, &weir_log_notes, err);
+		if (!status)
+			status = weir_script_run(&others, weir_app_run_local, change->app,
+						 &weir_log_notes, err);
+		from = to;
+	} while (!status && from < script->n_lines);
+	return status;
+}
+
+static bool uses_default_variable(const struct weir_config *config)
+{
+	for (unsigned i = 0; i < config->n_stages; i++)
+		if (config->stages[i].type == WEIR_STAGE_SHED &&
+		    !strcmp(config->stages[i].shed.control, "default"))
+			return true;
+	return false;
+}
+
+/* Tries the edits by themselves, so that a bad one ends the script before any of it has run. */
+static int try_edits(struct weir_app *app, const struct weir_script *script, struct weir_err *err)
+{
+	struct change trial = { .app = app };
+	int status = weir_startup_config(app, script, &trial.draft, err);
+
+	if (!status)
+		status = weir_script_run(script, edit_draft, &trial, NULL, err);
+	if (!status && app->args->shed && !uses_default_variable(trial.draft))
+		status = weir_fail(err, -EINVAL,
+				   "--shed writes the variable 'default', but no shed stage has "
+				   "`control default`");
+	free(trial.draft);
+	return status;
+}
+
+int weir_app_configure(struct weir_app *app, const struct weir_script *script, struct weir_err *err)
+{
+	struct change change = { .app = app };
+	int status;
+
+	app->stand_in = !weir_args_shortcut(app->args) && !app->args->shed;
+	status = try_edits(app, script, err);
+	if (!status)
+		status = weir_startup_config(app, script, &change.draft, err);
+	if (!status)
+		status = run_in_turns(&change, script, err);
+	if (!status && app->args->way == WEIR_WAY_INLINE && !weir_config_has_limit(change.draft))
+		weir_log(
+			"warning: with no rate and no reply valve nothing will queue in weir, since "
+			"these drivers rarely push back; give --rate");
+	free(change.draft);
+	return status;
+}

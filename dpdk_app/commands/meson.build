@@ -1,0 +1,7 @@
+app_sources += files(
+  'change.c',
+  'config_text.c',
+  'rehearse.c',
+  'run.c',
+  'startup.c',
+)

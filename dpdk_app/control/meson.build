@@ -1,0 +1,7 @@
+app_sources += files(
+  'instance.c',
+  'loop.c',
+  'metrics.c',
+  'server.c',
+  'telemetry.c',
+)

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/control/server.h"
+
+#include "cli/protocol.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct client {
+	struct weir_server *server;
+	struct bufferevent *link; /* NULL while the place is free */
+	size_t scanned;           /* bytes of input known to hold no newline */
+	uint64_t last_turn;
+};
+
+struct weir_server {
+	struct weir_app *app;
+	struct event *listener;
+	uint64_t turn;
+	struct client clients[WEIR_CLIENTS_MAX];
+	struct weir_request request;
+};
+
+static size_t pending_bytes(const struct client *client)
+{
+	return client->link ? evbuffer_get_length(bufferevent_get_input(client->link)) : 0;
+}
+
+static void hang_up(struct client *client)
+{
+	if (client->link)
+		bufferevent_free(client->link);
+	client->link = NULL;
+}
+
+/* Says why, if that can be done at once and not in the middle of another reply. */
+static void dismiss(struct client *client, const struct weir_err *why)
+{
+	char *reply = weir_reply_encode(-ECONNABORTED, why, NULL, NULL);
+
+	if (reply && !evbuffer_get_length(bufferevent_get_output(client->link)))
+		dprintf(bufferevent_getfd(client->link), "%s\n", reply);
+	free(reply);
+	hang_up(client);
+}
+
+static int perform(struct weir_server *server, const struct weir_notes *notes, json_t **result,
+		   struct weir_err *err)
+{
+	const struct weir_request *request = &server->request;
+
+	switch (request->kind) {
+	case WEIR_REQUEST_COMMAND:
+		return weir_app_run(server->app, &request->command, notes, result, err);
+	case WEIR_REQUEST_LOAD:
+		return weir_app_load(server->app, &request->script, notes, err);
+	case WEIR_REQUEST_NAMES:
+		*result = weir_app_names(server->app);
+	}
+	return 0;
+}
+
+static char *answer(struct weir_server *server, const char *line, size_t length)
+{
+	json_t *note_list = json_array(), *result = NULL;
+	const struct weir_notes notes = weir_notes_to_array(note_list);
+	struct weir_err err;
+	int status = weir_request_decode(line, length, &server->request, &err);
+
+	if (!status) {
+		status = perform(server, &notes, &result, &err);
+		weir_script_free(&server->request.script);
+	}
+	return weir_reply_encode(status, &err, note_list, result);
+}
+
+static void limit_pending(struct weir_server *server)
+{
+	struct client *largest = server->clients;
+	struct weir_err why;
+	size_t total = 0;
+
+	for (unsigned i = 0; i < WEIR_CLIENTS_MAX; i++) {
+		total += pending_bytes(&server->clients[i]);
+		if (pending_bytes(&server->clients[i]) > pending_bytes(largest))
+			largest = &server->clients[i];
+	}
+	if (pending_bytes(largest) > WEIR_REQUEST_MAX)
+		weir_err_set(&why, "the request is too long: the limit is %u MiB",
+			     WEIR_REQUEST_MAX >> 20);
+	else if (total > WEIR_PENDING_BYTES_MAX)
+		weir_err_set(&why, "too many long requests at once: the limit is %u MiB in all",
+			     WEIR_PENDING_BYTES_MAX >> 20);
+	else
+		return;
+	dismiss(largest, &why);
+}
+
+/* Runs when input has come, and when a reply has gone. */
+static void take_turn(struct bufferevent *link, void *ctx)
+{
+	struct client *client = ctx;
+	struct evbuffer *input = bufferevent_get_input(link);
+	struct evbuffer_ptr end;
+	const char *line;
+	char *reply;
+
+	client->last_turn = ++client->server->turn;
+	evbuffer_ptr_set(input, &end, client->scanned, EVBUFFER_PTR_SET);
+	end = evbuffer_search(input, "\n", 1, &end);
+	if (end.pos < 0) {
+		client->scanned = evbuffer_get_length(input);
+		bufferevent_enable(link, EV_READ);
+		limit_pending(client->server);
+		return;
+	}
+	bufferevent_disable(link, EV_READ);
+	line = (const char *)evbuffer_pullup(input, end.pos + 1);
+	reply = line ? answer(client->server, line, end.pos) : NULL;
+	evbuffer_drain(input, end.pos + 1);
+	client->scanned = 0;
+	if (!reply || evbuffer_add_printf(bufferevent_get_output(link), "%s\n", reply) < 0)
+		hang_up(client);
+	free(reply);
+}
+
+/* A request that lacks its newline when the client goes is never run. */
+static void end_client(struct bufferevent *link, short events, void *ctx)
+{
+	struct weir_err why;
+
+	if (events & BEV_EVENT_TIMEOUT) {
+		weir_err_set(&why, "closed after %d s of silence", WEIR_CLIENT_TIMEOUT_S);
+		dismiss(ctx, &why);
+	} else {
+		hang_up(ctx);
+	}
+}
+
+static struct client *make_room(struct weir_server *server)
+{
+	struct client *quietest = server->clients;
+	struct weir_err why;
+
+	for (unsigned i = 0; i < WEIR_CLIENTS_MAX; i++) {
+		if (!server->clients[i].link)
+			return &server->clients[i];
+		if (server->clients[i].last_turn < quietest->last_turn)
+			quietest = &server->clients[i];
+	}
+	weir_err_set(&why, "too many clients: the limit is %d, and this one was the quietest",
+		     WEIR_CLIENTS_MAX);
+	dismiss(quietest, &why);
+	return quietest;
+}
+
+/* One at a time, so that in a rush each is heard before it can be taken for quiet. */
+static void admit(evutil_socket_t listening_fd, short events, void *ctx)
+{
+	static const struct timeval patience = { .tv_sec = WEIR_CLIENT_TIMEOUT_S };
+	struct weir_server *server = ctx;
+	const int fd = accept4(listening_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct client *client;
+
+	if (fd < 0)
+		return;
+	client = make_room(server);
+	*client = (struct client){
+		.server = server,
+		.link = bufferevent_socket_new(event_get_base(server->listener), fd,
+					       BEV_OPT_CLOSE_ON_FREE),
+		.last_turn = ++server->turn,
+	};
+	if (!client->link) {
+		close(fd);
+		return;
+	}
+	bufferevent_setcb(client->link, take_turn, take_turn, end_client, client);
+	bufferevent_set_timeouts(client->link, &patience, &patience);
+	bufferevent_enable(client->link, EV_READ);
+}
+
+struct weir_server *weir_server_create(struct event_base *base, int fd, struct weir_app *app)
+{
+	struct weir_server *server = calloc(1, sizeof(*server));
+
+	if (server) {
+		server->app = app;
+		server->listener = event_new(base, fd, EV_READ | EV_PERSIST, admit, server);
+	}
+	if (server && server->listener) {
+		event_add(server->listener, NULL);
+		return server;
+	}
+	free(server);
+	close(fd);
+	return NULL;
+}
+
+void weir_server_destroy(struct weir_server *server)
+{
+	if (!server)
+		return;
+	for (unsigned i = 0; i < WEIR_CLIENTS_MAX; i++)
+		hang_up(&server->clients[i]);
+	event_del(server->listener);
+	close(event_get_fd(server->listener));
+	event_free(server->listener);
+	free(server);
+}

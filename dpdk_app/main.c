@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir decides which packets are lost, in front of something that cannot take them all. */
+#include "cli/log.h"
+#include "dpdk_app/run/run.h"
+
+#include <errno.h>
+#include <signal.h>
+
+static enum weir_exit run(const struct weir_args *args)
+{
+	struct weir_script script = { 0 };
+	struct weir_err err;
+	enum weir_exit result;
+
+	if (weir_startup_read(args, true, &script, &err))
+		result = weir_run_fail(-EINVAL, &err);
+	else if (args->way == WEIR_WAY_REPLAY)
+		result = weir_run_replay(args, &script);
+	else
+		result = weir_run_live(args, &script);
+	weir_script_free(&script);
+	return result;
+}
+
+int main(int argc, char **argv)
+{
+	enum weir_exit result = WEIR_EXIT_GOOD;
+	struct weir_args args;
+	struct weir_err err;
+
+	/* A reader that has gone, or a file at its size limit, is an error to report. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	if (weir_args_parse(argc, argv, &args, &err))
+		result = weir_run_fail(-EINVAL, &err);
+	else if (args.help)
+		weir_options_help(stdout);
+	else if (args.version)
+		puts("weir " WEIR_VERSION);
+	else
+		result = run(&args);
+	weir_args_free(&args);
+
+	if (!result && (fflush(stdout) || ferror(stdout))) {
+		weir_log("cannot write the results to standard output");
+		return WEIR_EXIT_FAILED;
+	}
+	return result;
+}

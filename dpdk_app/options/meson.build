@@ -1,0 +1,4 @@
+app_sources += files(
+  'args.c',
+  'table.c',
+)

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A run on live ports, and its rehearsal with --check. */
+#include "bpf/shed_vars.h"
+#include "cli/log.h"
+#include "dpdk_app/control/loop.h"
+#include "dpdk_app/control/metrics.h"
+#include "dpdk_app/ports/eal.h"
+#include "dpdk_app/ports/ports.h"
+#include "dpdk_app/run/run.h"
+#include "dpdk_app/workers/workers.h"
+
+#include <pcap/dlt.h>
+#include <rte_pdump.h>
+
+/* The lcores on which --check places a configuration when it is told of no machine. */
+#define CHECK_WORKERS 16
+
+struct live {
+	struct weir_app app;
+	struct weir_instance instance;
+	struct weir_loop *loop;
+	struct weir_saved_state *state;
+	struct weir_wire any_ports; /* for --check without ports */
+	bool capturable;            /* by dpdk-dumpcap */
+};
+
+static void grant_any(struct weir_wire *wire, uint16_t port, const struct weir_port_wish *wish,
+		      struct weir_port_grant *grant)
+{
+	*grant = (struct weir_port_grant){ .rx_queues = 1, .tx_queues = 1 };
+}
+
+static struct weir_wire *assume_any_ports(struct weir_wire *wire)
+{
+	static const struct weir_wire_ops ops = { .plan = grant_any };
+
+	wire->ops = &ops;
+	wire->link_type = DLT_EN10MB;
+	for (unsigned port = 0; port < WEIR_PORTS_MAX; port++) {
+		wire->ports[port].present = true;
+		wire->ports[port].numa_node = -1;
+	}
+	return wire;
+}
+
+static struct weir_ports_options ports_options(const struct weir_app *app)
+{
+	const struct weir_args *args = app->args;
+
+	return (struct weir_ports_options){
+		.interfaces = { args->interfaces[0], args->interfaces[1] },
+		.driver = args->driver,
+		.instance = args->name,
+		.maps = app->maps,
+		.check = args->check,
+		.link_follow = args->link_follow,
+		.portmask = args->portmask,
+		.rxq = args->rxq,
+		.txq = args->txq,
+		.rxd = args->rxd,
+		.txd = args->txd,
+		.mbuf_size = args->mbuf_size,
+		.max_pkt_len = args->max_pkt_len,
+	};
+}
+
+/* First of all, so that a second weir of this name goes no further. */
+static int open_control(struct live *live, struct weir_err *err)
+{
+	const struct weir_args *args = live->app.args;
+	struct sockaddr_storage address;
+	int status = args->metrics ? weir_metrics_address(args->metrics, &address, err) : 0;
+
+	if (status || args->check)
+		return status;
+	weir_loop_block_signals();
+	status = weir_instance_claim(&live->instance, args->name, err);
+	return status ? status : weir_loop_create(&live->app, &live->instance, &live->loop, err);
+}
+
+static int start_eal(struct live *live, struct weir_err *err)
+{
+	const struct weir_args *args = live->app.args;
+	const unsigned usual_workers = args->way == WEIR_WAY_NONE ? CHECK_WORKERS : 1;
+	const struct weir_eal_params params = {
+		.argc = args->eal_argc,
+		.argv = args->eal_argv,
+		.check = args->check,
+		.instance = args->check ? NULL : args->name,
+		.n_workers = args->nb_cores ? args->nb_cores : usual_workers,
+	};
+	const int status = weir_eal_start(&params, err);
+
+	/* dumpcap is a secondary process, so it can only share hugepages. */
+	live->capturable = !status && !args->check && rte_eal_has_hugepages() && !rte_pdump_init();
+	return status;
+}
+
+static int open_maps(struct live *live, struct weir_err *err)
+{
+	struct weir_app *app = &live->app;
+	const struct weir_args *args = app->args;
+	int status = weir_maps_open(&app->maps, args->name,
+				    args->check ? WEIR_MAPS_PRIVATE : WEIR_MAPS_SERVE,
+				    &weir_log_notes, err);
+
+	if (!status && args->state_dir && !args->check)
+		status = weir_saved_state_open(&live->state, app->maps, args->state_dir, args->name,
+					       &weir_log_notes, err);
+	if (status)
+		return status;
+	weir_shed_expire(app->maps, weir_maps_now_ns(), &weir_log_notes);
+	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
+		app->inherited[slot] = weir_shed_read_ppm(weir_shed_word(app->maps, slot));
+	return 0;
+}
+
+static int create_engine(struct live *live, struct weir_err *err)
+{
+	struct weir_app *app = &live->app;
+	const struct weir_ports_options options = ports_options(app);
+	struct weir_engine_params params = { .mode = app->args->check ? WEIR_ENGINE_CHECK
+								      : WEIR_ENGINE_LIVE };
+	int status =
+		app->args->way == WEIR_WAY_NONE ? 0 : weir_ports_create(&options, &app->ports, err);
+
+	if (status)
+		return status;
+	params.wire = app->ports ? weir_ports_wire(app->ports) : assume_any_ports(&live->any_ports);
+	status = weir_run_create_engine(app, &params, err);
+	return status ? status
+		      : weir_workers_create(app->engine, app->maps, app->args->seed, &app->workers,
+					    err);
+}
+
+static int set_up(struct live *live, struct weir_err *err)
+{
+	int status = open_control(live, err);
+
+	if (!status)
+		status = start_eal(live, err);
+	if (!status)
+		status = open_maps(live, err);
+	return status ? status : create_engine(live, err);
+}
+
+static enum weir_exit serve(struct live *live, const struct weir_script *script)
+{
+	struct weir_app *app = &live->app;
+	const struct weir_args *args = app->args;
+	const bool waits_for_start = args->interactive && args->way == WEIR_WAY_EAL;
+	struct weir_err err;
+	bool finished;
+	enum weir_exit result = weir_run_configure(app, script, &finished);
+	int status = 0;
+
+	if (args->check && !finished && args->interactive)
+		return weir_loop_prompt_only(app) ? WEIR_EXIT_USAGE : WEIR_EXIT_GOOD;
+	if (args->check || result)
+		return result;
+	if (!finished && !waits_for_start && !app->stopped)
+		status = weir_app_start(app, &err);
+	if (status)
+		return weir_run_fail(status, &err);
+	if (!finished && weir_loop_run(live->loop, live->state))
+		result = WEIR_EXIT_USAGE;
+	return weir_exit_first(result, weir_run_summarise(app));
+}
+
+static enum weir_exit tear_down(struct live *live)
+{
+	struct weir_app *app = &live->app;
+	unsigned leaked;
+
+	weir_loop_destroy(live->loop);
+	weir_saved_state_sync(live->state, &weir_log_notes);
+	weir_saved_state_close(live->state);
+	weir_workers_destroy(app->workers);
+	weir_engine_destroy(app->engine);
+	if (live->capturable)
+		rte_pdump_uninit();
+	leaked = weir_ports_destroy(app->ports);
+	weir_meter_free(&app->meter);
+	weir_maps_close(app->maps);
+	weir_eal_stop();
+	weir_instance_release(&live->instance);
+	if (leaked)
+		weir_log("internal error: %u mbufs leaked", leaked);
+	return leaked ? WEIR_EXIT_FAILED : WEIR_EXIT_GOOD;
+}
+
+enum weir_exit weir_run_live(const struct weir_args *args, const struct weir_script *script)
+{
+	struct live live = { .app = { .args = args, .out = stdout }, .instance.lock_fd = -1 };
+	struct weir_err err;
+	const int status = set_up(&live, &err);
+	const enum weir_exit result = status ? weir_run_fail(status, &err) : serve(&live, script);
+
+	return weir_exit_first(result, tear_down(&live));
+}

@@ -1,0 +1,5 @@
+app_sources += files(
+  'live.c',
+  'replay.c',
+  'run.c',
+)

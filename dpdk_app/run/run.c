@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/run/run.h"
+
+#include "cli/log.h"
+#include "cli/render.h"
+#include "dpdk_app/views/counters.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum weir_exit weir_run_fail(int status, const struct weir_err *err)
+{
+	weir_log("%s", err->text);
+	return status == -EINVAL || status == -ENODEV || status == -ENOMEM ? WEIR_EXIT_USAGE
+									   : WEIR_EXIT_FAILED;
+}
+
+int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *params,
+			   struct weir_err *err)
+{
+	params->maps = app->maps;
+	params->seed = app->args->seed;
+	params->burst = app->args->burst;
+	params->total_mbufs = app->args->total_mbufs;
+	params->idle_sleep_ns = app->args->idle_sleep_ns;
+	app->wire = params->wire;
+	return weir_engine_create(params, &app->engine, err);
+}
+
+/* The file is written on exit, which is too late to learn of a slip in its name. */
+static int check_stats_path(const char *path, struct weir_err *err)
+{
+	char copy[PATH_MAX];
+
+	if (!path || !strcmp(path, "-") || !access(path, W_OK))
+		return 0;
+	snprintf(copy, sizeof(copy), "%s", path);
+	if (errno == ENOENT && !access(dirname(copy), W_OK))
+		return 0;
+	return weir_fail(err, -EIO, "cannot write %s: %m", path);
+}
+
+enum weir_exit weir_run_configure(struct weir_app *app, const struct weir_script *script,
+				  bool *finished)
+{
+	struct weir_err err;
+	int status = check_stats_path(app->args->stats_path, &err);
+
+	*finished = true;
+	if (status)
+		return weir_run_fail(status, &err);
+	status = weir_app_configure(app, script, &err);
+	if (status < 0)
+		return weir_run_fail(-EINVAL, &err);
+	*finished = status == WEIR_QUIT;
+	return WEIR_EXIT_GOOD;
+}
+
+static enum weir_exit write_stats(const struct weir_app *app, const json_t *stats)
+{
+	const char *path = app->args->stats_path;
+	FILE *file = strcmp(path, "-") ? fopen(path, "we") : app->out;
+	bool failed = !file;
+
+	if (file) {
+		weir_render(file, WEIR_CMD_SHOW_STATS, stats, true);
+		failed = fflush(file) || ferror(file);
+		failed |= file != app->out && fclose(file);
+	}
+	if (failed)
+		weir_log("cannot write %s: %m", path);
+	return failed ? WEIR_EXIT_FAILED : WEIR_EXIT_GOOD;
+}
+
+static enum weir_exit audit(const struct weir_stats *stats)
+{
+	const uint64_t dropped = weir_drops_sum(stats->dropped);
+
+	if (stats->received == stats->sent + dropped + stats->held)
+		return WEIR_EXIT_GOOD;
+	weir_log("internal error: the counters do not add up: received %" PRIu64
+		 ", but sent %" PRIu64 " + dropped %" PRIu64 " + held %" PRIu64,
+		 stats->received, stats->sent, dropped, stats->held);
+	return WEIR_EXIT_FAILED;
+}
+
+enum weir_exit weir_run_summarise(struct weir_app *app)
+{
+	const char *path = app->args->stats_path;
+	enum weir_exit result = WEIR_EXIT_GOOD;
+	json_t *stats;
+
+	weir_engine_stop(app->engine);
+	weir_meter_finish(&app->meter);
+	stats = weir_app_stats(app);
+	if (app->started && !(path && !strcmp(path, "-")))
+		weir_app_print(app, WEIR_CMD_SHOW_STATS, stats);
+	if (path)
+		result = write_stats(app, stats);
+	json_decref(stats);
+	return weir_exit_first(audit(weir_app_snapshot(app)), result);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A run of weir from start to end. Failures are reported here; the result is the exit status. */
+#pragma once
+
+#include "dpdk_app/commands/app.h"
+
+enum weir_exit {
+	WEIR_EXIT_GOOD,
+	WEIR_EXIT_FAILED, /* at run time */
+	WEIR_EXIT_USAGE,  /* bad usage or configuration */
+};
+
+/* Both take the start-up script, and also serve --check. */
+enum weir_exit weir_run_live(const struct weir_args *args, const struct weir_script *script);
+enum weir_exit weir_run_replay(const struct weir_args *args, const struct weir_script *script);
+
+/* What the two have in common. */
+
+/* Logs a failure to set up or start, and says whose fault it is. */
+enum weir_exit weir_run_fail(int status, const struct weir_err *err);
+
+/* Makes app->engine. The mode, the wire and its hooks are in params already. */
+int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *params,
+			   struct weir_err *err);
+
+/* Runs the script. *finished says that nothing is left to do: after `quit`, or a failure. */
+enum weir_exit weir_run_configure(struct weir_app *app, const struct weir_script *script,
+				  bool *finished);
+
+/* Stops forwarding, prints the summary, writes --stats-json, and checks that the counts add up. */
+enum weir_exit weir_run_summarise(struct weir_app *app);
+
+/* Keeps the first failure. */
+static inline enum weir_exit weir_exit_first(enum weir_exit first, enum weir_exit second)
+{
+	return first ? first : second;
+}

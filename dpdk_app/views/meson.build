@@ -1,0 +1,8 @@
+app_sources += files(
+  'counters.c',
+  'flows.c',
+  'layout.c',
+  'meter.c',
+  'prometheus.c',
+  'stats.c',
+)

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include "bpf/maps.h"
+#include "cli/config.h"
+#include "dpdk_app/engine/stats.h"
+#include "dpdk_app/engine/wire.h"
+
+struct weir_exposition {
+	const struct weir_config *config;
+	const struct weir_stats *stats; /* as the engine counts, so `clear stats` is not seen */
+	const struct weir_wire *wire;
+	const struct weir_maps *maps;
+	bool forwarding;
+};
+
+/* Writes Prometheus' text format, version 0.0.4. */
+void weir_prometheus_print(const struct weir_exposition *from, FILE *out);

@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Prometheus metrics, the example alerts and DPDK's telemetry."""
+
+import contextlib
+import http.client
+import json
+import re
+import shutil
+import socket
+import subprocess
+from urllib.parse import quote
+
+import harness
+import pytest
+from control import config_file, null_port, quiet_port
+from harness import wait_for
+
+ALERTS = harness.TOP / "docs/examples/alerts.yml"
+ODD_NAME = 'q"}\\,é'
+OVERLOADED = f"""\
+stage add in rx port 0
+stage add cut shed control v initial 0.5
+stage add '{ODD_NAME}' relieve count 4
+stage add gate valve threshold 2
+stage add out tx port 0 rate 10kpps
+connect in cut '{ODD_NAME}' gate out
+set range out cpu 80
+set metric out cpu 40
+"""
+
+needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="needs prometheus")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def fetch(port, path="/metrics", method="GET", host="127.0.0.1"):
+    with contextlib.closing(http.client.HTTPConnection(host, port, harness.TIMEOUT_S)) as link:
+        link.request(method, path)
+        response = link.getresponse()
+        return response.status, response.read().decode()
+
+
+def scrape(port):
+    lines = fetch(port)[1].splitlines()
+    return {name: float(value) for name, value in
+            (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))}
+
+
+@pytest.fixture
+def port():
+    return free_port()
+
+
+@pytest.fixture
+def settled(live, tmp_path, port):
+    """A weir that has shed, relieved and sent, and then stopped, so that its counts stand still."""
+    running = live(*null_port(), "-c", config_file(tmp_path, OVERLOADED), "--metrics", port)
+    running.wait_for_stats(lambda stats: stats["sent"] and stats["dropped"]["relieved"])
+    running.ctl("stop")
+    return running
+
+
+def test_metrics_agree_with_show_stats_and_outlast_clear_stats(settled, port):
+    stats = settled.stats()
+    settled.ctl("clear stats")
+    metrics = scrape(port)
+    assert metrics["weir_received_packets_total"] == stats["received"]
+    assert metrics["weir_held_packets"] == stats["held"]
+    for reason, count in stats["dropped"].items():
+        assert metrics[f'weir_dropped_packets_total{{reason="{reason}"}}'] == count
+    assert metrics['weir_stage_delay_seconds_count{stage="out"}'] == stats["sent"]
+    assert metrics['weir_valve_closed_seconds_total{stage="gate",type="valve"}'] == pytest.approx(
+        harness.stage(stats, "gate")["closed_ns"] / 1e9)
+    assert metrics['weir_shed_ratio{variable="v"}'] == 0.5
+    assert metrics["weir_forwarding"] == 0
+
+
+@needs_prometheus
+def test_promtool_accepts_the_metrics_and_the_alerts_use_only_those(settled, port):
+    text = fetch(port)[1]
+    harness.run("promtool", "check", "metrics", input=text)
+    declared = set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
+    used = {name.removesuffix("_bucket") for name in re.findall(r"weir_\w+", ALERTS.read_text())}
+    assert used and used <= declared
+    manual = (harness.TOP / "docs/monitoring.md").read_text()
+    assert declared <= set(re.findall(r"weir_\w+", manual))
+
+
+@needs_prometheus
+def test_the_example_alerts_fire_when_they_should():
+    harness.run("promtool", "test", "rules", harness.TOP / "tests/system/alerts_test.yml")
+
+
+@needs_prometheus
+def test_prometheus_scrapes_weir_and_keeps_names_as_they_are(settled, port, tmp_path):
+    web = free_port()
+    config = config_file(tmp_path, json.dumps({
+        "global": {"scrape_interval": "500ms"},
+        "rule_files": [str(ALERTS)],
+        "scrape_configs": [{"job_name": "weir",
+                            "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}],
+    }), "prometheus.yml")
+    query = quote('weir_stage_dropped_packets_total{reason="relieved"}')
+
+    def result():
+        with contextlib.suppress(ConnectionError):
+            status, body = fetch(web, f"/api/v1/query?query={query}")
+            return status == 200 and json.loads(body)["data"]["result"]
+
+    with subprocess.Popen(["prometheus", f"--config.file={config}", "--log.level=error",
+                           f"--storage.tsdb.path={tmp_path}/data",
+                           "--scrape.discovery-reload-interval=100ms",
+                           f"--web.listen-address=127.0.0.1:{web}"]) as prometheus:
+        try:
+            [series] = wait_for(result, "a scrape")
+        finally:
+            prometheus.kill()
+    assert series["metric"]["stage"] == ODD_NAME
+    assert int(series["value"][1]) == settled.stats()["dropped"]["relieved"]
+
+
+def test_a_bare_port_is_on_loopback_and_serves_nothing_else(live, port):
+    live(*quiet_port(), "--metrics", port)
+    with socket.create_connection(("127.0.0.1", port)) as silent:
+        silent.sendall(b"GET /met")
+        assert fetch(port)[0] == 200
+    assert fetch(port, "/")[0] == 404
+    assert fetch(port, method="POST")[0] >= 400
+    with pytest.raises(ConnectionRefusedError):
+        fetch(port, host="127.0.0.2")
+
+
+def test_idle_scrapers_cannot_use_up_the_descriptors(live, port):
+    running = live(*quiet_port(), "--metrics", port, prefix=["prlimit", "--nofile=640"])
+    with contextlib.ExitStack() as stack:
+        for _ in range(700):
+            stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+        assert running.stats()["forwarding"]
+    assert fetch(port)[0] == 200
+    assert "Too many open files" not in running.stderr
+
+
+def test_a_port_in_use_is_reported_before_forwarding(live):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        running = live(*quiet_port(), "--metrics", f"127.0.0.1:{taken.getsockname()[1]}",
+                       ready=False)
+        running.wait(status=1)
+    [line] = running.stderr.splitlines()
+    assert "in use" in line
+
+
+def test_telemetry_gives_the_same_counters(settled):
+    argv = settled.process.args
+    done = harness.run("dpdk-telemetry.py", "-f", argv[argv.index("--file-prefix") + 1],
+                       input="/weir/stats\n/weir/stages\n/weir/stage,cut\n/weir/stage,none\n")
+    totals, names, cut, missing = (next(iter(json.loads(line).values()))
+                                   for line in done.stdout.splitlines())
+    stats = settled.stats()
+    assert (totals["received"], totals["sent"]) == (stats["received"], stats["sent"])
+    assert names == [entry["name"] for entry in stats["stages"]]
+    assert cut["dropped_shed"] == totals["dropped_shed"] == stats["dropped"]["shed"]
+    assert missing is None
