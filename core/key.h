@@ -29,6 +29,12 @@ struct weir_keyer {
 void weir_keyer_init(struct weir_keyer *keyer, const struct weir_key_spec *spec,
 		     enum weir_link link, uint64_t seed);
 
+/* The longest key that it makes: an IPv6 header's five words, VLAN ids and payload. */
+static inline uint32_t weir_keyer_max_words(const struct weir_keyer *keyer)
+{
+	return 5 + keyer->layout.vlans + weir_key_payload_words(&keyer->layout);
+}
+
 /* The general path, which leaves key->hash alone. */
 void weir_key_words_general(const struct weir_keyer *keyer, const uint8_t *data, uint32_t len,
 			    struct weir_key *key);

@@ -5,6 +5,7 @@ app_deps = [core_dep, cli_dep, maps_dep, libdpdk, libpcap, libevent, libsystemd,
 subdir('commands')
 subdir('control')
 subdir('engine')
+subdir('stages')
 subdir('match')
 subdir('options')
 subdir('ports')

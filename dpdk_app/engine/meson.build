@@ -1,3 +1,15 @@
 app_sources += files(
+  'build.c',
+  'census.c',
+  'crew.c',
+  'engine.c',
+  'flows.c',
+  'graph.c',
+  'lcore.c',
   'meta.c',
+  'migrate.c',
+  'node.c',
+  'place.c',
+  'plan.c',
+  'protection.c',
 )

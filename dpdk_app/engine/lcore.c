@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/engine/lcore.h"
+
+#include "dpdk_app/engine/node.h"
+
+#include <rte_cycles.h>
+#include <rte_pause.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+/* An lcore that may sleep polls this long after its last packet, since more tend to follow. */
+#define LINGER_NS (100 * WEIR_NS_PER_US)
+/* Waking takes about this long, so a nearer event is awaited by polling. */
+#define WAKE_NS (30 * WEIR_NS_PER_US)
+
+#define CLOCK_SHIFT 32
+
+static uint64_t clock_scale(void)
+{
+	return (WEIR_NS_PER_S << CLOCK_SHIFT) / rte_get_tsc_hz();
+}
+
+static uint64_t read_clock_ns(uint64_t scale)
+{
+	return (uint64_t)((unsigned __int128)rte_rdtsc() * scale >> CLOCK_SHIFT);
+}
+
+uint64_t weir_lcore_clock_ns(void)
+{
+	return read_clock_ns(clock_scale());
+}
+
+uint64_t weir_lcore_round(struct weir_lcore *lcore, uint64_t now_ns)
+{
+	uint64_t next_ns = WEIR_NEVER;
+
+	lcore->elapsed_ns = now_ns - lcore->now_ns;
+	lcore->live.total_ns += lcore->elapsed_ns;
+	lcore->live.busy_ns += lcore->moved ? lcore->elapsed_ns : 0;
+	lcore->now_ns = now_ns;
+	lcore->moved = false;
+
+	for (unsigned i = 0; i < lcore->n_nodes; i++) {
+		struct weir_node *node = lcore->nodes[i];
+
+		if (node->ops->poll) {
+			const uint64_t due_ns = node->ops->poll(node);
+
+			next_ns = WEIR_MIN(next_ns, due_ns);
+		}
+		if (weir_unlikely(node->waiting))
+			weir_node_serve_inputs(node);
+	}
+	return next_ns;
+}
+
+void weir_lcore_serve(struct weir_lcore *lcore, enum weir_call call)
+{
+	if (call == WEIR_CALL_SNAPSHOT) {
+		lcore->snapshot = lcore->live;
+		for (unsigned i = 0; i < lcore->n_nodes; i++)
+			weir_node_snapshot(lcore->nodes[i]);
+	}
+	for (unsigned i = 0; i < WEIR_FLOW_ORDERS; i++) {
+		if (call == WEIR_CALL_COPY_FLOWS)
+			*lcore->flow_copies[i] = *lcore->flows[i].sketch;
+		if (call == WEIR_CALL_CLEAR_FLOWS)
+			memset(lcore->flows[i].sketch, 0, sizeof(struct weir_sketch));
+	}
+}
+
+/* Every access to call_state has its partner in crew.c. */
+static void answer(struct weir_lcore *lcore)
+{
+	int state = WEIR_CALL_PENDING;
+
+	if (!atomic_compare_exchange_strong(&lcore->call_state, &state, WEIR_CALL_RUNNING))
+		return;
+	if (lcore->call != WEIR_CALL_PAUSE) {
+		weir_lcore_serve(lcore, lcore->call);
+		atomic_store(&lcore->call_state, WEIR_CALL_IDLE);
+		return;
+	}
+	atomic_store(&lcore->call_state, WEIR_CALL_PAUSED);
+	/* Yielding, because the control thread may need this very CPU to end the pause. */
+	while (atomic_load(&lcore->call_state) == WEIR_CALL_PAUSED)
+		sched_yield();
+}
+
+/* Sleeps for as long as it has been idle, so that a short lull costs little delay. */
+static void idle(const struct weir_lcore *lcore, uint64_t idle_ns, uint64_t next_ns)
+{
+	const uint64_t until_next_ns = next_ns - WEIR_MIN(next_ns, lcore->now_ns);
+
+	if (lcore->idle_sleep_ns && idle_ns > LINGER_NS && until_next_ns > 2 * WAKE_NS) {
+		const uint64_t sleep_ns =
+			WEIR_MIN(WEIR_MIN(lcore->idle_sleep_ns, idle_ns), until_next_ns - WAKE_NS);
+		const struct timespec time = { sleep_ns / WEIR_NS_PER_S, sleep_ns % WEIR_NS_PER_S };
+
+		nanosleep(&time, NULL);
+	} else if (lcore->shares_cpu) {
+		sched_yield();
+	}
+}
+
+int weir_lcore_main(void *arg)
+{
+	struct weir_lcore *lcore = arg;
+	const uint64_t scale = clock_scale();
+	uint64_t active_ns = read_clock_ns(scale), rounds = lcore->rounds;
+
+	/* The kernel would add 50 us to each sleep. */
+	prctl(PR_SET_TIMERSLACK, WEIR_NS_PER_US);
+	lcore->now_ns = active_ns;
+	while (!atomic_load_explicit(&lcore->stop, memory_order_relaxed)) {
+		uint64_t now_ns, next_ns;
+
+		if (weir_unlikely(weir_lcore_behind(lcore)))
+			answer(lcore);
+		atomic_store_explicit(&lcore->rounds, ++rounds, memory_order_relaxed);
+		now_ns = read_clock_ns(scale);
+		next_ns = weir_lcore_round(lcore, WEIR_MAX(now_ns, lcore->now_ns));
+		if (lcore->moved)
+			active_ns = lcore->now_ns;
+		else
+			idle(lcore, lcore->now_ns - active_ns, next_ns);
+	}
+	return 0;
+}

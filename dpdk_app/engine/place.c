@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* States a planned graph as a problem for the placement solver. */
+#include "dpdk_app/engine/graph.h"
+#include "dpdk_app/stages/stages.h"
+
+#include <rte_lcore.h>
+#include <stdlib.h>
+
+/* Storage for the problem, whose lists point into it. Only what is used is touched. */
+struct statement {
+	struct weir_place_problem problem;
+	struct weir_place_stage stages[WEIR_STAGES_MAX];
+	struct weir_place_lcore lcores[RTE_MAX_LCORE];
+	const char *tags[2 * WEIR_CONFIG_TAGS_MAX];
+	unsigned n_tags;
+	struct weir_place_pair colocate[WEIR_RULES_MAX], isolate[WEIR_RULES_MAX];
+	struct weir_place_pair ties[WEIR_STAGES_MAX], together[WEIR_STAGES_MAX];
+	char tie_reasons[WEIR_PORTS_MAX][48];
+	struct weir_place_pair edges[WEIR_STAGES_MAX * WEIR_OUTPUTS_MAX];
+};
+
+static void add_pair(struct weir_place_pairs *list, struct weir_place_pair *storage, int a, int b,
+		     const char *reason)
+{
+	storage[list->n++] = (struct weir_place_pair){ a, b, reason };
+	list->pairs = storage;
+}
+
+static const char *const *collect_tags(struct statement *statement,
+				       const struct weir_tag_list *list, int owner, unsigned *n)
+{
+	const char **first = &statement->tags[statement->n_tags];
+
+	for (unsigned i = 0; i < list->n; i++)
+		if (list->items[i].owner == owner)
+			first[(*n)++] = list->items[i].name;
+	statement->n_tags += *n;
+	return first;
+}
+
+static void state_stage(struct statement *statement, const struct weir_graph *graph, int index)
+{
+	const struct weir_stage *stage = &graph->stages[index];
+	const struct weir_stage_config *config = stage->config;
+	const struct weir_port *ports = graph->params->wire->ports;
+	struct weir_place_problem *problem = &statement->problem;
+	struct weir_place_stage *out = &statement->stages[index];
+
+	*out = (struct weir_place_stage){
+		.name = config->name,
+		.region = stage->region ? stage->region->name : NULL,
+		.replicated = stage->region,
+		.width = stage->n_channels,
+		.numa_node = -1,
+		.weight = weir_stage_kinds[config->type].weight,
+	};
+	if (config->region != WEIR_NONE)
+		out->region = graph->config->regions[config->region].name;
+	out->tags = collect_tags(statement, &graph->config->stage_tags, index, &out->n_tags);
+	if (config->type == WEIR_STAGE_RX)
+		out->numa_node = ports[config->rx.port].numa_node;
+	if (config->type == WEIR_STAGE_TX)
+		out->numa_node = ports[config->tx.port].numa_node;
+
+	for (unsigned k = 0; k < config->n_outputs; k++) {
+		const int to = config->outputs[k];
+
+		if (to == WEIR_NONE)
+			continue;
+		add_pair(&problem->edges, statement->edges, index, to, NULL);
+		if (config->type == WEIR_STAGE_RELIEVE &&
+		    graph->stages[to].config->type == WEIR_STAGE_VALVE)
+			add_pair(&problem->together, statement->together, index, to, NULL);
+	}
+}
+
+/* A device queue takes one thread. tx stages that share one all have the first. */
+static void tie_shared_queues(struct statement *statement, const struct weir_graph *graph)
+{
+	const struct weir_stage *first[WEIR_PORTS_MAX] = { NULL };
+
+	for (unsigned i = 0; i < graph->n_stages; i++) {
+		const struct weir_stage *stage = &graph->stages[i];
+		uint32_t port;
+
+		if (stage->config->type != WEIR_STAGE_TX || stage->first_queue)
+			continue;
+		port = stage->config->tx.port;
+		if (!first[port]) {
+			first[port] = stage;
+			continue;
+		}
+		snprintf(statement->tie_reasons[port], sizeof(statement->tie_reasons[port]),
+			 "they share a tx queue of port %u", port);
+		add_pair(&statement->problem.ties, statement->ties, first[port] - graph->stages,
+			 (int)i, statement->tie_reasons[port]);
+	}
+}
+
+static int state_lcores(struct statement *statement, const struct weir_graph *graph,
+			struct weir_err *err)
+{
+	const struct weir_tag_list *tags = &graph->config->lcore_tags;
+	unsigned n_used = 0;
+
+	for (unsigned i = 0; i < graph->crew->n; i++) {
+		struct weir_place_lcore *out = &statement->lcores[i];
+
+		out->id = graph->crew->lcores[i].id;
+		out->numa_node = (int)rte_lcore_to_socket_id(out->id);
+		out->tags = collect_tags(statement, tags, (int)out->id, &out->n_tags);
+		n_used += out->n_tags;
+	}
+	for (unsigned i = 0; n_used < tags->n && i < tags->n; i++) {
+		const unsigned id = tags->items[i].owner;
+
+		if (!rte_lcore_is_enabled(id) || id == rte_get_main_lcore())
+			return weir_fail(err, -EINVAL,
+					 "lcore %u has tag %s, but is not a worker lcore", id,
+					 tags->items[i].name);
+	}
+	statement->problem.lcores = statement->lcores;
+	statement->problem.n_lcores = graph->crew->n;
+	return 0;
+}
+
+static int solve(struct weir_graph *graph, const struct weir_notes *notes, struct weir_err *err)
+{
+	struct statement *statement = calloc(1, sizeof(*statement));
+	int ret;
+
+	if (!statement)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	statement->problem.stages = statement->stages;
+	statement->problem.n_stages = graph->n_stages;
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		state_stage(statement, graph, (int)i);
+	for (unsigned i = 0; i < graph->config->n_rules; i++) {
+		const struct weir_rule_config *rule = &graph->config->rules[i];
+
+		add_pair(rule->isolate ? &statement->problem.isolate : &statement->problem.colocate,
+			 rule->isolate ? statement->isolate : statement->colocate, rule->a, rule->b,
+			 NULL);
+	}
+	tie_shared_queues(statement, graph);
+	ret = state_lcores(statement, graph, err);
+	if (!ret)
+		ret = weir_place_solve(&statement->problem, graph->places, notes, err);
+	free(statement);
+	return ret;
+}
+
+int weir_graph_place(struct weir_graph *graph, const struct weir_notes *notes, struct weir_err *err)
+{
+	const bool stepped = graph->params->mode == WEIR_ENGINE_STEPPED;
+	size_t n_sites = 0;
+	int ret;
+
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		n_sites += graph->stages[i].n_channels;
+	graph->places = calloc(graph->n_stages + 1, sizeof(*graph->places));
+	graph->sites = calloc(n_sites + 1, sizeof(*graph->sites));
+	if (!graph->places || !graph->sites)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	if (!stepped && (ret = solve(graph, notes, err)))
+		return ret;
+
+	for (unsigned i = 0; i < graph->n_stages; i++) {
+		struct weir_place *place = &graph->places[i];
+
+		if (stepped)
+			*place = (struct weir_place){ 1,
+						      { graph->crew->lcores->id },
+						      "replay ignores placement" };
+		graph->stages[i].place = place;
+		for (unsigned channel = 0; channel < graph->stages[i].n_channels; channel++)
+			graph->sites[graph->n_sites++] =
+				(struct weir_site){ i, channel, place->lcore[channel],
+						    place->rule };
+	}
+	return 0;
+}

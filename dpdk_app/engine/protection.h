@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Decides whether a packet is protected. That happens at most once for a
+ * packet, and only when it matters: when the packet could be shed, or must wait.
+ */
+#pragma once
+
+#include "core/protect.h"
+#include "dpdk_app/engine/packet.h"
+#include "dpdk_app/match/match.h"
+
+struct weir_protection {
+	bool none;
+	enum weir_link link;
+	struct weir_match *expr; /* may be NULL */
+	struct weir_protect_limit limit;
+	struct weir_allowance *allowances; /* by protocol; all lcores share them */
+};
+
+/* For weir_classify: tries the expression, and charges the allowance. */
+enum weir_protect weir_protection_admit(const struct weir_protection *protection,
+					const struct rte_mbuf *pkt, enum weir_protect protocol,
+					uint64_t now_ns);
+
+/* The packet's protected protocol, or WEIR_PROTECT_NONE, which is zero. */
+WEIR_INLINE enum weir_protect weir_classify(const struct weir_protection *protection,
+					    struct rte_mbuf *pkt, uint64_t now_ns)
+{
+	struct weir_pkt_meta *meta = weir_meta(pkt);
+	const struct weir_frame frame = weir_pkt_frame(pkt);
+	enum weir_protect protocol;
+
+	if (meta->flags & WEIR_META_CLASSIFIED)
+		return meta->protect;
+	protocol = weir_protect_class(protection->link, frame.data, frame.len);
+	if (weir_unlikely(protocol || protection->expr)) {
+		protocol = weir_protection_admit(protection, pkt, protocol, now_ns);
+		meta->protect = protocol;
+	}
+	meta->flags |= WEIR_META_CLASSIFIED;
+	return protocol;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* branch sends the packets that match an expression to its first output, and the rest on. */
+#include "dpdk_app/stages/stages.h"
+
+uint64_t weir_burst_match(const struct weir_match *match, const struct weir_burst *burst)
+{
+	struct weir_frame frames[WEIR_BURST_MAX];
+	uint32_t wire_lens[WEIR_BURST_MAX];
+
+	for (unsigned i = 0; i < burst->n; i++) {
+		frames[i] = weir_pkt_frame(burst->pkts[i]);
+		wire_lens[i] = weir_pkt_bytes(burst->pkts[i]);
+	}
+	return weir_match_burst(match, frames, wire_lens, weir_burst_mask(burst->n));
+}
+
+static void split(struct weir_node *node, const struct weir_burst *burst,
+		  void (*send)(struct weir_edge *edge, const struct weir_burst *burst))
+{
+	const uint64_t matches = weir_burst_match(node->stage->match, burst);
+	struct rte_mbuf *pkts[2][WEIR_BURST_MAX];
+	struct weir_burst parts[2] = {
+		{ .pkts = pkts[0], .fresh = burst->fresh },
+		{ .pkts = pkts[1], .fresh = burst->fresh },
+	};
+
+	for (unsigned i = 0; i < burst->n; i++)
+		weir_burst_add(&parts[~matches >> i & 1], burst->pkts[i]);
+	node->counters.matched_pkts += parts[0].n;
+	for (unsigned i = 0; i < 2; i++)
+		if (parts[i].n)
+			send(&node->outputs[i], &parts[i]);
+}
+
+static unsigned branch_push(struct weir_node *node, const struct weir_burst *burst)
+{
+	if (!weir_node_outputs_ready(node))
+		return 0;
+	split(node, burst, weir_edge_send);
+	return burst->n;
+}
+
+static void branch_push_protected(struct weir_node *node, const struct weir_burst *burst)
+{
+	split(node, burst, weir_edge_send_protected);
+}
+
+const struct weir_node_ops weir_branch_ops = {
+	.size = sizeof(struct weir_node),
+	.room = weir_node_room_of_outputs,
+	.push = branch_push,
+	.push_protected = branch_push_protected,
+};

@@ -1,0 +1,11 @@
+app_sources += files(
+  'branch.c',
+  'dispatch.c',
+  'relieve.c',
+  'ring.c',
+  'rx.c',
+  'shed.c',
+  'stages.c',
+  'tx.c',
+  'valve.c',
+)

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * An edge between two lcores. The far end empties the ring every round and
+ * tells the near end how much room lies behind it. Packets in the ring count
+ * against that room, so the ring never becomes a queue of its own, and a
+ * protected packet is never stuck behind ordinary ones.
+ */
+#include "dpdk_app/stages/stages.h"
+
+#include <rte_ring.h>
+#include <stdlib.h>
+
+/* Most ordinary packets between the two ends. */
+#define RING_PKTS 512
+
+/* What the far end publishes. Counts are of all packets since the ring was made. */
+struct credit {
+	_Atomic uint64_t limit; /* the near end may send until it has sent this many */
+	_Atomic uint64_t taken;
+	_Atomic uint32_t protected_room;
+};
+
+struct ring_out {
+	struct weir_node node;
+	struct rte_ring *ring;
+	uint64_t taken;
+	_Alignas(RTE_CACHE_LINE_SIZE) struct credit credit;
+};
+
+struct ring_in {
+	struct weir_node node;
+	struct ring_out *out;
+	struct rte_ring *ring;
+	uint64_t sent, last_protected; /* `sent` just after the last protected packet */
+};
+
+struct rte_ring *weir_ring_create(unsigned capacity, unsigned element_bytes, bool one_producer)
+{
+	const ssize_t size =
+		rte_ring_get_memsize_elem(element_bytes, rte_align32pow2(capacity + 1));
+	struct rte_ring *ring = size > 0 ? aligned_alloc(RTE_CACHE_LINE_SIZE, size) : NULL;
+
+	if (ring)
+		rte_ring_init(ring, "weir", capacity,
+			      RING_F_EXACT_SZ | RING_F_SC_DEQ | (one_producer ? RING_F_SP_ENQ : 0));
+	return ring;
+}
+
+void weir_ring_join(struct weir_node *in, struct weir_node *out)
+{
+	weir_node_as(struct ring_in, in)->out = weir_node_as(struct ring_out, out);
+}
+
+static int in_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+{
+	struct ring_in *in = weir_node_as(struct ring_in, node);
+
+	in->ring = in->out->ring;
+	return 0;
+}
+
+static uint32_t ordinary_room(const struct ring_in *in)
+{
+	const uint64_t limit = atomic_load_explicit(&in->out->credit.limit, memory_order_relaxed);
+
+	return limit > in->sent ? limit - in->sent : 0;
+}
+
+static struct weir_room in_room(const struct weir_node *node)
+{
+	const struct ring_in *in = weir_node_as(const struct ring_in, node);
+	struct credit *credit = &in->out->credit;
+	struct weir_room room = { .ordinary = ordinary_room(in) };
+
+	/* Acquires from publish(): the figure then allows for the protected packets sent. */
+	if (atomic_load_explicit(&credit->taken, memory_order_acquire) >= in->last_protected)
+		room.protect = atomic_load_explicit(&credit->protected_room, memory_order_relaxed);
+	return room;
+}
+
+static unsigned enqueue(struct ring_in *in, struct rte_mbuf **pkts, unsigned n)
+{
+	n = rte_ring_sp_enqueue_burst(in->ring, (void **)pkts, n, NULL);
+	in->sent += n;
+	return n;
+}
+
+static unsigned in_push(struct weir_node *node, const struct weir_burst *burst)
+{
+	struct ring_in *in = weir_node_as(struct ring_in, node);
+	const uint32_t room = ordinary_room(in);
+
+	return enqueue(in, burst->pkts, WEIR_MIN(burst->n, room));
+}
+
+static void in_push_protected(struct weir_node *node, const struct weir_burst *burst)
+{
+	struct ring_in *in = weir_node_as(struct ring_in, node);
+	const unsigned n = enqueue(in, burst->pkts, burst->n);
+
+	in->last_protected = in->sent;
+	if (n < burst->n)
+		weir_node_drop(node, burst->pkts + n, burst->n - n, WEIR_DROP_PROTECTED_FULL);
+}
+
+static void in_snapshot(struct weir_node *node, struct weir_node_snapshot *snapshot)
+{
+	snapshot->held_pkts += weir_node_as(struct ring_in, node)->sent;
+}
+
+const struct weir_node_ops weir_ring_in_ops = {
+	.size = sizeof(struct ring_in),
+	.init = in_init,
+	.room = in_room,
+	.push = in_push,
+	.push_protected = in_push_protected,
+	.snapshot = in_snapshot,
+};
+
+static int out_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+{
+	struct ring_out *out = weir_node_as(struct ring_out, node);
+
+	node->capacity_pkts = RING_PKTS + WEIR_PROTECTED_RESERVE;
+	out->ring = weir_ring_create(node->capacity_pkts, sizeof(void *), true);
+	return out->ring ? 0 : weir_fail(err, -ENOMEM, "out of memory");
+}
+
+static void out_release(struct weir_node *node)
+{
+	free(weir_node_as(struct ring_out, node)->ring);
+}
+
+static void publish(struct ring_out *out)
+{
+	const struct weir_edge *edge = out->node.outputs;
+	const struct weir_room room = weir_edge_room_behind(edge);
+	const uint64_t limit = out->taken - edge->backlog.n + WEIR_MIN(room.ordinary, RING_PKTS);
+	const uint32_t protected_room = WEIR_MIN(room.protect, WEIR_PROTECTED_RESERVE);
+	struct credit *credit = &out->credit;
+
+	/* A store would take the cache line from the other lcore. */
+	if (limit == atomic_load_explicit(&credit->limit, memory_order_relaxed) &&
+	    protected_room == atomic_load_explicit(&credit->protected_room, memory_order_relaxed) &&
+	    out->taken == atomic_load_explicit(&credit->taken, memory_order_relaxed))
+		return;
+	atomic_store_explicit(&credit->limit, limit, memory_order_relaxed);
+	atomic_store_explicit(&credit->protected_room, protected_room, memory_order_relaxed);
+	atomic_store_explicit(&credit->taken, out->taken, memory_order_release);
+}
+
+static uint64_t out_poll(struct weir_node *node)
+{
+	struct ring_out *out = weir_node_as(struct ring_out, node);
+	struct weir_lcore *lcore = node->lcore;
+	unsigned left = rte_ring_count(out->ring);
+
+	/* The count must be read first, for weir_lcore_behind to vouch for those packets. */
+	rte_smp_rmb();
+	if (left && weir_lcore_behind(lcore))
+		return WEIR_NEVER;
+	while (left) {
+		struct rte_mbuf *pkts[WEIR_BURST_MAX];
+		const unsigned n = rte_ring_sc_dequeue_burst(out->ring, (void **)pkts,
+							     WEIR_MIN(left, WEIR_BURST_MAX), NULL);
+		const struct weir_burst burst = weir_burst_of(pkts, n, false);
+
+		left -= n;
+		out->taken += n;
+		lcore->moved = true;
+		lcore->live.in_pkts += n;
+		lcore->live.in_bytes += burst.bytes;
+		weir_edge_send(node->outputs, &burst);
+	}
+	publish(out);
+	return WEIR_NEVER;
+}
+
+static void out_extract(struct weir_node *node, struct weir_sieve *sieve)
+{
+	struct ring_out *out = weir_node_as(struct ring_out, node);
+
+	for (unsigned left = out->ring ? rte_ring_count(out->ring) : 0; left; left--) {
+		void *pkt = NULL;
+
+		rte_ring_sc_dequeue(out->ring, &pkt);
+		if (sieve->take(sieve, pkt))
+			out->taken++;
+		else
+			rte_ring_sp_enqueue(out->ring, pkt);
+	}
+}
+
+static void out_snapshot(struct weir_node *node, struct weir_node_snapshot *snapshot)
+{
+	snapshot->held_pkts -= weir_node_as(struct ring_out, node)->taken;
+}
+
+const struct weir_node_ops weir_ring_out_ops = {
+	.size = sizeof(struct ring_out),
+	.init = out_init,
+	.release = out_release,
+	.extract = out_extract,
+	.poll = out_poll,
+	.snapshot = out_snapshot,
+};

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* rx polls a port for as long as its output has room. */
+#include "dpdk_app/stages/stages.h"
+
+struct rx {
+	struct weir_node node;
+	struct weir_wire *wire;
+	uint16_t port, first_queue, n_queues, turn;
+	unsigned burst_pkts;
+};
+
+static int rx_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+{
+	struct rx *rx = weir_node_as(struct rx, node);
+	const struct weir_engine_params *params = node->graph->params;
+
+	rx->wire = params->wire;
+	rx->port = node->stage->config->rx.port;
+	rx->first_queue = node->channel;
+	rx->n_queues =
+		node->stage->n_channels > 1 ? 1 : node->graph->ports.grants[rx->port].rx_queues;
+	rx->burst_pkts = params->burst ? params->burst : WEIR_BURST_MAX;
+	return 0;
+}
+
+/* Asks for `want` even if the room is less: vector drivers return nothing when asked for few. */
+static unsigned receive(struct rx *rx, unsigned want)
+{
+	struct weir_node *node = &rx->node;
+	struct weir_lcore *lcore = node->lcore;
+	struct rte_mbuf *pkts[WEIR_BURST_MAX];
+	struct weir_burst burst = { .pkts = pkts };
+
+	burst.n = rx->wire->ops->receive(rx->wire, rx->port, rx->first_queue + rx->turn, pkts, want,
+					 lcore->now_ns, &burst.bytes);
+	if (!burst.n)
+		return 0;
+	burst.fresh = weir_meta(pkts[0])->rx_ns == lcore->now_ns;
+	lcore->moved = true;
+	lcore->live.in_pkts += burst.n;
+	lcore->live.in_bytes += burst.bytes;
+	node->counters.in_pkts += burst.n;
+	node->counters.in_bytes += burst.bytes;
+	weir_flows_count(&lcore->flows[WEIR_FLOWS_RECEIVED], &node->graph->flow_keyer, pkts,
+			 burst.n, lcore->now_ns);
+	if (node->graph->n_reply_valves)
+		weir_valves_see_replies(node, &burst);
+	weir_edge_send(node->outputs, &burst);
+	return burst.n;
+}
+
+static uint64_t rx_poll(struct weir_node *node)
+{
+	struct rx *rx = weir_node_as(struct rx, node);
+
+	for (unsigned queues = rx->n_queues; queues; queues--) {
+		for (unsigned left = rx->burst_pkts; left;) {
+			const unsigned want = WEIR_MIN(left, WEIR_BURST_MAX);
+
+			if (!weir_edge_room(node->outputs).ordinary) {
+				/* The queue that filled the room does not go first next time. */
+				rx->turn = (rx->turn + (left < rx->burst_pkts)) % rx->n_queues;
+				return WEIR_NEVER;
+			}
+			left = receive(rx, want) == want ? left - want : 0;
+		}
+		if (++rx->turn == rx->n_queues)
+			rx->turn = 0;
+	}
+	return WEIR_NEVER;
+}
+
+const struct weir_node_ops weir_rx_ops = {
+	.size = sizeof(struct rx),
+	.init = rx_init,
+	.poll = rx_poll,
+};

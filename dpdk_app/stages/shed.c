@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* shed drops the share of its packets that a variable in the `shed` map names. */
+#include "bpf/shed_vars.h"
+#include "core/shedder.h"
+#include "dpdk_app/stages/stages.h"
+
+struct shed {
+	struct weir_node node;
+	bool observe;
+	bool after_rx; /* so XDP may have judged its packets already */
+	struct weir_shedder shedder;
+};
+
+static int shed_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+{
+	struct shed *shed = weir_node_as(struct shed, node);
+	const struct weir_graph *graph = node->graph;
+	const struct weir_shed_options *options = &node->stage->config->shed;
+	struct weir_rng seeds = { graph->params->seed ^ (node->stage->id << 8 | node->channel) };
+
+	shed->observe = options->observe;
+	weir_shedder_init(&shed->shedder, options->by.on ? &options->by.spec : NULL, options->salt,
+			  graph->protection.link, weir_rng_u64(&seeds));
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		if (graph->stages[i].config->type == WEIR_STAGE_RX &&
+		    weir_stage_output(graph, &graph->stages[i], 0) == node->stage)
+			shed->after_rx = true;
+	return 0;
+}
+
+/* Draws go on where they were, so that frequent changes do not repeat the same ones. */
+static void shed_adopt(struct weir_node *node, struct weir_node *old)
+{
+	weir_node_as(struct shed, node)->shedder.rng = weir_node_as(struct shed, old)->shedder.rng;
+}
+
+/* Which of the candidates the fraction drops. Protected ones are taken out of the candidates. */
+WEIR_INLINE uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64_t *candidates,
+			    uint64_t cutoff, bool by_key)
+{
+	const struct weir_protection protection = shed->node.graph->protection;
+	const uint64_t now_ns = shed->node.lcore->now_ns;
+	const uint64_t drawn = by_key ? 0 : weir_shedder_draw(&shed->shedder, burst->n, cutoff);
+	const uint8_t judged = shed->after_rx ? WEIR_META_JUDGED : 0;
+	uint64_t chosen = 0;
+
+	for (uint64_t left = *candidates; left; left &= left - 1) {
+		const unsigned i = __builtin_ctzll(left);
+		struct rte_mbuf *pkt = burst->pkts[i];
+		const struct weir_frame frame = weir_pkt_frame(pkt);
+		bool drop;
+
+		if (weir_unlikely(weir_classify(&protection, pkt, now_ns))) {
+			*candidates &= ~(1ULL << i);
+			continue;
+		}
+		if (weir_unlikely(weir_meta(pkt)->flags & judged))
+			continue;
+		if (by_key)
+			drop = weir_shedder_hash(&shed->shedder, frame.data, frame.len) < cutoff;
+		else
+			drop = weir_shedder_by_packet(&shed->shedder, frame.data, frame.len, cutoff,
+						      drawn >> i & 1);
+		chosen |= (uint64_t)drop << i;
+	}
+	return chosen;
+}
+
+/* Drops the chosen packets, and closes up the others in order. */
+static void drop_chosen(struct weir_node *node, struct weir_burst *burst, uint64_t chosen)
+{
+	struct rte_mbuf *dropped[WEIR_BURST_MAX];
+	unsigned n_dropped = 0, n_kept = 0;
+
+	for (uint64_t left = chosen; left; left &= left - 1)
+		dropped[n_dropped++] = burst->pkts[__builtin_ctzll(left)];
+	for (uint64_t left = weir_burst_mask(burst->n) & ~chosen; left; left &= left - 1)
+		burst->pkts[n_kept++] = burst->pkts[__builtin_ctzll(left)];
+	burst->n = n_kept;
+	burst->bytes -= weir_pkts_bytes(dropped, n_dropped);
+	weir_node_drop(node, dropped, n_dropped, WEIR_DROP_SHED);
+}
+
+static unsigned shed_push(struct weir_node *node, const struct weir_burst *burst)
+{
+	struct shed *shed = weir_node_as(struct shed, node);
+	const struct weir_stage *stage = node->stage;
+	const uint32_t ppm = weir_shed_read_ppm(stage->shed_word);
+	struct weir_burst kept = *burst;
+	uint64_t candidates, chosen = 0;
+
+	if (!weir_edge_ready(node->outputs))
+		return 0;
+	candidates =
+		stage->match ? weir_burst_match(stage->match, burst) : weir_burst_mask(burst->n);
+	if (ppm && shed->shedder.by_key)
+		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm), true);
+	else if (ppm)
+		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm), false);
+	node->counters.matched_pkts += __builtin_popcountll(candidates);
+
+	if (shed->observe)
+		node->counters.observed_pkts += __builtin_popcountll(chosen);
+	else if (chosen)
+		drop_chosen(node, &kept, chosen);
+	if (kept.n)
+		weir_edge_send(node->outputs, &kept);
+	return burst->n;
+}
+
+static struct weir_room shed_room(const struct weir_node *node)
+{
+	return weir_edge_room(node->outputs);
+}
+
+static void shed_push_protected(struct weir_node *node, const struct weir_burst *burst)
+{
+	weir_edge_send_protected(node->outputs, burst);
+}
+
+const struct weir_node_ops weir_shed_ops = {
+	.size = sizeof(struct shed),
+	.init = shed_init,
+	.adopt = shed_adopt,
+	.room = shed_room,
+	.push = shed_push,
+	.push_protected = shed_push_protected,
+};
