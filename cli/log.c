@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/log.h"
 
+#include "cli/text.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,8 +16,8 @@ static WEIR_PRINTF(2, 0) void print_line(unsigned suppressed, const char *format
 	char text[1024];
 
 	vsnprintf(text, sizeof(text), format, args);
-	for (char *c = text; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
+	for (char *c = text; *c; c += weir_text_step(c))
+		if (!weir_text_step(c))
 			*c = '?';
 	if (suppressed)
 		fprintf(stderr, "%s: %s (and %u like it)\n", program_invocation_short_name, text,

@@ -2,6 +2,7 @@
 #include "bpf/weirctl/fleet/connection.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,6 +79,11 @@ static int fail_connect(const struct weir_fleet *fleet, natsStatus status, struc
 	case NATS_SSL_ERROR:
 		return weir_fail(err, -EACCES,
 				 "TLS with %s failed (%s); check --fleet-ca and --fleet-cert",
+				 fleet->url, cause);
+	case NATS_PROTOCOL_ERROR:
+		/* TLS 1.3 judges a client's certificate after the handshake, and then hangs up. */
+		return weir_fail(err, -ECONNREFUSED,
+				 "%s broke off the greeting (%s); over TLS, it may want a --fleet-cert that it trusts",
 				 fleet->url, cause);
 	default:
 		return weir_fail(err, -ECONNREFUSED, "cannot connect to %s: %s", fleet->url, cause);
@@ -176,12 +182,18 @@ int weir_fleet_new(struct weir_fleet **result, const struct weir_fleet_options *
 		   struct weir_err *err)
 {
 	struct weir_fleet *fleet = calloc(1, sizeof(*fleet));
+	sigset_t all, before;
 
 	if (!fleet)
 		return weir_fail(err, -ENOMEM, "out of memory");
 
+	/* The library starts its threads here, and they must leave every signal to ours. */
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+
 	const int status = fleet_configure(fleet, options, err);
 
+	sigprocmask(SIG_SETMASK, &before, NULL);
 	if (status)
 		weir_fleet_free(fleet);
 	*result = status ? NULL : fleet;
