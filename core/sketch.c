@@ -27,7 +27,7 @@ void weir_sketch_add(struct weir_sketch *sketch, const struct weir_key *key, uin
 	sketch->entries[chosen] = (struct weir_sketch_entry){ pkts, bytes, *key };
 }
 
-uint32_t weir_sampler_take(struct weir_sampler *sampler, uint64_t now_ns)
+uint32_t weir_picker_take(struct weir_picker *sampler, uint64_t now_ns)
 {
 	const uint32_t weight = 1U << sampler->shift;
 	const uint64_t elapsed_ns = now_ns - sampler->window_start_ns;

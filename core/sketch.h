@@ -32,7 +32,7 @@ void weir_sketch_add(struct weir_sketch *sketch, const struct weir_key *key, uin
  * about one in `weight`, which adapts so that the work per second is bounded.
  * Starts zeroed.
  */
-struct weir_sampler {
+struct weir_picker {
 	uint32_t skip;  /* packets before the next sample */
 	uint32_t shift; /* the weight is 1 << shift */
 	uint32_t window_samples;
@@ -41,4 +41,4 @@ struct weir_sampler {
 };
 
 /* The caller has reached a sample: returns its weight, and sets `skip` for the next. */
-uint32_t weir_sampler_take(struct weir_sampler *sampler, uint64_t now_ns);
+uint32_t weir_picker_take(struct weir_picker *sampler, uint64_t now_ns);

@@ -10,7 +10,7 @@ void weir_flows_sample(struct weir_flow_tally *tally, const struct weir_keyer *k
 
 	for (; i < n; i += tally->sampler.skip + 1) {
 		const uint64_t weight =
-			tally->exact ? 1 : weir_sampler_take(&tally->sampler, now_ns);
+			tally->exact ? 1 : weir_picker_take(&tally->sampler, now_ns);
 		struct weir_key key;
 
 		weir_pkt_key(keyer, pkts[i], &key);

@@ -7,7 +7,7 @@
 #include "dpdk_app/engine/stats.h"
 
 struct weir_flow_tally {
-	struct weir_sampler sampler;
+	struct weir_picker sampler;
 	bool exact; /* every packet is a sample */
 	struct weir_sketch *sketch;
 };

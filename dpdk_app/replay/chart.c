@@ -75,7 +75,7 @@ static void write_axes(const struct plot *plot)
 {
 	const struct weir_chart *chart = plot->chart;
 	const double span_ns = (double)chart->point_ns * chart->n_points;
-	const double unit_ns = weir_figure_time_unit_ns(span_ns);
+	const double unit_ns = weir_phrase_time_unit_ns(span_ns);
 	const double tick_ns =
 		unit_ns * round_step(span_ns / unit_ns * PIXELS_PER_TIME_TICK / chart->width);
 
@@ -92,7 +92,7 @@ static void write_axes(const struct plot *plot)
 
 		fprintf(plot->out, "<path class='grid' d='M%.1f %.1fv5'/>", x, y_of(plot, 0));
 		fprintf(plot->out, "<text x='%.1f' y='%u' text-anchor='middle'>%s</text>\n", x,
-			chart->height - 5, i ? weir_figure_time(i * tick_ns).text : "0");
+			chart->height - 5, i ? weir_phrase_time(i * tick_ns).text : "0");
 	}
 }
 
@@ -127,7 +127,7 @@ static void write_tooltip(const struct plot *plot, unsigned point)
 	fprintf(plot->out, "<rect x='%.1f' y='%d' width='%.1f' height='%u'><title>from %s",
 		x_of(plot, point), MARGIN_TOP, x_of(plot, 1) - x_of(plot, 0),
 		chart->height - MARGIN_TOP - MARGIN_BOTTOM,
-		weir_figure_time((double)chart->point_ns * point).text);
+		weir_phrase_time((double)chart->point_ns * point).text);
 	for (const struct weir_series *s = chart->series; s < chart->series + chart->n_series; s++)
 		if (!isnan(s->values[point]))
 			fprintf(plot->out, "\n%s: %s", s->name,

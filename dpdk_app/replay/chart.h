@@ -20,7 +20,7 @@ struct weir_series {
 struct weir_chart {
 	const char *title;
 	unsigned width, height; /* in CSS pixels, when the page is at its widest */
-	struct weir_figure (*format)(double value);
+	struct weir_phrase (*format)(double value);
 	uint64_t point_ns; /* the time that each point covers */
 	unsigned n_points, n_series;
 	struct weir_series series[WEIR_CHART_SERIES];

@@ -9,9 +9,9 @@
 /* Three significant digits round this up to the next unit. */
 #define NEARLY_1000 999.5
 
-struct weir_figure weir_figure_count(uint64_t count)
+struct weir_phrase weir_phrase_count(uint64_t count)
 {
-	struct weir_figure figure = { "" };
+	struct weir_phrase figure = { "" };
 	char digits[24], *out = figure.text;
 	const int n = snprintf(digits, sizeof(digits), "%" PRIu64, count);
 
@@ -23,16 +23,16 @@ struct weir_figure weir_figure_count(uint64_t count)
 	return figure;
 }
 
-static struct weir_figure rounded(double value, const char *prefix, const char *unit)
+static struct weir_phrase rounded(double value, const char *prefix, const char *unit)
 {
-	struct weir_figure figure;
+	struct weir_phrase figure;
 
 	snprintf(figure.text, sizeof(figure.text), value < NEARLY_1000 ? "%.3g %s%s" : "%.0f %s%s",
 		 value, prefix, unit);
 	return figure;
 }
 
-struct weir_figure weir_figure_si(double value, const char *unit)
+struct weir_phrase weir_phrase_si(double value, const char *unit)
 {
 	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P" };
 	unsigned i = 0;
@@ -65,21 +65,21 @@ static const struct time_unit *time_unit(double ns)
 	return &units[i];
 }
 
-double weir_figure_time_unit_ns(double ns)
+double weir_phrase_time_unit_ns(double ns)
 {
 	return time_unit(ns)->ns;
 }
 
-struct weir_figure weir_figure_time(double ns)
+struct weir_phrase weir_phrase_time(double ns)
 {
 	const struct time_unit *unit = time_unit(ns ? ns : WEIR_NS_PER_MS);
 
 	return rounded(ns / unit->ns, "", unit->name);
 }
 
-struct weir_figure weir_figure_share(uint64_t part, uint64_t whole)
+struct weir_phrase weir_phrase_share(uint64_t part, uint64_t whole)
 {
-	struct weir_figure figure;
+	struct weir_phrase figure;
 	const double percent = whole ? 100.0 * part / whole : 0;
 
 	if (part == 0 || part >= whole)

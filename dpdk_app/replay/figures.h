@@ -4,22 +4,22 @@
 
 #include <stdint.h>
 
-/* Returned whole: puts(weir_figure_count(n).text). */
-struct weir_figure {
+/* Returned whole: puts(weir_phrase_count(n).text). */
+struct weir_phrase {
 	char text[48];
 };
 
 /* 1,234,567 */
-struct weir_figure weir_figure_count(uint64_t count);
+struct weir_phrase weir_phrase_count(uint64_t count);
 
 /* 12.3 Mbit/s */
-struct weir_figure weir_figure_si(double value, const char *unit);
+struct weir_phrase weir_phrase_si(double value, const char *unit);
 
 /* 4.5 ms */
-struct weir_figure weir_figure_time(double ns);
+struct weir_phrase weir_phrase_time(double ns);
 
-/* The unit in which weir_figure_time gives this time. */
-double weir_figure_time_unit_ns(double ns);
+/* The unit in which weir_phrase_time gives this time. */
+double weir_phrase_time_unit_ns(double ns);
 
 /* 12.3%. Only none is 0% and only all is 100%. */
-struct weir_figure weir_figure_share(uint64_t part, uint64_t whole);
+struct weir_phrase weir_phrase_share(uint64_t part, uint64_t whole);

@@ -28,12 +28,12 @@ void weir_progress_start(struct weir_progress *progress)
 
 static void describe(char *line, size_t size, const struct weir_source *source, double elapsed_s)
 {
-	const struct weir_figure packets = weir_figure_count(source->records);
+	const struct weir_phrase packets = weir_phrase_count(source->records);
 
 	/* A pipe, or a file that has grown, has no known end. */
 	if (!source->size_bytes || source->read_bytes > source->size_bytes) {
 		snprintf(line, size, "%s packets, %s read", packets.text,
-			 weir_figure_si(source->read_bytes, "B").text);
+			 weir_phrase_si(source->read_bytes, "B").text);
 		return;
 	}
 

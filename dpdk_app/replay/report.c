@@ -17,14 +17,14 @@
 
 static_assert(WEIR_DROP_COUNT <= WEIR_CHART_SERIES, "a chart must hold every drop reason");
 
-static struct weir_figure bit_rate(double bps)
+static struct weir_phrase bit_rate(double bps)
 {
-	return weir_figure_si(bps, "bit/s");
+	return weir_phrase_si(bps, "bit/s");
 }
 
-static struct weir_figure packet_rate(double pps)
+static struct weir_phrase packet_rate(double pps)
 {
-	return weir_figure_si(pps, "pps");
+	return weir_phrase_si(pps, "pps");
 }
 
 static void write_head(const struct weir_report *report, FILE *out)
@@ -48,7 +48,7 @@ static void write_head(const struct weir_report *report, FILE *out)
 	strftime(date, sizeof(date), "%F %T", gmtime_r(&first_s, &utc));
 	if (timeline->n_slices)
 		fprintf(out, " · from %s UTC · in steps of %s", date,
-			weir_figure_time(timeline->slice_ns).text);
+			weir_phrase_time(timeline->slice_ns).text);
 	fputs("</p></header>\n", out);
 
 	if (report->cut_short) {
@@ -62,8 +62,8 @@ static void write_volume_tile(const char *name, struct weir_volume volume, uint6
 			      FILE *out)
 {
 	fprintf(out, "<section><h2>%s</h2><strong>%s</strong><p>%s packets · %s</p></section>\n",
-		name, weir_figure_share(volume.pkts, offered_pkts).text,
-		weir_figure_count(volume.pkts).text, weir_figure_si(volume.bytes, "B").text);
+		name, weir_phrase_share(volume.pkts, offered_pkts).text,
+		weir_phrase_count(volume.pkts).text, weir_phrase_si(volume.bytes, "B").text);
 }
 
 static void write_tiles(const struct weir_slice *total, FILE *out)
@@ -71,21 +71,21 @@ static void write_tiles(const struct weir_slice *total, FILE *out)
 	fprintf(out,
 		"<div class='tiles'>\n<section><h2>Offered</h2><strong>%s</strong>"
 		"<p>packets · %s</p></section>\n",
-		weir_figure_count(total->offered.pkts).text,
-		weir_figure_si(total->offered.bytes, "B").text);
+		weir_phrase_count(total->offered.pkts).text,
+		weir_phrase_si(total->offered.bytes, "B").text);
 	write_volume_tile("Delivered", total->delivered, total->offered.pkts, out);
 	write_volume_tile("Dropped", weir_slice_dropped(total), total->offered.pkts, out);
 	fprintf(out,
 		"<section><h2>Delay at p99</h2><strong>%s</strong>"
 		"<p>median %s · maximum %s</p></section>\n</div>\n",
-		total->delivered.pkts ? weir_figure_time(weir_slice_delay_ns(total, 0.99)).text
+		total->delivered.pkts ? weir_phrase_time(weir_slice_delay_ns(total, 0.99)).text
 				      : "–",
-		weir_figure_time(weir_slice_delay_ns(total, 0.5)).text,
-		weir_figure_time(total->max_delay_ns).text);
+		weir_phrase_time(weir_slice_delay_ns(total, 0.5)).text,
+		weir_phrase_time(total->max_delay_ns).text);
 }
 
 static struct weir_chart new_chart(const struct weir_timeline *timeline, const char *title,
-				   unsigned width, struct weir_figure (*format)(double))
+				   unsigned width, struct weir_phrase (*format)(double))
 {
 	return (struct weir_chart){
 		.title = title,
@@ -138,7 +138,7 @@ static void write_drop_chart(const struct weir_timeline *timeline, const struct 
 
 static void write_delay_chart(const struct weir_timeline *timeline, FILE *out)
 {
-	struct weir_chart chart = new_chart(timeline, "Delay", HALF_WIDTH, weir_figure_time);
+	struct weir_chart chart = new_chart(timeline, "Delay", HALF_WIDTH, weir_phrase_time);
 	double *median = weir_chart_add(&chart, "median", false);
 	double *p99 = weir_chart_add(&chart, "p99", false);
 	double *maximum = weir_chart_add(&chart, "maximum", false);
@@ -175,9 +175,9 @@ static void write_reasons(const struct weir_slice *total, FILE *out)
 				"<tr><td><i class='%s'></i>%s</td><td class='text'>%s</td>"
 				"<td>%s</td><td>%s</td><td>%s</td></tr>\n",
 				weir_drop_name(reason), weir_drop_name(reason), meanings[reason],
-				weir_figure_si(volume.bytes, "B").text,
-				weir_figure_count(volume.pkts).text,
-				weir_figure_share(volume.pkts, total->offered.pkts).text);
+				weir_phrase_si(volume.bytes, "B").text,
+				weir_phrase_count(volume.pkts).text,
+				weir_phrase_share(volume.pkts, total->offered.pkts).text);
 	}
 	fputs("</table></section>\n", out);
 }
@@ -201,9 +201,9 @@ static void write_stages(struct weir_engine *engine, FILE *out)
 		fprintf(out,
 			"</code></td><td class='text'>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n",
 			weir_stage_type_name(config->stages[i].type),
-			weir_figure_count(counters->in_pkts).text,
-			weir_figure_count(counters->out_pkts).text,
-			weir_figure_count(dropped).text);
+			weir_phrase_count(counters->in_pkts).text,
+			weir_phrase_count(counters->out_pkts).text,
+			weir_phrase_count(dropped).text);
 	}
 	fputs("</table></section>\n", out);
 }

@@ -52,10 +52,10 @@ static void write_row(const struct rankings *all, const struct weir_key *key, ui
 	fputs("<tr><td><code>", out);
 	weir_html_text(out, weir_key_format(all->spec, key, name));
 	fprintf(out, "</code></td><td>%s%s</td><td>%s%s</td><td>%s%s</td><td>%s</td>", offered_mark,
-		weir_figure_si(offered.bytes, "B").text, offered_mark,
-		weir_figure_count(offered.pkts).text, all->dropped.exact ? "" : "≥ ",
-		weir_figure_count(dropped.pkts).text,
-		exact ? weir_figure_share(dropped.pkts, offered.pkts).text : "–");
+		weir_phrase_si(offered.bytes, "B").text, offered_mark,
+		weir_phrase_count(offered.pkts).text, all->dropped.exact ? "" : "≥ ",
+		weir_phrase_count(dropped.pkts).text,
+		exact ? weir_phrase_share(dropped.pkts, offered.pkts).text : "–");
 	fprintf(out,
 		"<td width='160'><div class='bar'><b class='delivered' style='width:%.1f%%'></b>"
 		"<b class='dropped' style='width:%.1f%%'></b></div></td></tr>\n",
