@@ -17,7 +17,7 @@ enum {
 };
 
 struct options {
-	const char *name;
+	const char *name, *complete;
 	struct weir_fleet_options fleet;
 	bool json, help, version;
 	int n_words;
@@ -36,6 +36,7 @@ static void print_usage(void)
 	     "  --fleet-ca FILE     the certificates that vouch for the servers\n"
 	     "  --fleet-cert FILE   our own certificate\n"
 	     "  --fleet-key FILE    and its private key\n"
+	     "  --complete LINE     print the words that could end LINE, for a shell\n"
 	     "  -h, --help          print this text\n"
 	     "  --version           print the version\n");
 	weir_help_summary(stdout);
@@ -66,6 +67,7 @@ static int parse_options(int argc, char **argv, struct options *options, struct 
 		{ "--fleet-ca", .value = &options->fleet.ca },
 		{ "--fleet-cert", .value = &options->fleet.cert },
 		{ "--fleet-key", .value = &options->fleet.key },
+		{ "--complete", .value = &options->complete },
 		{ "--help", &options->help },
 		{ "-h", &options->help },
 		{ "--version", &options->version },
@@ -128,6 +130,18 @@ static int run_words(struct weirctl *ctl, const struct options *options, struct 
 	return status;
 }
 
+static void print_completions(const struct options *options)
+{
+	json_t *names = weirctl_names(&(struct weirctl){ .instance = options->name });
+	json_t *words = weir_complete(options->complete, names), *word;
+	size_t i;
+
+	json_array_foreach(words, i, word)
+		puts(json_string_value(word));
+	json_decref(words);
+	json_decref(names);
+}
+
 /* Leaves err empty if the failure has been reported already. */
 static int run(const struct options *options, struct weir_err *err)
 {
@@ -138,6 +152,10 @@ static int run(const struct options *options, struct weir_err *err)
 
 	if (weir_socket_path(ctl.instance, socket, err))
 		return -EINVAL;
+	if (options->complete) {
+		print_completions(options);
+		return 0;
+	}
 	if (!fleet->url && (fleet->creds || fleet->ca || fleet->cert || fleet->key))
 		return weir_fail(err, -EINVAL, "credentials and certificates need --fleet URL");
 

@@ -4,8 +4,10 @@ weirctl_sources = files(
   'process_load.c',
   'report.c',
   'run.c',
+  'top.c',
+  'top_panes.c',
 )
-weirctl_deps = [maps_dep]
+weirctl_deps = [maps_dep, dependency('ncursesw', include_type: 'system')]
 
 subdir('fleet')
 

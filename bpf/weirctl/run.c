@@ -6,6 +6,7 @@
 #include "bpf/weirctl/doctor.h"
 #include "bpf/weirctl/fleet/fleet.h"
 #include "bpf/weirctl/report.h"
+#include "bpf/weirctl/top.h"
 #include "cli/help.h"
 #include "cli/log.h"
 #include "cli/protocol.h"
@@ -37,6 +38,7 @@ static const struct {
 	{ WEIR_CMD_HELP, help },
 	{ WEIR_CMD_LOAD, load },
 	{ WEIR_CMD_SAVE, save },
+	{ WEIR_CMD_TOP, weirctl_top },
 	{ WEIR_CMD_REPORT, weirctl_report },
 };
 

@@ -2,6 +2,8 @@
 fuzz_targets = {
   'maps': [maps_dep, fleet_values_dep],
   'key': core_dep,
+  'language': cli_dep,
+  'protocol': cli_dep,
   'packet': core_dep,
 }
 
