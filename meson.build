@@ -35,6 +35,7 @@ subdir('core')
 subdir('cli')
 subdir('bpf')
 subdir('dpdk_app')
+subdir('docs/man')
 subdir('packaging')
 
 if get_option('tests')

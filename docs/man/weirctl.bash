@@ -32,7 +32,8 @@ _weirctl() {
 	elif [[ $previous != --fleet ]]; then
 		# Names are users' text, so they are quoted and never go through compgen.
 		while read -r candidate; do
-			printf -v 'COMPREPLY[${#COMPREPLY[@]}]' %q "$candidate"
+			printf -v candidate %q "$candidate"
+			COMPREPLY+=("$candidate")
 		done < <("$1" --name "$name" --complete "$line$word" 2>/dev/null)
 	fi
 }
