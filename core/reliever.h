@@ -18,7 +18,7 @@
 #include "core/drop.h"
 #include "core/flow_key.h"
 
-#define WEIR_RELIEVER_MAX_BUDGET (1U << 22)
+#define WEIR_RELIEVER_MAX_BUDGET (1U << 24)
 #define WEIR_RELIEVER_QUANTUM_BYTES 1514
 
 struct weir_reliever;

@@ -1,3 +1,4 @@
 # Benchmarks; scripts/bench runs them.
 benchmark('placement', executable('bench_placement', 'bench_placement.c', dependencies: core_dep))
 benchmark('frames', executable('bench_frames', 'bench_frames.c', dependencies: app_dep))
+benchmark('reliever', executable('bench_reliever', 'bench_reliever.c', dependencies: core_dep), timeout: 120)

@@ -16,6 +16,7 @@ unit_tests = {
   'placement': core_dep,
   'auto_shed': core_dep,
   'balancer': core_dep,
+  'reliever': core_dep,
 }
 
 # These read their reference files from tests/vectors when they run.

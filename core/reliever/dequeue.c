@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Departures: whose turn it is (RFC 8290, at each level of the tree), and what may still leave. */
+#include "core/reliever/codel.h"
+#include "core/reliever/queue.h"
+
+/* A capture can claim any length. Charging it in full would cost a round per quantum. */
+#define MAX_CHARGE_BYTES (1U << 18)
+
+WEIR_INLINE void move_to_old(struct node *nodes, struct node *parent, uint32_t id)
+{
+	if (nodes[id].place == PLACE_OLD) {
+		parent->turns[PLACE_OLD] = nodes[id].links[RING_TURN].next;
+	} else {
+		turns_remove(nodes, id);
+		turns_append(nodes, id, PLACE_OLD);
+	}
+}
+
+WEIR_INLINE void park(struct node *nodes, uint32_t id)
+{
+	turns_remove(nodes, id);
+	nodes[id].place = PLACE_PARKED;
+}
+
+/* The first member that has some deficit left, or NONE. */
+WEIR_INLINE uint32_t whose_turn(struct node *nodes, struct node *parent)
+{
+	for (;;) {
+		const uint32_t id = parent->turns[PLACE_NEW] != NONE ? parent->turns[PLACE_NEW]
+								     : parent->turns[PLACE_OLD];
+
+		if (id == NONE || nodes[id].deficit_bytes > 0)
+			return id;
+		nodes[id].deficit_bytes += WEIR_RELIEVER_QUANTUM_BYTES;
+		move_to_old(nodes, parent, id);
+	}
+}
+
+/* Ends the turn of a member with nothing to send. A new one waits out a round on the old list. */
+WEIR_INLINE void skip_turn(struct weir_reliever *r, struct node *parent, uint32_t id)
+{
+	if (r->nodes[id].place == PLACE_NEW)
+		move_to_old(r->nodes, parent, id);
+	else if (id >= r->first_key)
+		key_release_emptied(r, id, KEEP_TURN);
+	else if (r->nodes[id].n_keys)
+		park(r->nodes, id);
+	else
+		group_release(r, id);
+}
+
+/* The key in the tree that sends next, or NONE. */
+WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r)
+{
+	struct node *const nodes = r->nodes;
+	uint32_t id, member;
+
+	while ((id = whose_turn(nodes, &nodes[ROOT])) != NONE) {
+		if (id < r->first_key) {
+			while ((member = whose_turn(nodes, &nodes[id])) != NONE) {
+				if (nodes[member].held)
+					return member;
+				skip_turn(r, &nodes[id], member);
+			}
+		} else if (nodes[id].held) {
+			return id;
+		}
+		skip_turn(r, &nodes[ROOT], id);
+	}
+	return NONE;
+}
+
+/* Newcomers earn credit only while they wait, and spend it only while others do. */
+WEIR_INLINE void charge(struct weir_reliever *r, struct node *key, uint32_t bytes, bool known_waits)
+{
+	const int64_t share_ppm = r->params.newcomers_ppm;
+
+	bytes = WEIR_MIN(bytes, MAX_CHARGE_BYTES);
+	if (key->place == PLACE_NEWCOMER) {
+		if (known_waits)
+			r->newcomers_credit -= bytes * (WEIR_PPM - share_ppm);
+		return;
+	}
+	key->deficit_bytes -= (int32_t)bytes;
+	if (key->parent != ROOT)
+		r->nodes[key->parent].deficit_bytes -= (int32_t)bytes;
+	if (r->newcomers_credit < 0)
+		r->newcomers_credit += bytes * share_ppm;
+}
+
+unsigned weir_reliever_dequeue(struct weir_reliever *r, uint64_t now_ns, void **pkts, unsigned max)
+{
+	unsigned n = 0;
+
+	while (n < max) {
+		const uint32_t known = next_known_key(r);
+		const bool newcomer_goes =
+			r->newcomers != NONE && (known == NONE || r->newcomers_credit >= 0);
+		const uint32_t id = newcomer_goes ? r->newcomers : known;
+
+		if (id == NONE)
+			break;
+
+		struct node *const key = &r->nodes[id];
+		const struct slot *const slot = &r->slots[key->oldest];
+
+		if (weir_unlikely(slot_is_expired(r, slot, now_ns))) {
+			drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_EXPIRED);
+		} else if (r->hooks.blocked && r->hooks.blocked(r->hooks.ctx, slot->pkt)) {
+			/* A blocked key has sent before, so it is no newcomer. */
+			if (newcomer_goes)
+				weir_reliever_promote(r, id);
+			park(r->nodes, id);
+		} else if (r->params.codel && codel_signals(r, key, slot->arrival_ns, now_ns) &&
+			   !r->hooks.mark(r->hooks.ctx, slot->pkt)) {
+			drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_CODEL);
+		} else {
+			charge(r, key, slot->bytes, known != NONE);
+			pkts[n++] = queue_pop(r, id, KEEP_TURN);
+		}
+	}
+	drops_flush(r, WEIR_DROP_EXPIRED);
+	drops_flush(r, WEIR_DROP_CODEL);
+	return n;
+}
+
+void weir_reliever_resume(struct weir_reliever *r, const struct weir_key *key)
+{
+	const uint32_t id = key_find(r, key);
+
+	if (id != NONE && r->nodes[id].place == PLACE_PARKED)
+		key_activate(r->nodes, id, PLACE_OLD);
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Remembers which keys were seen in the last second, to tell newcomers from known
+ * keys. Keys seen once and keys seen twice have separate room, so a flood of
+ * one-shot keys cannot flush the known ones.
+ *
+ * An entry is a fingerprint, with its low bits clear, plus the tick of the last
+ * sighting. One subtraction then tests both the key and the age.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/util.h"
+
+#define RECENT_WAYS 4
+#define RECENT_TICK_SHIFT 27 /* 134 ms */
+#define RECENT_TICKS 8       /* how long an entry counts */
+#define RECENT_TICK_MASK 0xfffU
+
+struct recent_bucket {
+	uint32_t twice[RECENT_WAYS];
+	uint32_t once[RECENT_WAYS];
+};
+
+struct recent {
+	struct recent_bucket *buckets;
+	uint32_t n_buckets;
+};
+
+WEIR_INLINE uint32_t recent_tick(uint64_t now_ns)
+{
+	return now_ns >> RECENT_TICK_SHIFT;
+}
+
+WEIR_INLINE struct recent_bucket *recent_bucket(const struct recent *recent, uint64_t hash)
+{
+	return &recent->buckets[((hash >> 32) * recent->n_buckets) >> 32];
+}
+
+WEIR_INLINE uint32_t recent_entry(uint64_t hash, uint32_t tick)
+{
+	return ((uint32_t)hash & ~RECENT_TICK_MASK) + tick;
+}
+
+/* Arrivals from different lcores are not quite in order, so the next tick counts too. */
+WEIR_INLINE bool recent_matches(uint32_t stored, uint32_t entry)
+{
+	return entry + 1 - stored <= RECENT_TICKS + 1;
+}
+
+/* Notes a key as known. If it is not there yet, it replaces the one that is longest idle. */
+static inline void recent_keep(struct recent *recent, uint64_t hash, uint32_t tick)
+{
+	uint32_t *const ways = recent_bucket(recent, hash)->twice;
+	const uint32_t entry = recent_entry(hash, tick);
+	uint32_t longest_idle = 0;
+	unsigned chosen = 0;
+
+	for (unsigned way = 0; way < RECENT_WAYS; way++) {
+		const uint32_t idle =
+			ways[way] ? (tick + 1 - ways[way]) & RECENT_TICK_MASK : UINT32_MAX;
+
+		if (recent_matches(ways[way], entry)) {
+			chosen = way;
+			break;
+		}
+		if (idle > longest_idle) {
+			longest_idle = idle;
+			chosen = way;
+		}
+	}
+	ways[chosen] = entry;
+}
+
+/* Notes a sighting, and says whether there was another in the last second. */
+WEIR_INLINE bool recent_see(struct recent *recent, uint64_t hash, uint32_t tick)
+{
+	struct recent_bucket *const bucket = recent_bucket(recent, hash);
+	uint32_t *const once = &bucket->once[hash % RECENT_WAYS];
+	const uint32_t entry = recent_entry(hash, tick);
+	bool known = recent_matches(*once, entry);
+
+	for (unsigned way = 0; way < RECENT_WAYS; way++)
+		known |= recent_matches(bucket->twice[way], entry);
+	if (known)
+		recent_keep(recent, hash, tick);
+	else
+		*once = entry;
+	return known;
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The reliever alone: time per arrival, with four arrivals for each departure,
+ * and memory per packet of budget. An argument picks one case by its number.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "core/reliever.h"
+#include "core/rng.h"
+#include "core/util.h"
+
+enum {
+	BURST = 32,
+	BURSTS = 10000,
+	ROUNDS = 15,
+	BUDGET = 8192,
+	ARRIVAL_GAP_NS = 60,
+};
+
+static const struct weir_reliever_params plain = { .count = 8, .budget = BUDGET };
+static const struct weir_reliever_params full = {
+	.count = 1024, .budget = BUDGET, .fair = true, .codel = true, .newcomers_ppm = 250000
+};
+
+static const struct scenario {
+	const char *name;
+	const struct weir_reliever_params *params;
+	uint32_t flows, sources;
+} scenarios[] = {
+	{ "count 8, 1024 flows", &plain, 1024, 1 },
+	{ "count 8, 65536 flows", &plain, 65536, 1 },
+	{ "count 8, every packet new", &plain, UINT32_MAX, 1 },
+	{ "default, 1024 flows of one source", &full, 1024, 1 },
+	{ "default, 1024 sources", &full, 1024, 1024 },
+	{ "default, 65536 sources", &full, 65536, 65536 },
+	{ "default, every packet new", &full, UINT32_MAX, UINT32_MAX },
+};
+
+static uint64_t mix(uint64_t value)
+{
+	return weir_rng_u64(&(struct weir_rng){ value });
+}
+
+static void on_drop(void *ctx, void **pkts, unsigned n, enum weir_drop reason)
+{
+}
+
+/* A packet's pointer is the number of its flow. */
+static uint64_t on_group(void *scenario, void *pkt)
+{
+	return mix((uint32_t)(uintptr_t)pkt % ((const struct scenario *)scenario)->sources);
+}
+
+static bool on_mark(void *ctx, void *pkt)
+{
+	return false;
+}
+
+static uint64_t clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * WEIR_NS_PER_S + now.tv_nsec;
+}
+
+/* With no reliever, times the making of the arrivals. */
+static double time_round(struct weir_reliever *reliever, uint32_t flows, struct weir_rng *rng,
+			 uint64_t *now_ns)
+{
+	const uint64_t start_ns = clock_ns();
+	struct weir_reliever_item items[BURST];
+	struct weir_key keys[BURST];
+	void *out[BURST / 4];
+
+	for (unsigned burst = 0; burst < BURSTS; burst++) {
+		*now_ns += BURST * ARRIVAL_GAP_NS;
+		for (unsigned i = 0; i < BURST; i++) {
+			const uintptr_t flow = weir_rng_below(rng, flows);
+
+			items[i] = (struct weir_reliever_item){ (void *)flow, *now_ns, 64 };
+			keys[i].hash = mix(flow);
+			keys[i].n_words = 2;
+			keys[i].words[0] = keys[i].words[1] = flow;
+		}
+		__asm__ volatile("" : : "r"(items), "r"(keys) : "memory");
+		if (reliever) {
+			weir_reliever_enqueue(reliever, items, keys, BURST);
+			weir_reliever_dequeue(reliever, *now_ns, out, WEIR_LENGTH(out));
+		}
+	}
+	return (double)(clock_ns() - start_ns) / (BURSTS * BURST);
+}
+
+static struct weir_reliever *create(const struct scenario *scenario, uint32_t key_words)
+{
+	const struct weir_reliever_hooks hooks = { (void *)scenario, on_drop, on_group, on_mark };
+	struct weir_reliever_params params = *scenario->params;
+
+	params.key_words = key_words;
+	struct weir_reliever *reliever = weir_reliever_create(&params, &hooks);
+
+	if (!reliever)
+		abort();
+	return reliever;
+}
+
+static double bytes_per_packet(const struct scenario *scenario, uint32_t key_words)
+{
+	struct weir_reliever *reliever = create(scenario, key_words);
+	const double bytes = (double)weir_reliever_memory_bytes(reliever);
+
+	weir_reliever_destroy(reliever);
+	return bytes / BUDGET;
+}
+
+static void measure(const struct scenario *scenario)
+{
+	struct weir_reliever *reliever = create(scenario, 2);
+	struct weir_rng rng = { 1 };
+	uint64_t now_ns = 0;
+	double best_ns = 1e9, making_ns = 1e9;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		const double with_ns = time_round(reliever, scenario->flows, &rng, &now_ns);
+		const double without_ns = time_round(NULL, scenario->flows, &rng, &now_ns);
+
+		best_ns = WEIR_MIN(best_ns, with_ns);
+		making_ns = WEIR_MIN(making_ns, without_ns);
+	}
+	weir_reliever_destroy(reliever);
+	printf("%-36s %10.1f %18.1f %18.1f\n", scenario->name, best_ns - making_ns,
+	       bytes_per_packet(scenario, 2), bytes_per_packet(scenario, 5));
+}
+
+int main(int argc, char **argv)
+{
+	printf("%-36s %10s %18s %18s\n", "", "ns/arrival", "bytes, 2-word keys",
+	       "bytes, 5-word keys");
+	for (size_t i = 0; i < WEIR_LENGTH(scenarios); i++)
+		if (argc < 2 || strtoul(argv[1], NULL, 10) == i)
+			measure(&scenarios[i]);
+	return 0;
+}
