@@ -17,6 +17,7 @@ unit_tests = {
   'auto_shed': core_dep,
   'balancer': core_dep,
   'reliever': core_dep,
+  'reliever_model': core_dep,
 }
 
 # These read their reference files from tests/vectors when they run.
