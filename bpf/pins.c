@@ -224,24 +224,26 @@ static int create_missing(struct weir_maps *maps, const struct weir_notes *notes
 {
 	/* libbpf would add pages of advice to the one line that we report. */
 	const libbpf_print_fn_t print = libbpf_set_print(NULL);
-	struct weir_maps_bpf *skeleton = weir_maps_bpf__open_and_load();
-	int status = skeleton ? 0 : fail_errno(err, "create maps in", maps->dir);
+	size_t size;
+	const void *bytes = weir_maps_bpf__elf_bytes(&size);
+	struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
+	int status = 0;
 	bool some_exist = false;
 
+	if (!object || bpf_object__load(object))
+		status = fail_errno(err, "create maps in", maps->dir);
 	libbpf_set_print(print);
-	if (!skeleton)
-		return status;
 	for (int id = 0; id < WEIR_MAP_IDS; id++)
 		some_exist |= maps->fds[id] >= 0;
 	for (int id = 0; id < WEIR_MAP_IDS && !status; id++) {
 		if (maps->fds[id] >= 0)
 			continue;
-		status = create_pin(maps, id, skeleton->obj, err);
+		status = create_pin(maps, id, object, err);
 		if (!status && some_exist)
 			weir_note(notes, "%s was missing; made an empty one",
 				  pin_path(maps, id).text);
 	}
-	weir_maps_bpf__destroy(skeleton);
+	bpf_object__close(object);
 	return status;
 }
 

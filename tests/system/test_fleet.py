@@ -115,8 +115,8 @@ def test_a_sensor_on_another_host_drives_automatic_shedding(server, join, live, 
     job(server, "set range ids1 cpu 1")
     weir.ctl("set shed default auto ids1 cpu")
     busy = nats.Background(cleanup, tmp_path / "busy.log", ["sh", "-c", "while :; do :; done"])
-    nats.Background(cleanup, tmp_path / "report.log", [
-        WEIRCTL, "--fleet", server.url, "report", "ids1", "--pid", busy.start().process.pid]).start()
+    report = [WEIRCTL, "--fleet", server.url, "report", "ids1", "--pid", busy.start().process.pid]
+    sensor = nats.Background(cleanup, tmp_path / "report.log", report).start()
     wait_for(lambda: fractions(weir)["default"] > 0, "the controller to react")
 
     job(server, "set shed default 1")
@@ -125,6 +125,8 @@ def test_a_sensor_on_another_host_drives_automatic_shedding(server, join, live, 
     assert fractions(weir)["default"] < 1
     wait_for(lambda: any(row["name"] == "ids1" and (row["member"] or "").endswith(weir.name)
                          for row in job(server, "show workers")), "the member's workers")
+    sensor.process.terminate()
+    assert sensor.process.wait(harness.TIMEOUT_S) == 0
 
 
 def test_a_late_joiner_gets_the_current_values(server, join):
