@@ -17,3 +17,5 @@ subdir('views')
 app_args = ['-DALLOW_EXPERIMENTAL_API']
 app_lib = static_library('weir_app', app_sources, c_args: app_args, dependencies: app_deps)
 app_dep = declare_dependency(link_with: app_lib, compile_args: app_args, dependencies: app_deps)
+
+weir = executable('weir', 'main.c', dependencies: app_dep, install: true)
