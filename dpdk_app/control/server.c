@@ -15,7 +15,7 @@
 struct client {
 	struct weir_server *server;
 	struct bufferevent *link; /* NULL while the place is free */
-	size_t scanned;           /* bytes of input known to hold no newline */
+	struct evbuffer *partial; /* the request so far, set aside so that it is searched once */
 	uint64_t last_turn;
 };
 
@@ -29,14 +29,16 @@ struct weir_server {
 
 static size_t pending_bytes(const struct client *client)
 {
-	return client->link ? evbuffer_get_length(bufferevent_get_input(client->link)) : 0;
+	return client->link ? evbuffer_get_length(client->partial) : 0;
 }
 
 static void hang_up(struct client *client)
 {
 	if (client->link)
 		bufferevent_free(client->link);
-	client->link = NULL;
+	if (client->partial)
+		evbuffer_free(client->partial);
+	*client = (struct client){ 0 };
 }
 
 /* Says why, if that can be done at once and not in the middle of another reply. */
@@ -107,24 +109,24 @@ static void take_turn(struct bufferevent *link, void *ctx)
 {
 	struct client *client = ctx;
 	struct evbuffer *input = bufferevent_get_input(link);
-	struct evbuffer_ptr end;
+	const ev_ssize_t newline = evbuffer_search(input, "\n", 1, NULL).pos;
 	const char *line;
+	size_t size;
 	char *reply;
 
 	client->last_turn = ++client->server->turn;
-	evbuffer_ptr_set(input, &end, client->scanned, EVBUFFER_PTR_SET);
-	end = evbuffer_search(input, "\n", 1, &end);
-	if (end.pos < 0) {
-		client->scanned = evbuffer_get_length(input);
+	if (newline < 0) {
+		evbuffer_add_buffer(client->partial, input);
 		bufferevent_enable(link, EV_READ);
 		limit_pending(client->server);
 		return;
 	}
 	bufferevent_disable(link, EV_READ);
-	line = (const char *)evbuffer_pullup(input, end.pos + 1);
-	reply = line ? answer(client->server, line, end.pos) : NULL;
-	evbuffer_drain(input, end.pos + 1);
-	client->scanned = 0;
+	evbuffer_remove_buffer(input, client->partial, newline + 1);
+	size = evbuffer_get_length(client->partial);
+	line = (const char *)evbuffer_pullup(client->partial, -1);
+	reply = line ? answer(client->server, line, size - 1) : NULL;
+	evbuffer_drain(client->partial, size);
 	if (!reply || evbuffer_add_printf(bufferevent_get_output(link), "%s\n", reply) < 0)
 		hang_up(client);
 	free(reply);
@@ -175,10 +177,13 @@ static void admit(evutil_socket_t listening_fd, short events, void *ctx)
 		.server = server,
 		.link = bufferevent_socket_new(event_get_base(server->listener), fd,
 					       BEV_OPT_CLOSE_ON_FREE),
+		.partial = evbuffer_new(),
 		.last_turn = ++server->turn,
 	};
-	if (!client->link) {
+	if (!client->link)
 		close(fd);
+	if (!client->link || !client->partial) {
+		hang_up(client);
 		return;
 	}
 	bufferevent_setcb(client->link, take_turn, take_turn, end_client, client);
