@@ -361,6 +361,44 @@ static void idle_leases_leave_a_dead_link_evenly_and_return(void **state)
 	}
 }
 
+static void disturb(void)
+{
+	const unsigned w = weir_rng_below(&sim.rng, sim.n_workers);
+
+	sim.workers[w].down = !weir_rng_below(&sim.rng, 5);
+	sim.workers[w].fails = !weir_rng_below(&sim.rng, 5);
+	sim.workers[w].capacity_pps = 10000 * weir_rng_below(&sim.rng, 4);
+	sim.workers[w].memory = weir_rng_below(&sim.rng, 100);
+	sim.offered_pps[weir_rng_below(&sim.rng, LEASES)] = 1U << weir_rng_below(&sim.rng, 15);
+}
+
+static void whatever_happens_only_healthy_workers_receive(void **state)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		begin(1 + seed % WORKERS_MAX, seed, seed % 3 * 20, 0);
+		for (unsigned second = 0; second < 60; second++) {
+			const struct weir_balancer before = sim.balancer;
+			bool any_healthy = false;
+
+			disturb();
+			run(1);
+			for (unsigned w = 0; w < sim.n_workers; w++)
+				any_healthy |= sim.seats[w].state <= WEIR_WORKER_UNREPORTED;
+			for (unsigned i = 0; i < LEASES; i++) {
+				const unsigned from = before.owner[i], to = sim.balancer.owner[i];
+				const enum weir_worker_state was = sim.seats[from].state;
+
+				assert_true(to < sim.n_workers);
+				if (to != from)
+					assert_true(sim.seats[to].state <= WEIR_WORKER_UNREPORTED);
+				if (was > WEIR_WORKER_UNREPORTED)
+					assert_int_equal(to != from,
+							 any_healthy && was >= WEIR_WORKER_EXPIRED);
+			}
+		}
+	}
+}
+
 static void settings_bound_what_moves(void **state)
 {
 	begin_90_and_30(1, true);
@@ -399,6 +437,7 @@ int main(void)
 		cmocka_unit_test(a_failing_worker_neither_gives_nor_receives),
 		cmocka_unit_test(a_worker_that_falls_silent_loses_its_leases_until_it_is_back),
 		cmocka_unit_test(idle_leases_leave_a_dead_link_evenly_and_return),
+		cmocka_unit_test(whatever_happens_only_healthy_workers_receive),
 		cmocka_unit_test(settings_bound_what_moves),
 	};
 
