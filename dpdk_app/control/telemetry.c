@@ -8,6 +8,7 @@
 #include <event2/event.h>
 #include <pthread.h>
 #include <rte_telemetry.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -49,20 +50,42 @@ static int answer_stats(struct weir_app *app, const char *parameter, struct rte_
 	return 0;
 }
 
+/* DPDK 22.11 turns bytes outside ASCII into broken JSON, so they are written as in a URL. */
+static const char *ascii_name(const char *name, char text[RTE_TEL_MAX_STRING_LEN])
+{
+	int used = 0;
+
+	for (const unsigned char *c = (const unsigned char *)name;
+	     *c && used + sizeof("%FF") <= RTE_TEL_MAX_STRING_LEN; c++)
+		used += sprintf(text + used, *c > '~' || *c == '%' ? "%%%02X" : "%c", *c);
+	return text;
+}
+
+static int find_stage(const struct weir_config *config, const char *name)
+{
+	char text[RTE_TEL_MAX_STRING_LEN];
+
+	for (unsigned i = 0; name && i < config->n_stages; i++)
+		if (!strcmp(name, ascii_name(config->stages[i].name, text)))
+			return i;
+	return WEIR_NONE;
+}
+
 static int answer_stages(struct weir_app *app, const char *parameter, struct rte_tel_data *data)
 {
 	const struct weir_config *config = weir_engine_config(app->engine);
+	char text[RTE_TEL_MAX_STRING_LEN];
 
 	rte_tel_data_start_array(data, RTE_TEL_STRING_VAL);
 	for (unsigned i = 0; i < config->n_stages; i++)
-		rte_tel_data_add_array_string(data, config->stages[i].name);
+		rte_tel_data_add_array_string(data, ascii_name(config->stages[i].name, text));
 	return 0;
 }
 
 static int answer_stage(struct weir_app *app, const char *name, struct rte_tel_data *data)
 {
 	const struct weir_config *config = weir_engine_config(app->engine);
-	const int index = name ? weir_config_find_stage(config, name) : WEIR_NONE;
+	const int index = find_stage(config, name);
 	const struct weir_stage_stats *stage;
 	enum weir_stage_type type;
 

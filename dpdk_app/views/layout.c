@@ -54,7 +54,7 @@ static void print_node(const struct drawing *drawing, unsigned index)
 	const struct weir_stage_config *stage = &drawing->config->stages[index];
 	FILE *out = drawing->out;
 
-	fputs(stage->region == WEIR_NONE ? "\t" : "\t\t", out);
+	fputs(stage->region == WEIR_NONE ? "  " : "    ", out);
 	print_id(drawing, index);
 	fputs(" [label=\"", out);
 	print_escaped(out, stage->name);
@@ -79,12 +79,12 @@ static void print_region(const struct drawing *drawing, int index)
 	const struct weir_region_config *region = &drawing->config->regions[index];
 	char key[WEIR_KEY_SPEC_TEXT_SIZE];
 
-	fprintf(drawing->out, "\tsubgraph cluster_%d {\n\t\tlabel=\"", index);
+	fprintf(drawing->out, "  subgraph cluster_%d {\n    label=\"", index);
 	print_escaped(drawing->out, region->name);
 	fprintf(drawing->out, "\\n%u channels by %s\";\n", region->width,
 		weir_key_spec_format(&region->key, key));
 	print_members(drawing, index);
-	fputs("\t}\n", drawing->out);
+	fputs("  }\n", drawing->out);
 }
 
 /* Within a region a packet keeps its channel; elsewhere it may go to any. */
@@ -108,7 +108,7 @@ static void print_edges(const struct drawing *drawing, unsigned from)
 	for (unsigned i = 0; i < stage->n_outputs; i++) {
 		if (stage->outputs[i] == WEIR_NONE)
 			continue;
-		fputc('\t', drawing->out);
+		fputs("  ", drawing->out);
 		print_id(drawing, from);
 		fputs(" -> ", drawing->out);
 		print_id(drawing, stage->outputs[i]);
@@ -136,7 +136,7 @@ json_t *weir_view_graph(const struct weir_engine *engine)
 		if (!drawing.sites[sites[i].stage].n++)
 			drawing.sites[sites[i].stage].first = &sites[i];
 
-	fputs("digraph weir {\n\trankdir=LR;\n\tnode [shape=box];\n", drawing.out);
+	fputs("digraph weir {\n  rankdir=LR;\n  node [shape=box];\n", drawing.out);
 	print_members(&drawing, WEIR_NONE);
 	for (unsigned i = 0; i < drawing.config->n_regions; i++)
 		print_region(&drawing, i);

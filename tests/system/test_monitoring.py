@@ -8,7 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import harness
 import pytest
@@ -160,6 +160,6 @@ def test_telemetry_gives_the_same_counters(settled):
                                    for line in done.stdout.splitlines())
     stats = settled.stats()
     assert (totals["received"], totals["sent"]) == (stats["received"], stats["sent"])
-    assert names == [entry["name"] for entry in stats["stages"]]
+    assert list(map(unquote, names)) == [entry["name"] for entry in stats["stages"]]
     assert cut["dropped_shed"] == totals["dropped_shed"] == stats["dropped"]["shed"]
     assert missing is None
