@@ -28,11 +28,6 @@ static unsigned __int128 cost_of(const struct weir_pacer *pacer, uint32_t bytes)
 	return (unsigned __int128)pacer->byte_cost * bytes + pacer->pkt_cost;
 }
 
-uint64_t weir_pacer_duration_ns(const struct weir_pacer *pacer, uint32_t bytes)
-{
-	return (uint64_t)(cost_of(pacer, bytes) >> FRACTION_BITS);
-}
-
 unsigned weir_pacer_book(struct weir_pacer *pacer, struct weir_paced *pkts, unsigned n,
 			 uint64_t now_ns)
 {

@@ -41,9 +41,6 @@ static inline uint64_t weir_pacer_free_ns(const struct weir_pacer *pacer)
 	return atomic_load_explicit(pacer->wire_free_ns, memory_order_relaxed);
 }
 
-/* The time that a packet of this length takes on the wire. */
-uint64_t weir_pacer_duration_ns(const struct weir_pacer *pacer, uint32_t bytes);
-
 /* Books the wire for the prefix of pkts that can start by now_ns, and returns its length. */
 unsigned weir_pacer_book(struct weir_pacer *pacer, struct weir_paced *pkts, unsigned n,
 			 uint64_t now_ns);

@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka')
 
 subdir('unit')
+subdir('engine')
 subdir('system')
 subdir('bench')
 if get_option('fuzz')

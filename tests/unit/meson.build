@@ -7,6 +7,11 @@ unit_tests = {
   'render': cli_dep,
   'script': cli_dep,
   'units': core_dep,
+  'flights': core_dep,
+  'histogram': core_dep,
+  'pacer': core_dep,
+  'sketch': core_dep,
+  'sticky': core_dep,
   'key': core_dep,
   'match': app_dep,
   'packet': core_dep,
@@ -23,6 +28,7 @@ unit_tests = {
 # These read their reference files from tests/vectors when they run.
 vector_tests = {
   'shed_hash': core_dep,
+  'valve': core_dep,
   'worker_metrics': core_dep,
 }
 

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Seeded random graphs, placements and regions. The rig checks what they must
+ * all keep: the packet count, the order within a flow, and the mbuf count.
+ */
+#include "tests/engine/rig.h"
+
+#include <stdlib.h>
+
+#define INPUTS 2
+#define MOST_MIDDLE 8
+#define PKTS_PER_INPUT 1500
+
+static struct weir_rng rng;
+
+struct text {
+	char commands[8192];
+	unsigned length;
+};
+
+static unsigned pick(unsigned n)
+{
+	return weir_rng_below(&rng, n);
+}
+
+#define PICK(...)                                                                                  \
+	((const char *const[]){ __VA_ARGS__ })[pick(WEIR_LENGTH(((const char *[]){ __VA_ARGS__ })))]
+
+static WEIR_PRINTF(2, 3) void add(struct text *text, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	text->length += vsprintf(text->commands + text->length, format, args);
+	va_end(args);
+}
+
+/* Adds the stage m<number>, and returns how many outputs it needs. */
+static unsigned add_middle(struct text *text, unsigned number)
+{
+	const char *const key = PICK("flow", "src-ip/28", "proto");
+
+	add(text, "stage add m%u ", number);
+	switch (pick(6)) {
+	case 0:
+		add(text, "shed control x%u initial %s by %s;", pick(3), PICK("0", "0.1"),
+		    PICK("packet", "connection"));
+		return 1;
+	case 1:
+	case 2:
+		add(text, "relieve count %u budget %u key %s %s %s %s;", 1 + pick(50),
+		    4 + pick(500), key, PICK("", "fair src-ip/30"),
+		    PICK("", "codel on", "max-age 5ms"), PICK("", "newcomers 25%"));
+		return 1;
+	case 3:
+		add(text, "valve threshold %s key %s %s;", PICK("auto", "off", "4", "50"), key,
+		    PICK("", "", "per-key 3"));
+		return 1;
+	case 4:
+		add(text, "branch match \"src portrange 10000-%u\";", 10000 + pick(200));
+		return 2;
+	default:
+		add(text, "balance key flow %s;", PICK("", "sticky off"));
+		return 2;
+	}
+}
+
+/* Stages m<n> and m<n + 1> are the two tx. Edges only lead to higher numbers. */
+static void add_graph(struct text *text, unsigned n)
+{
+	unsigned n_outputs[MOST_MIDDLE];
+
+	for (unsigned i = 0; i < n; i++)
+		n_outputs[i] = add_middle(text, i);
+	for (unsigned i = 0; i < 2; i++)
+		add(text, "stage add m%u tx port %u queue %u %s;", n + i, INPUTS + i, 4 + pick(100),
+		    PICK("", "rate 500kpps", "rate 1gbit"));
+	for (unsigned i = 0; i < INPUTS; i++)
+		add(text, "stage add in%u rx port %u; connect in%u m%u;", i, i, i, pick(2));
+	for (unsigned i = 0; i < n; i++) {
+		const unsigned first = i + 1 + pick(WEIR_MIN(2, n - i));
+
+		add(text, "connect m%u m%u;", i, first);
+		if (n_outputs[i] == 2)
+			add(text, "connect m%u m%u;", i, first + 1 + pick(n + 1 - first));
+	}
+}
+
+static void add_placement(struct text *text, unsigned n)
+{
+	if (pick(2)) {
+		add(text, "parallel p width %u key %s m%u", 2 + pick(3), PICK("flow", "src-ip"),
+		    n + 1);
+		for (unsigned i = 0; i <= n; i++)
+			if (pick(2))
+				add(text, " m%u", i);
+		add(text, ";");
+	}
+	for (unsigned left = pick(4); left; left--) {
+		const unsigned a = pick(n + 2), b = (a + 1 + pick(n + 1)) % (n + 2);
+
+		add(text, "%s m%u m%u;", PICK("isolate", "isolate", "colocate"), a, b);
+	}
+}
+
+/* Random rules may contradict each other. Then others are drawn. */
+static void place_anew(const struct text *graph, unsigned n)
+{
+	struct weir_err err;
+
+	for (unsigned tries = 0; tries < 100; tries++) {
+		struct text text = *graph;
+
+		add_placement(&text, n);
+		rig_forget();
+		if (!rig_try(text.commands, &err))
+			return;
+	}
+	fail_msg("%s: %s", graph->commands, err.text);
+}
+
+/* A balance lets a flow change its path, and so its order, when a lease moves. */
+static void move_region_leases(const struct text *graph)
+{
+	if (!strstr(graph->commands, "balance"))
+		rig_shuffle_leases(&rng);
+}
+
+static void run_graph(uint64_t seed, bool live)
+{
+	struct text graph = { 0 };
+	unsigned n;
+
+	rng.state = seed;
+	n = 1 + pick(MOST_MIDDLE);
+	(live ? rig_setup_live : rig_setup_stepped)(NULL);
+	for (unsigned port = 0; port < RIG_PORTS; port++) {
+		rig.ports[port].max_queues = pick(2) ? RIG_QUEUES : 1;
+		rig.ports[port].most_per_call = pick(2) ? RIG_ANY : 1 + pick(8);
+	}
+	add_graph(&graph, n);
+	place_anew(&graph, n);
+	for (unsigned round = 0; round < 4; round++) {
+		for (unsigned port = 0; port < INPUTS; port++)
+			rig_stream(port, port * 100, 96, PKTS_PER_INPUT);
+		if (!live)
+			rig_run(pick(2000) * WEIR_NS_PER_US);
+		move_region_leases(&graph);
+		rig_stats();
+		place_anew(&graph, n);
+	}
+	rig_drain(4 * INPUTS * PKTS_PER_INPUT);
+	if (rig.disorders || !rig_stats()->sent)
+		fail_msg("seed %lu: %s", seed, graph.commands);
+	rig_teardown(NULL);
+}
+
+static uint64_t n_graphs(uint64_t usual)
+{
+	const char *wanted = getenv("WEIR_GRAPHS");
+
+	return wanted ? strtoull(wanted, NULL, 10) : usual;
+}
+
+static void random_graphs_keep_count_and_order(void **state)
+{
+	for (uint64_t seed = 0; seed < n_graphs(200); seed++)
+		run_graph(seed, false);
+}
+
+static void random_placements_keep_count_and_order(void **state)
+{
+	for (uint64_t seed = 0; seed < n_graphs(100); seed++)
+		run_graph(seed, true);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(random_graphs_keep_count_and_order),
+		cmocka_unit_test(random_placements_keep_count_and_order),
+	};
+
+	return cmocka_run_group_tests(tests, rig_start_eal, rig_stop_eal);
+}
