@@ -34,7 +34,7 @@ class Background:
     def __init__(self, cleanup, log, argv):
         self._log, self._argv = log, list(map(str, argv))
         self.process = None
-        cleanup.callback(self.kill)
+        cleanup.callback(self.close)
 
     @property
     def log(self):
@@ -59,6 +59,10 @@ class Background:
             self.process.kill()
             self.process.wait()
 
+    def close(self):
+        self.kill()
+        assert not self.process or "Sanitizer" not in self.log, self.log
+
 
 class Server(Background):
     def __init__(self, cleanup, folder, config="", port=None):
@@ -74,17 +78,22 @@ class Server(Background):
     def start(self):
         return super().start().wait_for_log("Server is ready")
 
-    def request(self, subject, payload=b""):
+    def request(self, subject, payload=b"", header=b""):
         """Speaks the protocol directly, as a client other than weirctl would."""
         with socket.create_connection(("127.0.0.1", self.port), harness.TIMEOUT_S) as sock:
-            sock.sendall(b'CONNECT {"verbose":false}\r\nSUB reply 1\r\nPUB %s reply %d\r\n%s\r\n'
-                         % (subject.encode(), len(payload), payload))
+            head = b"NATS/1.0\r\n%s\r\n" % header
+            sock.sendall(b'CONNECT {"verbose":false,"headers":true}\r\nSUB reply 1\r\n'
+                         b"HPUB %s reply %d %d\r\n%s\r\n"
+                         % (subject.encode(), len(head), len(head + payload), head + payload))
             with sock.makefile("rb") as lines:
                 next(line for line in lines if line.startswith(b"MSG "))
                 return json.loads(next(lines))
 
     def put(self, bucket, key, value):
         assert "seq" in self.request(f"$KV.weir_{bucket}_job.{key}", value)
+
+    def delete(self, bucket, key):
+        assert "seq" in self.request(f"$KV.weir_{bucket}_job.{key}", b"", b"KV-Operation: DEL\r\n")
 
 
 def cluster(cleanup, folder):

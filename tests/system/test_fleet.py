@@ -130,11 +130,13 @@ def test_a_sensor_on_another_host_drives_automatic_shedding(server, join, live, 
 
 
 def test_a_late_joiner_gets_the_current_values(server, join):
+    job(server, "set shed gone 1")
+    server.delete("settings", "shed.gone")
     for command in ["set shed default 0.9", "set shed default 0.3", "set shed café.* 10%",
                     "set range ids1 cpu 80", "set metric ids1 cpu 41.5"]:
         job(server, command)
     member = join(server.url).joined()
-    assert fractions(member) == {"default": 0.3, "café.*": 0.1}
+    assert fractions(member) == {"default": 0.3, "café.*": 0.1} and "ignoring" not in member.log
     assert {row["name"]: row["fraction"] for row in job(server, "show shed")} == fractions(member)
     wait_for(lambda: metric(local(member, "show workers"), "ids1", "cpu").get("value"), "cpu")
     for rows in local(member, "show workers"), job(server, "show workers"):

@@ -245,9 +245,8 @@ def test_fractions_and_ranges_survive_the_loss_of_all_pins(instance, start, tmp_
 
 def test_weirctl_reaches_a_weir_in_plain_memory_and_not_the_old_pins(instance, start):
     ctl(instance, "set shed default 0.3")
+    (PINS / instance).chmod(0)
     weir = start(prefix=WITHOUT_RIGHTS)
-    if "bpftool" in show(instance, "shed")[0]:
-        pytest.skip("this kernel lets anyone open a pin")
     ctl(instance, "set shed default 1")
     assert_sheds_everything(weir)
     assert lookup(weir.pins / "shed")["formatted"]["value"]["ppm"] == 300000

@@ -82,9 +82,10 @@ static int fail_connect(const struct weir_fleet *fleet, natsStatus status, struc
 				 fleet->url, cause);
 	case NATS_PROTOCOL_ERROR:
 		/* TLS 1.3 judges a client's certificate after the handshake, and then hangs up. */
-		return weir_fail(err, -ECONNREFUSED,
-				 "%s broke off the greeting (%s); over TLS, it may want a --fleet-cert that it trusts",
-				 fleet->url, cause);
+		return weir_fail(
+			err, -ECONNREFUSED,
+			"%s broke off the greeting (%s); over TLS, it may want a --fleet-cert that it trusts",
+			fleet->url, cause);
 	default:
 		return weir_fail(err, -ECONNREFUSED, "cannot connect to %s: %s", fleet->url, cause);
 	}

@@ -66,9 +66,10 @@ static int set_url(struct weir_fleet *fleet, const char *url, struct weir_err *e
 		return weir_fail(err, -EINVAL,
 				 "--fleet needs " URL_FORM ", or the same with tls://");
 
-	const char *servers = strchr(url, '/') + 2, *job = strchr(servers, '/');
+	const char *servers = strchr(url, '/') + 2, *slash = strchr(servers, '/');
+	const char *job = slash ? slash + 1 : "";
 
-	if (!job++ || !job[0] || job[strspn(job, WORD_CHARS)] || strlen(job) > FLEET_JOB_MAX)
+	if (!job[0] || job[strspn(job, WORD_CHARS)] || strlen(job) > FLEET_JOB_MAX)
 		return weir_fail(err, -EINVAL,
 				 "--fleet needs " URL_FORM
 				 ", where JOB is up to %d letters, digits, '_' and '-'",

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define CLOCK_KEY "clock"
+#define NAME_SIZE (FLEET_JOB_MAX + 40)
 
 /* A busy bucket must not keep the caller from its other work. */
 #define POLL_SLICE_NS (20 * WEIR_NS_PER_MS)
@@ -59,35 +60,31 @@ static void remove_at(struct fleet_watch *watch, size_t i)
 }
 
 /* A value with a NUL in it becomes empty, and so malformed, and not shorter. */
-static char *copy_text(kvEntry *update)
+static char *copy_text(natsMsg *message)
 {
-	const size_t length = kvEntry_ValueLen(update);
-	const char *bytes = length ? kvEntry_Value(update) : "";
+	const size_t length = natsMsg_GetDataLength(message);
+	const char *bytes = length ? natsMsg_GetData(message) : "";
 
 	return strndup(bytes, memchr(bytes, '\0', length) ? 0 : length);
 }
 
-static void take(struct fleet_watch *watch, kvEntry *update, int64_t born_ns)
+static void take(struct fleet_watch *watch, const char *key, natsMsg *message, uint64_t version,
+		 int64_t born_ns)
 {
-	const char *key = kvEntry_Key(update);
 	const struct fleet_entry *old = fleet_watch_find(watch, key);
 	const size_t i = position(watch, key);
-	/* Revisions start again if a bucket is lost, and a clock can stand still. */
-	struct fleet_entry entry = {
-		.version = (kvEntry_Created(update) + kvEntry_Revision(update)) << 1 | 1,
-		.born_ns = born_ns,
-		.current = true
-	};
+	struct fleet_entry entry = { .version = version, .born_ns = born_ns, .current = true };
+	const char *operation; /* only a delete or a purge has one */
 
-	watch->seen_revision = kvEntry_Revision(update);
 	if (old) {
 		entry.handled = old->handled && old->version == entry.version;
 		remove_at(watch, i);
 	}
-	if (kvEntry_Operation(update) != kvOp_Put || !strcmp(key, CLOCK_KEY))
+	if (!strcmp(key, CLOCK_KEY) ||
+	    natsMsgHeader_Get(message, "KV-Operation", &operation) == NATS_OK)
 		return;
 	entry.key = strdup(key);
-	entry.text = copy_text(update);
+	entry.text = copy_text(message);
 	if (watch->n_entries == FLEET_ENTRIES_MAX || !entry.key || !entry.text) {
 		weir_log_limited(&watch->overflow_log,
 				 "ignoring the job's %s: no room, with %zu keys in its bucket", key,
@@ -101,6 +98,57 @@ static void take(struct fleet_watch *watch, kvEntry *update, int64_t born_ns)
 	watch->entries[i] = entry;
 }
 
+/* Takes in one write. With stamp_ns, it is born at the server's stamp, which is also returned. */
+static natsStatus receive(struct fleet_watch *watch, int wait_ms, int64_t *stamp_ns)
+{
+	natsMsg *message = NULL;
+	jsMsgMetaData *meta = NULL;
+	natsStatus status = natsSubscription_NextMsg(&message, watch->feed, wait_ms);
+
+	if (!status)
+		status = natsMsg_GetMetaData(&meta, message);
+	if (!status && meta->Sequence.Consumer != ++watch->n_delivered)
+		status = NATS_MISMATCH;
+	if (!status) {
+		const char *key = natsMsg_GetSubject(message);
+		/* Revisions start again if a bucket is lost, and a clock can stand still. */
+		const uint64_t version = (meta->Timestamp + meta->Sequence.Stream) << 1 | 1;
+
+		for (int dots = 0; dots < 2 && *key; key++) /* past "$KV.BUCKET." */
+			dots += *key == '.';
+		if (stamp_ns)
+			*stamp_ns = meta->Timestamp;
+		watch->seen_revision = meta->Sequence.Stream;
+		take(watch, key, message, version,
+		     stamp_ns ? *stamp_ns : (int64_t)weir_maps_now_ns());
+	}
+	jsMsgMetaData_Destroy(meta);
+	natsMsg_Destroy(message);
+	return status;
+}
+
+static void stream_name(char name[NAME_SIZE], kvStore *bucket)
+{
+	snprintf(name, NAME_SIZE, "KV_%s", kvStore_Bucket(bucket));
+}
+
+static natsStatus subscribe(struct fleet_watch *watch, struct weir_fleet *fleet)
+{
+	kvStore *bucket = fleet->buckets[watch->bucket];
+	char stream[NAME_SIZE], subject[NAME_SIZE];
+	jsSubOptions options;
+
+	stream_name(stream, bucket);
+	snprintf(subject, sizeof(subject), "$KV.%s.>", kvStore_Bucket(bucket));
+	jsSubOptions_Init(&options);
+	options.Stream = stream;
+	options.Config.DeliverPolicy = js_DeliverLastPerSubject;
+	options.Config.AckPolicy = js_AckNone;
+	options.Config.MemoryStorage = true;
+	watch->n_delivered = 0;
+	return js_SubscribeSync(&watch->feed, fleet->jetstream, subject, NULL, &options, NULL);
+}
+
 static natsStatus catch_up(struct fleet_watch *watch, uint64_t clock_revision)
 {
 	const int64_t now_ns = (int64_t)weir_maps_now_ns();
@@ -110,16 +158,8 @@ static natsStatus catch_up(struct fleet_watch *watch, uint64_t clock_revision)
 	for (size_t i = 0; i < watch->n_entries; i++)
 		watch->entries[i].current = false;
 	watch->seen_revision = watch->owed_revision = 0;
-	while (!status && watch->seen_revision < clock_revision) {
-		kvEntry *update = NULL;
-
-		status = kvWatcher_Next(&update, watch->watcher, FLEET_WAIT_MS);
-		if (update) {
-			server_now_ns = kvEntry_Created(update);
-			take(watch, update, server_now_ns);
-			kvEntry_Destroy(update);
-		}
-	}
+	while (!status && watch->seen_revision < clock_revision)
+		status = receive(watch, FLEET_WAIT_MS, &server_now_ns);
 	/* So far the births are on the server's clock. */
 	for (size_t i = watch->n_entries; i--;) {
 		struct fleet_entry *entry = &watch->entries[i];
@@ -147,7 +187,7 @@ int fleet_watch_open(struct fleet_watch *watch, struct weir_fleet *fleet, struct
 	if (code)
 		return code;
 
-	natsStatus status = kvStore_WatchAll(&watch->watcher, fleet->buckets[watch->bucket], NULL);
+	natsStatus status = subscribe(watch, fleet);
 
 	if (!status)
 		status = catch_up(watch, clock_revision);
@@ -160,18 +200,14 @@ int fleet_watch_poll(struct fleet_watch *watch, struct weir_fleet *fleet, int wa
 	uint64_t end_ns = WEIR_NEVER;
 
 	for (; weir_maps_now_ns() < end_ns; wait_ms = 1) {
-		kvEntry *update = NULL;
-		const natsStatus status = kvWatcher_Next(&update, watch->watcher, wait_ms);
-		const uint64_t now_ns = weir_maps_now_ns();
+		const natsStatus status = receive(watch, wait_ms, NULL);
 
 		if (status == NATS_TIMEOUT)
 			break;
 		if (status)
 			return fleet_fail(fleet, status, "watch the job", err);
-		if (update)
-			take(watch, update, (int64_t)now_ns);
-		kvEntry_Destroy(update);
-		end_ns = WEIR_MIN(end_ns, now_ns + POLL_SLICE_NS);
+		if (end_ns == WEIR_NEVER)
+			end_ns = weir_maps_now_ns() + POLL_SLICE_NS;
 	}
 	return 0;
 }
@@ -179,7 +215,7 @@ int fleet_watch_poll(struct fleet_watch *watch, struct weir_fleet *fleet, int wa
 int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struct weir_err *err)
 {
 	const uint64_t ttl_ns = fleet_bucket_ttl_ns(watch->bucket);
-	char stream[FLEET_JOB_MAX + 40];
+	char stream[NAME_SIZE];
 	jsStreamInfo *info = NULL;
 
 	for (size_t i = watch->n_entries; ttl_ns && i--;)
@@ -190,7 +226,7 @@ int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struc
 
 	if (code)
 		return code;
-	snprintf(stream, sizeof(stream), "KV_%s", kvStore_Bucket(fleet->buckets[watch->bucket]));
+	stream_name(stream, fleet->buckets[watch->bucket]);
 
 	const natsStatus status = js_GetStreamInfo(&info, fleet->jetstream, stream, NULL, NULL);
 
@@ -208,8 +244,8 @@ int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struc
 
 void fleet_watch_stop(struct fleet_watch *watch)
 {
-	kvWatcher_Destroy(watch->watcher);
-	watch->watcher = NULL;
+	natsSubscription_Destroy(watch->feed); /* the server then drops the idle consumer */
+	watch->feed = NULL;
 }
 
 void fleet_watch_free(struct fleet_watch *watch)

@@ -3,6 +3,9 @@
  * A copy of one bucket, kept up to date. Each entry has a local time of birth that rests
  * on no comparison of two machines' clocks: opening a watch writes the key `clock`, and
  * the server's stamp on that dates the older entries. Later ones are born on arrival.
+ *
+ * It reads the bucket's stream through a plain consumer. kvWatcher renews its consumer on a
+ * thread of its own, and in libnats 3.4 that frees memory which stopping the watcher uses.
  */
 #pragma once
 
@@ -26,7 +29,8 @@ struct fleet_watch {
 	struct fleet_entry *entries; /* sorted by key */
 	size_t n_entries;
 
-	kvWatcher *watcher;
+	natsSubscription *feed;
+	uint64_t n_delivered; /* by this feed */
 	uint64_t seen_revision, owed_revision;
 	struct weir_log_limit overflow_log;
 };
