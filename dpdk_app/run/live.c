@@ -103,9 +103,10 @@ static int open_maps(struct live *live, struct weir_err *err)
 	int status = weir_maps_open(&app->maps, args->name,
 				    args->check ? WEIR_MAPS_PRIVATE : WEIR_MAPS_SERVE,
 				    &weir_log_notes, err);
+	const char *state_dir = args->state_dir ? args->state_dir : getenv("STATE_DIRECTORY");
 
-	if (!status && args->state_dir && !args->check)
-		status = weir_saved_state_open(&live->state, app->maps, args->state_dir, args->name,
+	if (!status && state_dir && !args->check)
+		status = weir_saved_state_open(&live->state, app->maps, state_dir, args->name,
 					       &weir_log_notes, err);
 	if (status)
 		return status;

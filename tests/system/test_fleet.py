@@ -4,10 +4,12 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -354,3 +356,20 @@ def test_tls_checks_both_ends(cleanup, server, join, tmp_path):
 def test_a_bad_url_is_refused_in_one_line(server, url):
     said = weirctl("--fleet", url.format(server.address), "show shed", status=2).stderr
     assert "nats://HOST:PORT/JOB" in said and said.count(os.linesep) == 1
+
+
+def test_the_unit_is_sound_and_its_capabilities_are_enough(cleanup, server, instance, tmp_path):
+    text = (harness.TOP / "packaging/weir-fleet@.service").read_text()
+    unit = tmp_path / "weir-fleet@x.service"
+    unit.write_text(text.replace("=weirctl ", f"={WEIRCTL} "))
+    assert unit.name not in run("systemd-analyze", "verify", unit).stderr
+
+    weirctl("--name", instance, "show shed")  # mounts bpffs, as systemd does at boot
+    harness.forget_instance(instance)
+    allowed = re.search("CapabilityBoundingSet=(.*)", text)[1].replace("CAP_", ",+").lower()
+    agent = nats.Background(cleanup, tmp_path / "agent.log", [
+        "setpriv", "--bounding-set=-all" + allowed.replace(" ", ""),
+        WEIRCTL, "--name", instance, "--fleet", server.url, "join"])
+    job(server, "set shed default 0.3")
+    agent.start().wait_for_log("joined ")
+    assert fractions(SimpleNamespace(name=instance)) == {"default": 0.3}
