@@ -122,12 +122,13 @@ struct weir_meta {
 	__u32 version;
 	__u32 owner_serial;    /* the last one handed out */
 	__u32 default_claimed; /* "default" has been registered or set, so it is not new */
-	__u32 bypass;          /* nonzero: the operator has sent traffic round weir */
+	__u32 bypass;          /* 1: the operator has sent traffic round weir */
 	__u64 heartbeat_ns;    /* when every lcore was last known to run; 0 after an exit */
 	__u64 heartbeat_timeout_ns;
-	__u32 bypass_on_failure; /* nonzero: the kernel forwards when weir does not */
-	__u32 ifindex[2];        /* the interfaces that carry the XDP program, or 0 */
-	__u32 reserved[53];
+	__u32 bypass_on_failure;    /* nonzero: the kernel forwards when weir does not */
+	__u32 ifindex[2];           /* the interfaces that carry the XDP program, or 0 */
+	__u32 interface_changes[2]; /* what detaching it has to undo */
+	__u32 reserved[51];
 };
 
 static inline __u32 weir_shed_clamp(__s32 ppm)

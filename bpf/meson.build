@@ -1,6 +1,7 @@
 # Each NAME.bpf.c becomes NAME.skel.h, which embeds the object as `struct weir_NAME_bpf`.
 bpf_programs = [
   'maps',
+  'xdp',
 ]
 
 clang = find_program('clang')
@@ -27,6 +28,8 @@ maps_sources = files(
   'shed_vars.c',
   'show_workers.c',
   'worker_cells.c',
+  'xdp_link.c',
+  'xdp_program.c',
 )
 
 maps_deps = [core_dep, cli_dep, libbpf]

@@ -21,7 +21,12 @@ static const struct {
 	{ "rx-lro", "lro" },
 	{ "rx-gro-hw", "rx-gro-hw" },
 	{ "rx-fcs", "rx-fcs" },
+	{ "rx-vlan-hw-parse", "rxvlan" },
+	{ "rx-vlan-stag-hw-parse", "rx-vlan-stag-hw-parse" },
 };
+
+/* The last two. */
+#define VLAN_OFFLOADS (3U << (WEIR_LENGTH(harmful) - 2))
 
 static bool ethtool(int fd, const char *interface, void *data)
 {
@@ -56,7 +61,7 @@ static unsigned locate(int fd, const char *interface, int bits[WEIR_LENGTH(harmf
 	return (names.set.len + 31) / 32;
 }
 
-unsigned weir_offloads_get(int fd, const char *interface)
+static unsigned get_all(int fd, const char *interface)
 {
 	union {
 		struct ethtool_gfeatures get;
@@ -75,6 +80,16 @@ unsigned weir_offloads_get(int fd, const char *interface)
 		if (bits[i] >= 0 && request.get.features[bits[i] / 32].active >> bits[i] % 32 & 1)
 			offloads |= 1U << i;
 	return offloads;
+}
+
+unsigned weir_offloads_get(int fd, const char *interface)
+{
+	return get_all(fd, interface) & ~VLAN_OFFLOADS;
+}
+
+unsigned weir_offloads_get_vlan(int fd, const char *interface)
+{
+	return get_all(fd, interface) & VLAN_OFFLOADS;
 }
 
 void weir_offloads_set(int fd, const char *interface, unsigned offloads, bool on)

@@ -13,6 +13,9 @@
 /* Those that are on. */
 unsigned weir_offloads_get(int fd, const char *interface);
 
+/* Those that are on and strip VLAN tags. They harm only XDP, which cannot get the tag back. */
+unsigned weir_offloads_get_vlan(int fd, const char *interface);
+
 /* A driver may refuse without an error, so read the result back. */
 void weir_offloads_set(int fd, const char *interface, unsigned offloads, bool on);
 

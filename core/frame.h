@@ -134,10 +134,13 @@ WEIR_INLINE bool weir_frame_is_plain4(const uint8_t *data, uint32_t len)
 {
 	const uint32_t type_version_length = weir_be16(WEIR_ETHER_IPV4) | 0x45 << 16;
 
-	return len >= WEIR_PLAIN4_PORTS + 4 &&
-	       (weir_load32(data, WEIR_PLAIN_TYPE) & 0xffffff) == type_version_length &&
-	       !(weir_load16(data, WEIR_PLAIN4_FRAGMENT) & weir_be16(WEIR_IPV4_FRAGMENT_BITS)) &&
-	       weir_proto_is_plain(data[WEIR_PLAIN4_PROTO]);
+	/* With a hint on each test, gcc lays the four out as one straight run. */
+	return weir_likely(len >= WEIR_PLAIN4_PORTS + 4) &&
+	       weir_likely((weir_load32(data, WEIR_PLAIN_TYPE) & 0xffffff) ==
+			   type_version_length) &&
+	       weir_likely(!(weir_load16(data, WEIR_PLAIN4_FRAGMENT) &
+			     weir_be16(WEIR_IPV4_FRAGMENT_BITS))) &&
+	       weir_likely(weir_proto_is_plain(data[WEIR_PLAIN4_PROTO]));
 }
 
 WEIR_INLINE bool weir_frame_is_plain6(const uint8_t *data, uint32_t len)

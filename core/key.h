@@ -45,7 +45,7 @@ WEIR_INLINE bool weir_key_words_plain4(const struct weir_keyer *keyer, const uin
 {
 	const struct weir_key_layout *layout = &keyer->layout;
 
-	if (weir_unlikely(keyer->path == WEIR_KEY_PATH_GENERAL || !weir_frame_is_plain4(data, len)))
+	if (weir_unlikely(keyer->path == WEIR_KEY_PATH_GENERAL) || !weir_frame_is_plain4(data, len))
 		return false;
 	uint64_t addrs = weir_load64(data, WEIR_PLAIN4_ADDRS);
 	uint32_t ports = weir_load32(data, WEIR_PLAIN4_PORTS);
@@ -81,7 +81,7 @@ WEIR_INLINE void weir_key_words_other(const struct weir_keyer *keyer, const uint
 WEIR_INLINE void weir_key_words_of_frame(const struct weir_keyer *keyer, const uint8_t *data,
 					 uint32_t len, struct weir_key *key)
 {
-	if (weir_key_words_plain4(keyer, data, len, key->words))
+	if (weir_likely(weir_key_words_plain4(keyer, data, len, key->words)))
 		key->n_words = 2;
 	else
 		weir_key_words_other(keyer, data, len, key);
@@ -116,7 +116,7 @@ WEIR_INLINE void weir_key_of_frame(const struct weir_keyer *keyer, const uint8_t
 {
 	uint64_t words[2];
 
-	if (weir_key_words_plain4(keyer, data, len, words)) {
+	if (weir_likely(weir_key_words_plain4(keyer, data, len, words))) {
 		key->hash = weir_key_hash(keyer, words, 2);
 		key->n_words = 2;
 		key->words[0] = words[0];

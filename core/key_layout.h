@@ -104,16 +104,18 @@ WEIR_INLINE uint32_t weir_key_ipv6(const struct weir_key_layout *layout, uint8_t
 			layout->sort_ports ? weir_swap_halves32(ports) : ports;
 		const uint64_t *directed = layout->directed.ipv6;
 
-		if (src_high != dst_high ? src_high < dst_high
-		    : src_low != dst_low ? src_low < dst_low
-					 : mirror_ports < ports) {
-			if ((src_high ^ dst_high) & (directed[0] | directed[2]) ||
-			    (src_low ^ dst_low) & (directed[1] | directed[3]) ||
-			    (ports ^ mirror_ports) & layout->directed_ports)
-				flags = WEIR_KEY_REVERSED;
-			first = 16;
-			ports = mirror_ports;
-		}
+		/* No branch on the direction, which is as good as random. */
+		const bool low_first =
+			src_low == dst_low ? mirror_ports < ports : src_low < dst_low;
+		const uint64_t swap =
+			-(uint64_t)(src_high == dst_high ? low_first : src_high < dst_high);
+
+		if ((src_high ^ dst_high) & (directed[0] | directed[2]) ||
+		    (src_low ^ dst_low) & (directed[1] | directed[3]) ||
+		    (ports ^ mirror_ports) & layout->directed_ports)
+			flags = WEIR_KEY_REVERSED & swap;
+		first = 16 & swap;
+		ports ^= (ports ^ mirror_ports) & swap;
 	}
 	words[0] = weir_key_head(layout, WEIR_PACKET_IPV6, proto, ports) | flags;
 	if (!(layout->head_mask & WEIR_KEY_KIND_BITS)) {

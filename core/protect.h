@@ -121,8 +121,9 @@ WEIR_INLINE bool weir_protect_ports_are_ordinary(const uint8_t *data, uint32_t o
 {
 	const uint16_t src = weir_load16(data, offset), dst = weir_load16(data, offset + 2);
 
-	return src != weir_be16(WEIR_PORT_BGP) && src != weir_be16(WEIR_PORT_BFD_SEAMLESS) &&
-	       weir_protect_ports[dst >> 8] != dst;
+	return weir_likely(src != weir_be16(WEIR_PORT_BGP)) &&
+	       weir_likely(src != weir_be16(WEIR_PORT_BFD_SEAMLESS)) &&
+	       weir_likely(weir_protect_ports[dst >> 8] != dst);
 }
 
 /* Which of the default protocols a frame belongs to. */

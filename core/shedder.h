@@ -63,7 +63,7 @@ WEIR_INLINE uint32_t weir_shedder_hash(const struct weir_shedder *shedder, const
 	uint64_t words[2];
 	struct weir_key key;
 
-	if (weir_key_words_plain4(&shedder->keyer, data, len, words))
+	if (weir_likely(weir_key_words_plain4(&shedder->keyer, data, len, words)))
 		return weir_shed_hash(shedder->hash_start, words, 2);
 	weir_key_words_other(&shedder->keyer, data, len, &key);
 	return weir_shed_hash(shedder->hash_start, key.words, key.n_words);

@@ -13,6 +13,7 @@ subdir('replay')
 subdir('workers')
 subdir('run')
 subdir('views')
+subdir('xdp')
 
 app_args = ['-DALLOW_EXPERIMENTAL_API']
 app_lib = static_library('weir_app', app_sources, c_args: app_args, dependencies: app_deps)

@@ -1,5 +1,6 @@
 weirctl_sources = files(
   'doctor.c',
+  'bypass.c',
   'main.c',
   'process_load.c',
   'report.c',

@@ -3,6 +3,7 @@
 #include "bpf/weirctl/weirctl.h"
 
 #include "bpf/map_commands.h"
+#include "bpf/weirctl/bypass.h"
 #include "bpf/weirctl/doctor.h"
 #include "bpf/weirctl/fleet/fleet.h"
 #include "bpf/weirctl/report.h"
@@ -35,6 +36,8 @@ static const struct {
 } tools[] = {
 	{ WEIR_CMD_JOIN, weir_fleet_join },
 	{ WEIR_CMD_DOCTOR, weirctl_doctor },
+	{ WEIR_CMD_BYPASS, weirctl_bypass },
+	{ WEIR_CMD_DETACH, weirctl_detach },
 	{ WEIR_CMD_HELP, help },
 	{ WEIR_CMD_LOAD, load },
 	{ WEIR_CMD_SAVE, save },

@@ -45,6 +45,9 @@ int weir_app_run_local(void *app, const struct weir_command *command,
 
 int weir_app_start(struct weir_app *app, struct weir_err *err);
 
+/* Tells the ports, if there are any, what the engine is doing now. */
+void weir_app_configure_ports(const struct weir_app *app);
+
 /* A fresh snapshot, with the ports' own counters. Valid until the next one, or the next change. */
 const struct weir_stats *weir_app_snapshot(struct weir_app *app);
 

@@ -65,6 +65,8 @@ static int apply_draft(const struct change *change, const struct weir_notes *not
 {
 	const int status = weir_engine_apply(change->app->engine, change->draft, notes, err);
 
+	if (!status)
+		weir_app_configure_ports(change->app);
 	if (!status && change->app->workers)
 		weir_workers_configure(change->app->workers, &change->draft->balancer);
 	return status;

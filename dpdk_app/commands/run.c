@@ -47,6 +47,12 @@ json_t *weir_app_names(void *ctx)
 	return names;
 }
 
+void weir_app_configure_ports(const struct weir_app *app)
+{
+	weir_ports_configure(app->ports, weir_engine_config(app->engine),
+			     weir_engine_forwarding(app->engine));
+}
+
 int weir_app_start(struct weir_app *app, struct weir_err *err)
 {
 	/* The first start sizes the pool and the ports' queues, so it needs the whole graph. */
@@ -58,6 +64,7 @@ int weir_app_start(struct weir_app *app, struct weir_err *err)
 	status = weir_engine_start(app->engine, err);
 	if (status)
 		return status;
+	weir_app_configure_ports(app);
 	app->started = true;
 	app->stopped = app->stand_in = false;
 	return 0;
@@ -149,6 +156,7 @@ static int run_live(struct weir_app *app, const struct weir_command *command,
 		return replay ? 0 : weir_app_start(app, err);
 	case WEIR_CMD_STOP:
 		weir_engine_stop(app->engine);
+		weir_app_configure_ports(app);
 		app->stopped = true;
 		return 0;
 	case WEIR_CMD_SHOW_PORT_INFO:

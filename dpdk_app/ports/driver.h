@@ -32,6 +32,9 @@ struct weir_port_driver {
 	/* As in struct weir_wire_ops. */
 	void (*plan)(struct weir_ports *ports, uint16_t port, const struct weir_port_wish *wish,
 		     struct weir_port_grant *grant);
+	/* Optional. As weir_ports_configure. */
+	void (*configure)(struct weir_ports *ports, const struct weir_config *config,
+			  bool forwarding);
 	/* Starts every present port. The pool exists, and interfaces are claimed. */
 	int (*start)(struct weir_ports *ports, const struct weir_port_wish *wishes,
 		     struct weir_err *err);
@@ -50,7 +53,11 @@ struct weir_port_driver {
 			     struct rte_mbuf **pkts, unsigned n, uint64_t now_ns);
 };
 
-extern const struct weir_port_driver weir_ethdev_driver, weir_packet_driver;
+extern const struct weir_port_driver weir_ethdev_driver, weir_packet_driver, weir_xdp_driver;
+
+/* Takes the interface's name. */
+#define WEIR_UNFINISHED_CHECKSUMS                                                                  \
+	"frames reach %s without their checksums, so TCP and UDP will fail; at the other end of that link run: ethtool -K INTERFACE tx off"
 
 /* What ports.c remembers of one port. */
 struct weir_port_record {

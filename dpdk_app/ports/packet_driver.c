@@ -89,8 +89,6 @@ static unsigned packet_receive(struct weir_wire *wire, uint16_t port, uint16_t q
 	struct packet_port *self = port_of(weir_ports_of(wire), port);
 	unsigned taken = 0;
 
-	if (queue) /* granted by another driver, which then failed to start */
-		return 0;
 	for (unsigned i = 0; i < n; i++) {
 		struct tpacket2_hdr *slot = slot_at(self, self->next_slot);
 		/* The partner of this acquire, and of the release below, is the kernel. */
@@ -276,9 +274,7 @@ static bool first_time(uint64_t counter, bool *told)
 static void report_trouble(struct packet_port *self, const struct weir_iface *iface)
 {
 	if (first_time(self->rx_unfinished, &self->told_unfinished))
-		weir_log(
-			"frames reach %s without their checksums, so TCP and UDP will fail; at the other end of that link run: ethtool -K INTERFACE tx off",
-			iface->name);
+		weir_log(WEIR_UNFINISHED_CHECKSUMS, iface->name);
 	if (first_time(self->rx_too_long, &self->told_rx_too_long))
 		weir_log(
 			"frames longer than the MTU of %u reach %s and are counted as missed; restart weir if the MTU has grown, or at the other end of that link run: ethtool -K INTERFACE tso off gso off",

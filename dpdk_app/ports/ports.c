@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of the ports: finding them, choosing a driver, opening, polling and closing. */
+#include "bpf/xdp_link.h"
 #include "cli/log.h"
 #include "dpdk_app/ports/driver.h"
 #include "dpdk_app/ports/eal.h"
@@ -16,6 +17,7 @@
 
 /* The ways of doing --inline, best first. */
 static const struct weir_port_driver *const inline_drivers[] = {
+	&weir_xdp_driver,
 	&weir_packet_driver,
 };
 
@@ -40,6 +42,8 @@ static int check_options(const struct weir_ports_options *options, struct weir_e
 		return -EINVAL;
 	if (!options->interfaces[0])
 		return options->driver ? weir_fail(err, -EINVAL, "--driver needs --inline") : 0;
+	if (options->bypass_on_exit && options->driver && strcasecmp(options->driver, "xdp") != 0)
+		return weir_fail(err, -EINVAL, "--on-exit bypass needs --driver xdp");
 	if (options->portmask)
 		return weir_fail(err, -EINVAL, "--portmask does not apply to --inline");
 	if (options->max_pkt_len)
@@ -147,7 +151,7 @@ static bool fall_back(struct weir_ports *ports, const struct weir_port_driver *f
 {
 	if (!weir_ports_inline(ports) || ports->options.driver || failed == &weir_packet_driver)
 		return false;
-	weir_log("using af_packet: %s", err->text);
+	weir_log("using af_packet, which has no bypass: %s", err->text);
 	if (ports->driver)
 		ports->driver->close(ports);
 	ports->driver = NULL;
@@ -194,20 +198,37 @@ static int common_node(const struct weir_ports *ports)
 	return common;
 }
 
+/* An XDP program that an earlier weir left would take the frames, unless it can be taken over. */
+static int claim_interfaces(struct weir_ports *ports, struct weir_err *err)
+{
+	struct weir_maps *maps = ports->options.maps;
+	int ret = 0;
+
+	for (uint16_t port = 0; !ret && port < 2; port++) {
+		weir_iface_release(&ports->ifaces[port]);
+		ret = weir_xdp_check_free(maps, ports->ifaces[port].index, err);
+	}
+	for (uint16_t port = 0; !ret && port < 2; port++)
+		if (ports->driver != &weir_xdp_driver ||
+		    weir_maps_meta(maps)->ifindex[port] != ports->ifaces[port].index)
+			ret = weir_xdp_detach(maps, &weir_log_notes, err);
+	for (uint16_t port = 0; !ret && port < 2; port++)
+		ret = weir_iface_claim(&ports->ifaces[port], err);
+	return ret;
+}
+
 static int start_devices(struct weir_ports *ports, const struct weir_port_wish *wishes,
 			 struct weir_err *err)
 {
-	int ret = 0;
+	int ret = weir_ports_inline(ports) ? claim_interfaces(ports, err) : 0;
 
-	for (uint16_t port = 0; !ret && port < 2 && weir_ports_inline(ports); port++)
-		ret = weir_iface_claim(&ports->ifaces[port], err);
 	if (ret)
 		return ret;
 	WEIR_FOREACH_PORT(port, ports)
 		wire_plan(&ports->wire, port, &wishes[port], &ports->records[port].grant);
 	ret = ports->driver->start(ports, wishes, err);
-	/* The grants stand: the packet driver serves any queue, and receives on the first. */
-	if (ret && fall_back(ports, ports->driver, err))
+	/* The grants stand: the packet driver serves any queue. */
+	if (ret && fall_back(ports, ports->driver, err) && !claim_interfaces(ports, err))
 		ret = ports->driver->start(ports, wishes, err);
 	WEIR_FOREACH_PORT(port, ports)
 		if (!ret)
@@ -300,6 +321,13 @@ unsigned weir_ports_destroy(struct weir_ports *ports)
 struct weir_wire *weir_ports_wire(struct weir_ports *ports)
 {
 	return &ports->wire;
+}
+
+void weir_ports_configure(struct weir_ports *ports, const struct weir_config *config,
+			  bool forwarding)
+{
+	if (ports && ports->driver && ports->driver->configure)
+		ports->driver->configure(ports, config, forwarding);
 }
 
 void weir_ports_poll(struct weir_ports *ports)

@@ -17,6 +17,7 @@
 
 #define WEIR_ALL_PORTS (-1)
 
+struct weir_config;
 struct weir_flow_ctrl;
 struct weir_maps;
 struct weir_ports;
@@ -29,6 +30,7 @@ struct weir_ports_options {
 	struct weir_maps *maps;
 	bool check;       /* ports can be planned but not opened, and no device is touched */
 	bool link_follow; /* --link-follow: a link that goes down takes its partner's down */
+	bool block_on_failure, bypass_on_exit; /* --on-failure block, --on-exit bypass */
 	/* As in testpmd. weir_ports_create checks them. */
 	uint64_t portmask;
 	unsigned rxq, txq, rxd, txd, mbuf_size, max_pkt_len;
@@ -48,6 +50,13 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 unsigned weir_ports_destroy(struct weir_ports *ports);
 
 struct weir_wire *weir_ports_wire(struct weir_ports *ports);
+
+/*
+ * Lets a driver do the work of the first stage itself. Call it after every change of the
+ * configuration, and when forwarding starts or stops. Accepts NULL.
+ */
+void weir_ports_configure(struct weir_ports *ports, const struct weir_config *config,
+			  bool forwarding);
 
 /*
  * Refreshes link state and the counters in struct weir_port, and logs what

@@ -11,6 +11,7 @@
 
 #include <pcap/dlt.h>
 #include <rte_pdump.h>
+#include <strings.h>
 
 /* The lcores on which --check places a configuration when it is told of no machine. */
 #define CHECK_WORKERS 16
@@ -54,6 +55,8 @@ static struct weir_ports_options ports_options(const struct weir_app *app)
 		.maps = app->maps,
 		.check = args->check,
 		.link_follow = args->link_follow,
+		.block_on_failure = args->on_failure && strcasecmp(args->on_failure, "block") == 0,
+		.bypass_on_exit = args->on_exit && strcasecmp(args->on_exit, "bypass") == 0,
 		.portmask = args->portmask,
 		.rxq = args->rxq,
 		.txq = args->txq,

@@ -54,8 +54,10 @@ WEIR_INLINE uint64_t choose(struct shed *shed, const struct weir_burst *burst, u
 			*candidates &= ~(1ULL << i);
 			continue;
 		}
-		if (weir_unlikely(weir_meta(pkt)->flags & judged))
+		if (weir_unlikely(weir_meta(pkt)->flags & judged)) {
+			weir_meta(pkt)->flags &= ~judged; /* a later shed may follow an rx too */
 			continue;
+		}
 		if (by_key)
 			drop = weir_shedder_hash(&shed->shedder, frame.data, frame.len) < cutoff;
 		else

@@ -1,2 +1,3 @@
 # Programs that the system tests run beside weir.
 executable('probe_frames', 'probe_frames.c', dependencies: app_dep)
+executable('probe_xdp', 'probe_xdp.c', dependencies: [maps_dep, libpcap])

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
+/*
+ * Runs on both interfaces of --inline. It sheds, and then hands each frame to
+ * weir's socket, or straight to the other interface when weir is not there to
+ * take it. It needs no process: all that it goes by is in maps.
+ */
+#include "bpf/xdp.h"
+
+#include "bpf/maps.bpf.h"
+#include "core/shed_hash.h"
+
+/* A global function is verified once, and not again for each path that leads to it. */
+#define STEP __attribute__((noinline))
+
+/* Enough for any key without payload, and for protection. */
+#define HEADER_COPY_BYTES (WEIR_HEADER_BYTES_MAX + 16)
+
+WEIR_ARRAY(struct weir_meta, 1) meta SEC(".maps");
+WEIR_ARRAY(struct weir_shed_word, WEIR_SHED_SLOTS) shed SEC(".maps");
+WEIR_ARRAY(struct weir_shed_timer, WEIR_SHED_SLOTS) shed_timers SEC(".maps");
+
+/* By port. An update replaces the element whole, so no frame sees half of a rule. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__type(value, struct weir_xdp_rule);
+} rules SEC(".maps");
+
+/* By port * WEIR_XDP_QUEUES_MAX + queue. The kernel clears an entry when its process dies. */
+struct {
+	__uint(type, BPF_MAP_TYPE_XSKMAP);
+	__uint(max_entries, 2 * WEIR_XDP_QUEUES_MAX);
+	__type(key, __u32);
+	__type(value, __u32);
+} sockets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__type(value, struct weir_xdp_counters);
+} counters SEC(".maps");
+
+struct scratch {
+	struct weir_packet packet;
+	uint64_t words[WEIR_KEY_MAX_WORDS];
+	uint64_t hash_state;
+	uint32_t len;
+	uint8_t data[WEIR_FRAME_WINDOW + 64]; /* see weir_frame_at */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+const volatile __u32 ifindexes[2];
+struct weir_allowance allowances[WEIR_PROTECT_COUNT];
+
+STEP int parse_link(struct scratch *frame)
+{
+	return frame ? weir_parse_link(&frame->packet, WEIR_LINK_ETHERNET, frame->data, frame->len)
+		     : 0;
+}
+
+STEP int parse_ip(struct scratch *frame, uint32_t offset)
+{
+	if (frame)
+		weir_parse_ip(&frame->packet, frame->data, frame->len, offset);
+	return 0;
+}
+
+/* Charges the allowance, and returns an enum weir_protect. */
+STEP int admit(const struct scratch *frame, const struct weir_xdp_rule *rule, uint32_t bytes,
+	       uint64_t now_ns)
+{
+	if (!frame || !rule || !rule->protect)
+		return WEIR_PROTECT_NONE;
+	const enum weir_protect protocol =
+		weir_protect_of_packet(&frame->packet, frame->data, frame->len);
+
+	if (protocol && weir_allowance_take(&allowances[protocol], &rule->limit, bytes, now_ns))
+		return protocol;
+	return WEIR_PROTECT_NONE;
+}
+
+STEP int hash_headers(struct scratch *frame, const struct weir_xdp_rule *rule)
+{
+	if (!frame || !rule)
+		return 0;
+	const uint32_t n =
+		weir_key_header_words(&rule->layout, &frame->packet, frame->data, frame->words);
+
+	frame->hash_state = rule->hash_start;
+	for (uint32_t i = 0; i < WEIR_KEY_MAX_WORDS && i < n; i++)
+		frame->hash_state = weir_shed_hash_add(frame->hash_state, frame->words[i]);
+	return 0;
+}
+
+STEP int hash_payload(struct scratch *frame, const struct weir_xdp_rule *rule, uint32_t index)
+{
+	if (frame && rule && index < WEIR_KEY_PAYLOAD_BYTES_MAX / 8)
+		frame->hash_state = weir_shed_hash_add(
+			frame->hash_state,
+			weir_key_payload_word(&rule->layout, &frame->packet, frame->data, index));
+	return 0;
+}
+
+/* The frame is shed if this is below the cutoff. */
+WEIR_INLINE uint32_t place_of(struct scratch *frame, const struct weir_xdp_rule *rule)
+{
+	if (!rule->by_key && !frame->packet.fragment)
+		return bpf_get_prandom_u32();
+	if (!rule->by_key)
+		return weir_shed_hash_fragment(rule->hash_start, &frame->packet, frame->data);
+	hash_headers(frame, rule);
+	for (uint32_t i = 0; i < weir_key_payload_words(&rule->layout); i++)
+		hash_payload(frame, rule, i);
+	return weir_shed_hash_end(frame->hash_state);
+}
+
+#define VERDICT_SHED (-1)
+#define VERDICT_NONE (-2)
+
+/* Returns VERDICT_SHED, or else the frame's enum weir_protect. */
+STEP int judge(struct xdp_md *ctx, const struct weir_xdp_rule *rule, uint32_t ppm, uint64_t now_ns)
+{
+	struct scratch *frame = bpf_map_lookup_elem(&scratches, &(__u32){ 0 });
+	const uint32_t bytes = ctx->data_end - ctx->data;
+	uint64_t len = bytes;
+
+	if (!frame || !rule)
+		return WEIR_PROTECT_NONE;
+	len = WEIR_MIN(len, rule->layout.payload_bytes ? WEIR_FRAME_WINDOW : HEADER_COPY_BYTES);
+	/* The verifier has to see the bounds on the very register that is passed. */
+	__asm__ volatile("" : "+r"(len));
+	len = ((len - 1) & (WEIR_FRAME_WINDOW - 1)) + 1;
+	if (bpf_xdp_load_bytes(ctx, 0, frame->data, len))
+		return WEIR_PROTECT_NONE;
+	frame->len = len;
+	parse_ip(frame, parse_link(frame));
+
+	const int protocol = admit(frame, rule, bytes, now_ns);
+
+	if (protocol)
+		return protocol;
+	return place_of(frame, rule) < weir_shed_cutoff(ppm) ? VERDICT_SHED : WEIR_PROTECT_NONE;
+}
+
+WEIR_INLINE uint32_t fraction_of(const struct weir_xdp_rule *rule, uint64_t now_ns)
+{
+	const volatile __u64 *cell = bpf_map_lookup_elem(&shed, &rule->slot);
+	const struct weir_shed_timer *timer = bpf_map_lookup_elem(&shed_timers, &rule->slot);
+
+	if (!cell || !timer)
+		return 0;
+	const __u64 word = *cell; /* one load, so that the owner belongs to the fraction */
+
+	return weir_shed_timed_ppm((struct weir_shed_word){ word, word >> 32 }, timer, now_ns);
+}
+
+/* As judge, or VERDICT_NONE if the port has no rule to apply. */
+WEIR_INLINE int apply_rule(struct xdp_md *ctx, __u32 port, bool to_weir, uint64_t now_ns)
+{
+	const struct weir_xdp_rule *rule = bpf_map_lookup_elem(&rules, &port);
+
+	if (!rule || (to_weir && !rule->early))
+		return VERDICT_NONE;
+	const uint32_t ppm = fraction_of(rule, now_ns);
+
+	return ppm ? judge(ctx, rule, ppm, now_ns) : VERDICT_NONE;
+}
+
+WEIR_INLINE bool add_header(struct xdp_md *ctx, int verdict)
+{
+	if (bpf_xdp_adjust_head(ctx, -(int)sizeof(struct weir_xdp_header)))
+		return false;
+	struct weir_xdp_header *header = (void *)(long)ctx->data;
+
+	if ((void *)(header + 1) > (void *)(long)ctx->data_end)
+		return false;
+	*header = (struct weir_xdp_header){ .judged = verdict != VERDICT_NONE, .protect = verdict };
+	return true;
+}
+
+WEIR_INLINE bool weir_is_silent(const struct weir_meta *state, uint64_t now_ns)
+{
+	/* Signed, since a beat may have come after the clock was read. */
+	return (int64_t)(now_ns - state->heartbeat_ns) > (int64_t)state->heartbeat_timeout_ns;
+}
+
+SEC("xdp")
+int weir_xdp(struct xdp_md *ctx)
+{
+	const __u32 port = ctx->ingress_ifindex == ifindexes[1];
+	const __u32 queue = ctx->rx_queue_index, socket = port * WEIR_XDP_QUEUES_MAX + queue;
+	const struct weir_meta *state = bpf_map_lookup_elem(&meta, &(__u32){ 0 });
+	struct weir_xdp_counters *count = bpf_map_lookup_elem(&counters, &port);
+	const uint64_t now_ns = bpf_ktime_get_ns();
+
+	if (!state || !count)
+		return XDP_ABORTED;
+	const bool by_hand = state->bypass == 1, fails_open = state->bypass_on_failure;
+	const bool to_weir = !by_hand && !(fails_open && weir_is_silent(state, now_ns)) &&
+			     queue < WEIR_XDP_QUEUES_MAX && bpf_map_lookup_elem(&sockets, &socket);
+
+	const bool bypass = !to_weir && (by_hand || fails_open);
+	const int verdict =
+		to_weir || bypass ? apply_rule(ctx, port, to_weir, now_ns) : VERDICT_NONE;
+
+	if (verdict == VERDICT_SHED) {
+		count->shed_pkts++;
+		count->shed_bytes += ctx->data_end - ctx->data;
+		return XDP_DROP;
+	}
+	if (to_weir && add_header(ctx, verdict))
+		return bpf_redirect_map(&sockets, socket, XDP_DROP);
+	if (bypass) {
+		count->bypassed_pkts++;
+		return bpf_redirect(port ? ifindexes[0] : ifindexes[1], 0);
+	}
+	count->blocked_pkts++;
+	return XDP_DROP;
+}
+
+char program_license[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
+/* What the XDP program and the process that loaded it share. Unlike bpf/layout.h, it is private. */
+#pragma once
+
+#include "core/key_layout.h"
+#include "core/protect.h"
+
+/* Most receive queues of one interface. */
+#define WEIR_XDP_QUEUES_MAX 256
+
+/* The shed stage that follows a port's rx. */
+struct weir_xdp_rule {
+	uint32_t slot; /* of its variable */
+	bool early;    /* apply it on the way to weir too, and not only in bypass */
+	bool by_key;
+	bool protect;
+	uint64_t hash_start;
+	struct weir_protect_limit limit;
+	struct weir_key_layout layout;
+};
+
+/* Of one port, since the program was loaded. */
+struct weir_xdp_counters {
+	uint64_t shed_pkts, shed_bytes;
+	uint64_t bypassed_pkts;
+	uint64_t blocked_pkts; /* had neither a socket nor a bypass to go to */
+};
+
+/*
+ * Put in front of every frame on its way to weir, so that none is judged twice
+ * or charged twice. Not every driver or kernel offers XDP's own metadata.
+ */
+struct weir_xdp_header {
+	uint8_t judged;  /* the rule let it through */
+	uint8_t protect; /* if so, its enum weir_protect */
+	uint8_t unused[2];
+};

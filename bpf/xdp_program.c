@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "bpf/xdp_program.h"
+
+#include "bpf/shed_vars.h"
+#include "cli/config.h"
+#include "core/shedder.h"
+#include "xdp.skel.h"
+
+#include <bpf/bpf.h>
+
+struct weir_xdp_program {
+	struct weir_xdp_bpf *object;
+	const struct weir_maps *maps;
+	bool early[2];
+	int n_cpus;
+	struct weir_xdp_counters per_cpu[];
+};
+
+static int load(struct weir_xdp_program *program, const unsigned ifindexes[2])
+{
+	struct weir_xdp_bpf *object = program->object = weir_xdp_bpf__open();
+	const struct weir_maps *maps = program->maps;
+
+	if (!object)
+		return -errno;
+	object->rodata->ifindexes[0] = ifindexes[0];
+	object->rodata->ifindexes[1] = ifindexes[1];
+	if (bpf_map__reuse_fd(object->maps.meta, weir_maps_fd(maps, WEIR_MAP_ID_META)) ||
+	    bpf_map__reuse_fd(object->maps.shed, weir_maps_fd(maps, WEIR_MAP_ID_SHED)) ||
+	    bpf_map__reuse_fd(object->maps.shed_timers,
+			      weir_maps_fd(maps, WEIR_MAP_ID_SHED_TIMERS)))
+		return -errno;
+	return weir_xdp_bpf__load(object);
+}
+
+int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_maps *maps,
+			  const unsigned ifindexes[2], struct weir_err *err)
+{
+	const int n_cpus = libbpf_num_possible_cpus();
+
+	if (n_cpus < 0)
+		return weir_fail(err, n_cpus, "cannot count the CPUs: %s", strerror(-n_cpus));
+	struct weir_xdp_program *made = calloc(1, sizeof(*made) + n_cpus * sizeof(*made->per_cpu));
+
+	if (!made)
+		return weir_fail(err, -ENOMEM, "out of memory");
+	made->maps = maps;
+	made->n_cpus = n_cpus;
+
+	const libbpf_print_fn_t print = libbpf_set_print(NULL);
+	const int ret = load(made, ifindexes);
+
+	libbpf_set_print(print);
+	if (ret) {
+		weir_xdp_program_close(made);
+		return weir_fail(
+			err, -ENOTSUP,
+			"cannot load the XDP program: %s (it needs Linux 5.18, and root or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN)",
+			strerror(-ret));
+	}
+	*program = made;
+	return 0;
+}
+
+void weir_xdp_program_close(struct weir_xdp_program *program)
+{
+	if (program)
+		weir_xdp_bpf__destroy(program->object);
+	free(program);
+}
+
+int weir_xdp_program_fd(const struct weir_xdp_program *program)
+{
+	return bpf_program__fd(program->object->progs.weir_xdp);
+}
+
+static const struct weir_shed_options *first_shed(const struct weir_config *config, unsigned port)
+{
+	for (unsigned i = 0; i < config->n_stages; i++) {
+		const struct weir_stage_config *rx = &config->stages[i];
+
+		if (rx->type == WEIR_STAGE_RX && rx->rx.port == port && rx->n_outputs &&
+		    config->stages[rx->outputs[0]].type == WEIR_STAGE_SHED)
+			return &config->stages[rx->outputs[0]].shed;
+	}
+	return NULL;
+}
+
+/* Such a valve has to see every reply, also one that is then shed. */
+static bool awaits_replies(const struct weir_config *config)
+{
+	for (unsigned i = 0; i < config->n_stages; i++)
+		if (config->stages[i].type == WEIR_STAGE_VALVE && config->stages[i].valve.reply)
+			return true;
+	return false;
+}
+
+static bool make_rule(const struct weir_maps *maps, const struct weir_config *config, unsigned port,
+		      struct weir_xdp_rule *rule)
+{
+	const struct weir_shed_options *shed = first_shed(config, port);
+	const int slot = shed ? weir_shed_find(maps, shed->control) : -ENOENT;
+	struct weir_shedder shedder;
+
+	if (slot < 0 || shed->match[0] || shed->observe || config->protect.expr[0])
+		return false;
+	weir_shedder_init(&shedder, shed->by.on ? &shed->by.spec : NULL, shed->salt,
+			  WEIR_LINK_ETHERNET, 0);
+	*rule = (struct weir_xdp_rule){
+		.slot = slot,
+		.early = !awaits_replies(config),
+		.by_key = shedder.by_key,
+		.protect = !config->protect.none,
+		.hash_start = shedder.hash_start,
+		.limit = { config->protect.limit.per_s, !config->protect.limit.packets },
+		.layout = shedder.keyer.layout,
+	};
+	return true;
+}
+
+void weir_xdp_program_configure(struct weir_xdp_program *program, const struct weir_config *config,
+				bool forwarding)
+{
+	const int rules = bpf_map__fd(program->object->maps.rules);
+
+	for (uint32_t port = 0; port < 2; port++) {
+		struct weir_xdp_rule rule = { 0 };
+		const bool wanted = make_rule(program->maps, config, port, &rule);
+
+		rule.early &= forwarding;
+		/* No rule is always safe: the stage then does all the shedding. */
+		if (!wanted || bpf_map_update_elem(rules, &port, &rule, BPF_ANY)) {
+			bpf_map_delete_elem(rules, &port);
+			rule.early = false;
+		}
+		program->early[port] = rule.early;
+	}
+}
+
+bool weir_xdp_program_sheds_early(const struct weir_xdp_program *program, unsigned port)
+{
+	return program->early[port];
+}
+
+int weir_xdp_program_add_socket(struct weir_xdp_program *program, unsigned port, unsigned queue,
+				int fd)
+{
+	const uint32_t key = port * WEIR_XDP_QUEUES_MAX + queue;
+
+	return bpf_map_update_elem(bpf_map__fd(program->object->maps.sockets), &key, &fd, BPF_ANY);
+}
+
+struct weir_xdp_counters weir_xdp_program_counters(struct weir_xdp_program *program, unsigned port)
+{
+	struct weir_xdp_counters sum = { 0 };
+
+	bpf_map_lookup_elem(bpf_map__fd(program->object->maps.counters), &port, program->per_cpu);
+	for (int cpu = 0; cpu < program->n_cpus; cpu++) {
+		sum.shed_pkts += program->per_cpu[cpu].shed_pkts;
+		sum.shed_bytes += program->per_cpu[cpu].shed_bytes;
+		sum.bypassed_pkts += program->per_cpu[cpu].bypassed_pkts;
+		sum.blocked_pkts += program->per_cpu[cpu].blocked_pkts;
+	}
+	return sum;
+}

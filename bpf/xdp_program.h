@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir's XDP program, loaded for one pair of interfaces. For the control thread. */
+#pragma once
+
+#include "bpf/maps.h"
+#include "bpf/xdp.h"
+
+struct weir_config;
+struct weir_xdp_program;
+
+/* The maps must be pinned ones. Touches no interface. */
+int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_maps *maps,
+			  const unsigned ifindexes[2], struct weir_err *err);
+
+/* A program that is attached goes on running. Accepts NULL. */
+void weir_xdp_program_close(struct weir_xdp_program *program);
+
+int weir_xdp_program_fd(const struct weir_xdp_program *program);
+
+/*
+ * Takes each port's rule from a configuration whose variables are registered. A
+ * port has one if its first stage is a shed that needs no tcpdump expression.
+ * While weir is not forwarding, rules apply only in bypass.
+ */
+void weir_xdp_program_configure(struct weir_xdp_program *program, const struct weir_config *config,
+				bool forwarding);
+
+/* Whether the port's frames are being shed before they reach weir. */
+bool weir_xdp_program_sheds_early(const struct weir_xdp_program *program, unsigned port);
+
+/* Sends a queue's frames to an AF_XDP socket. Returns 0 or a negative errno. */
+int weir_xdp_program_add_socket(struct weir_xdp_program *program, unsigned port, unsigned queue,
+				int fd);
+
+struct weir_xdp_counters weir_xdp_program_counters(struct weir_xdp_program *program, unsigned port);

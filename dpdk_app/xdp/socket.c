@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk_app/xdp/socket.h"
+
+#include "dpdk_app/engine/meta.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+static void count(_Atomic uint64_t *counter, uint64_t amount)
+{
+	atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
+
+static size_t area_bytes(const struct weir_xsk *xsk)
+{
+	return (size_t)(xsk->shape.rx_slots + xsk->shape.tx_slots) * xsk->buffer_bytes;
+}
+
+static int create(struct weir_xsk *xsk, const char *interface, unsigned queue)
+{
+	const struct weir_xsk_shape *shape = &xsk->shape;
+	const struct xsk_umem_config umem = {
+		.fill_size = shape->rx_slots,
+		.comp_size = WEIR_MAX(shape->tx_slots, 1),
+		.frame_size = xsk->buffer_bytes,
+	};
+	const struct xsk_socket_config socket = {
+		.rx_size = shape->rx_slots,
+		.tx_size = shape->tx_slots,
+		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
+		.bind_flags = XDP_COPY,
+	};
+	void *area = mmap(NULL, area_bytes(xsk), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (area == MAP_FAILED)
+		return -errno;
+	xsk->buffers = area;
+	xsk->free_buffers = calloc(umem.comp_size, sizeof(*xsk->free_buffers));
+	if (!xsk->free_buffers)
+		return -ENOMEM;
+
+	const int ret = xsk_umem__create(&xsk->umem, area, area_bytes(xsk), &xsk->fill,
+					 &xsk->completions, &umem);
+
+	return ret ? ret
+		   : xsk_socket__create(&xsk->socket, interface, queue, xsk->umem, &xsk->rx,
+					shape->tx_slots ? &xsk->tx : NULL, &socket);
+}
+
+int weir_xsk_open(struct weir_xsk *xsk, const char *interface, unsigned queue,
+		  const struct weir_xsk_shape *shape)
+{
+	uint32_t at = 0;
+
+	*xsk = (struct weir_xsk){
+		.shape = *shape,
+		.buffer_bytes = shape->frame_bytes + WEIR_XSK_EXTRA_BYTES <= 2048 ? 2048 : 4096,
+	};
+	const int ret = create(xsk, interface, queue);
+
+	if (ret) {
+		weir_xsk_close(xsk);
+		return ret;
+	}
+	xsk->fd = xsk_socket__fd(xsk->socket);
+	xsk_ring_prod__reserve(&xsk->fill, shape->rx_slots, &at);
+	for (uint64_t i = 0; i < shape->rx_slots; i++)
+		*xsk_ring_prod__fill_addr(&xsk->fill, at + i) = i * xsk->buffer_bytes;
+	xsk_ring_prod__submit(&xsk->fill, shape->rx_slots);
+	for (uint64_t i = 0; i < shape->tx_slots; i++)
+		xsk->free_buffers[xsk->n_free++] = (shape->rx_slots + i) * xsk->buffer_bytes;
+	return 0;
+}
+
+void weir_xsk_close(struct weir_xsk *xsk)
+{
+	xsk_socket__delete(xsk->socket);
+	xsk_umem__delete(xsk->umem);
+	if (xsk->buffers)
+		munmap(xsk->buffers, area_bytes(xsk));
+	free(xsk->free_buffers);
+	*xsk = (struct weir_xsk){ 0 };
+}
+
+/* Copies a frame, and what XDP's header says about it. False if it does not fit. */
+static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt, uint64_t now_ns)
+{
+	const struct weir_xdp_header *header = (const void *)from;
+	char *to = rte_pktmbuf_append(pkt, len - sizeof(*header));
+
+	if (weir_unlikely(!to))
+		return false;
+	memcpy(to, header + 1, pkt->data_len);
+	weir_meta_stamp(&pkt, 1, now_ns);
+	if (header->judged) {
+		weir_meta(pkt)->flags |= WEIR_META_JUDGED | WEIR_META_CLASSIFIED;
+		weir_meta(pkt)->protect = header->protect;
+	}
+	return true;
+}
+
+unsigned weir_xsk_receive(struct weir_xsk *xsk, struct rte_mempool *pool, struct rte_mbuf **pkts,
+			  unsigned n, uint64_t now_ns, uint64_t *bytes)
+{
+	uint32_t at = 0, fill_at = 0;
+	unsigned taken = 0;
+	uint64_t taken_bytes = 0;
+
+	n = xsk_ring_cons__peek(&xsk->rx, n, &at);
+	if (!n)
+		return 0;
+	/* The kernel may show a frame just before it shows that its fill slot is free. */
+	if (weir_unlikely(!xsk_ring_prod__reserve(&xsk->fill, n, &fill_at))) {
+		xsk_ring_cons__cancel(&xsk->rx, n);
+		return 0;
+	}
+	if (weir_unlikely(rte_pktmbuf_alloc_bulk(pool, pkts, n))) {
+		xsk->fill.cached_prod -= n;
+		xsk_ring_cons__cancel(&xsk->rx, n);
+		count(&xsk->rx_nombuf, 1); /* the frames wait in the ring */
+		return 0;
+	}
+	for (unsigned i = 0; i < n; i++) {
+		const struct xdp_desc *desc = xsk_ring_cons__rx_desc(&xsk->rx, at + i);
+
+		if (copy_frame(xsk->buffers + desc->addr, desc->len, pkts[taken], now_ns))
+			taken_bytes += pkts[taken++]->pkt_len;
+		*xsk_ring_prod__fill_addr(&xsk->fill, fill_at + i) = desc->addr;
+	}
+	xsk_ring_cons__release(&xsk->rx, n);
+	xsk_ring_prod__submit(&xsk->fill, n);
+	if (weir_unlikely(taken < n)) {
+		rte_pktmbuf_free_bulk(pkts + taken, n - taken);
+		count(&xsk->rx_too_long, n - taken);
+	}
+	count(&xsk->rx_pkts, taken);
+	count(&xsk->rx_bytes, taken_bytes);
+	*bytes += taken_bytes;
+	return taken;
+}
+
+/* One call sends some 32 frames, and stops after one that the device drops. */
+void weir_xsk_flush(struct weir_xsk *xsk)
+{
+	uint32_t sent = __atomic_load_n(xsk->tx.consumer, __ATOMIC_RELAXED);
+	const uint32_t queued = __atomic_load_n(xsk->tx.producer, __ATOMIC_RELAXED);
+
+	while ((int32_t)(queued - sent) > 0) {
+		const uint32_t before = sent;
+
+		if (sendto(xsk->fd, NULL, 0, MSG_DONTWAIT, NULL, 0) < 0 && errno == EBUSY)
+			count(&xsk->tx_lost, 1);
+		sent = __atomic_load_n(xsk->tx.consumer, __ATOMIC_RELAXED);
+		if (sent == before)
+			break;
+	}
+}
+
+static void reclaim(struct weir_xsk *xsk)
+{
+	uint32_t at = 0;
+	const unsigned n = xsk_ring_cons__peek(&xsk->completions, xsk->shape.tx_slots, &at);
+
+	for (unsigned i = 0; i < n; i++)
+		xsk->free_buffers[xsk->n_free++] =
+			*xsk_ring_cons__comp_addr(&xsk->completions, at + i);
+	xsk_ring_cons__release(&xsk->completions, n);
+}
+
+/* With --inline an mbuf holds any frame, so there are no chains. */
+unsigned weir_xsk_transmit(struct weir_xsk *xsk, struct rte_mbuf **pkts, unsigned n)
+{
+	uint64_t bytes = 0;
+	uint32_t at = 0;
+
+	reclaim(xsk);
+	n = xsk_ring_prod__reserve(&xsk->tx, WEIR_MIN(n, xsk->n_free), &at);
+	for (unsigned i = 0; i < n; i++) {
+		const struct xdp_desc desc = { .addr = xsk->free_buffers[--xsk->n_free],
+					       .len = pkts[i]->data_len };
+
+		memcpy(xsk->buffers + desc.addr, rte_pktmbuf_mtod(pkts[i], void *), desc.len);
+		*xsk_ring_prod__tx_desc(&xsk->tx, at + i) = desc;
+		bytes += desc.len;
+	}
+	xsk_ring_prod__submit(&xsk->tx, n);
+	weir_xsk_flush(xsk);
+	rte_pktmbuf_free_bulk(pkts, n);
+	count(&xsk->tx_pkts, n);
+	count(&xsk->tx_bytes, bytes);
+	return n;
+}
+
+uint64_t weir_xsk_missed(const struct weir_xsk *xsk)
+{
+	struct xdp_statistics stats = { 0 };
+	socklen_t size = sizeof(stats);
+
+	getsockopt(xsk->fd, SOL_XDP, XDP_STATISTICS, &stats, &size);
+	return stats.rx_dropped + stats.rx_ring_full;
+}

@@ -1,0 +1,113 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: BSD-3-Clause
+"""Measures how long the wire of --inline is silent when weir dies, hangs, restarts or is upgraded.
+
+A frame is offered every millisecond, and the gap is the longest time between two arrivals, by
+the kernel's stamps. The peer is the same wire with nothing happening to weir. Needs root.
+"""
+
+import argparse
+import contextlib
+import signal
+import socket
+import statistics
+import struct
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[2]
+sys.path[:0] = [str(TOP / "tests/system"), str(TOP / "scripts/lib")]
+
+import frames  # noqa: E402
+import harness  # noqa: E402
+from wire import Wire  # noqa: E402
+
+SO_TIMESTAMPNS = 35
+SETTLE_S = 0.6
+
+
+class Bench:
+    def __init__(self, cleanup):
+        self.cleanup = cleanup
+        self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.wire = Wire(cleanup)
+        self.name = harness.unique_name()
+        cleanup.callback(harness.forget_instance, self.name)
+
+    def start(self, *options):
+        weir = harness.Live(self.folder, [*self.wire.inline, "--driver", "xdp", *options],
+                            self.name, prefix=self.wire.middle.prefix)
+        self.cleanup.callback(weir.close)
+        weir.wait_until_ready()
+        return weir
+
+    def measure(self, event):
+        """Returns the gap in ms, and the number of frames lost."""
+        sender, receiver = self.wire.client.raw("c0"), self.wire.server.raw("s0").sock
+        receiver.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        receiver.setblocking(False)
+        frame, done, offered, stamps = frames.udp(), threading.Event(), [], []
+
+        def offer():
+            while not done.wait(0.001):
+                sender.send(frame)
+                offered.append(frame)
+
+        thread = threading.Thread(target=offer)
+        thread.start()
+        try:
+            time.sleep(0.1)
+            event()
+            time.sleep(SETTLE_S)
+        finally:
+            done.set()
+            thread.join()
+        end = time.time()
+        time.sleep(0.05)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                seconds, ns = struct.unpack("qq", receiver.recvmsg(1, 256)[1][0][2])
+                stamps.append(seconds + ns / 1e9)
+        gap = max(later - earlier for earlier, later in zip(stamps, [*stamps[1:], end]))
+        return gap * 1000, len(offered) - len(stamps)
+
+
+# Name, weir's options, what happens to it, and the longest gap allowed in ms.
+EVENTS = [
+    ("nothing", (), lambda weir, again: None, None),
+    ("kill -9", (), lambda weir, again: weir.kill(), 100),
+    ("SIGSTOP", (), lambda weir, again: weir.process.send_signal(signal.SIGSTOP), 500),
+    ("kill -9, restart", (), lambda weir, again: (weir.kill(), again()), 1000),
+    ("the same, --on-failure block", ("--on-failure", "block"),
+     lambda weir, again: (weir.kill(), again()), 1000),
+    ("exit, restart, --on-exit bypass", ("--on-exit", "bypass"),
+     lambda weir, again: (weir.stop(), again()), 1000),
+]
+
+
+def run_once(options, event):
+    with contextlib.ExitStack() as cleanup:
+        bench = Bench(cleanup)
+        weir = bench.start(*options)
+        return bench.measure(lambda: event(weir, lambda: bench.start(*options)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5)
+    runs = parser.parse_args().runs
+    missed = False
+    print(f"{'event':32} {'median ms':>9} {'worst ms':>9} {'goal ms':>8} {'most lost':>10}")
+    for name, options, event, goal_ms in EVENTS:
+        gaps, lost = zip(*(run_once(options, event) for _ in range(runs)))
+        missed |= goal_ms is not None and max(gaps) > goal_ms
+        print(f"{name:32} {statistics.median(gaps):9.0f} {max(gaps):9.0f} {goal_ms or '':>8} "
+              f"{max(lost):10}", flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
