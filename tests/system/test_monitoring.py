@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Prometheus metrics, the example alerts and DPDK's telemetry."""
+"""Prometheus metrics, the example alerts and DPDK's telemetry and capture tools."""
 
 import contextlib
 import http.client
@@ -12,7 +12,8 @@ from urllib.parse import quote, unquote
 
 import harness
 import pytest
-from control import config_file, null_port, quiet_port
+import vm
+from control import PACED, config_file, null_port, quiet_port
 from harness import wait_for
 
 ALERTS = harness.TOP / "docs/examples/alerts.yml"
@@ -163,3 +164,26 @@ def test_telemetry_gives_the_same_counters(settled):
     assert list(map(unquote, names)) == [entry["name"] for entry in stats["stages"]]
     assert cut["dropped_shed"] == totals["dropped_shed"] == stats["dropped"]["shed"]
     assert missing is None
+
+
+@pytest.mark.slow
+def test_dumpcap_captures_from_a_port(tmp_path):
+    """In a guest, because dumpcap needs hugepages and always scans the PCI bus."""
+    config_file(tmp_path, PACED.replace("20kpps", "1kpps"))
+    status = vm.run(f"""
+        echo 256 >/proc/sys/vm/nr_hugepages
+        mkdir /run/huge
+        mount -t hugetlbfs huge /run/huge
+        {harness.WEIR} -l 0-1 --no-pci --vdev net_null0 -- -c weir.conf --idle-sleep \\
+            --stats-json stats.json &
+        weir=$!
+        until {harness.WEIRCTL} show stats >/dev/null 2>&1; do kill -0 $weir; sleep 1; done
+        dpdk-dumpcap -i net_null0 -c 100 -w out.pcapng
+        kill $weir
+        wait $weir
+    """, tmp_path, timeout_s=400)
+    assert status == 0, (tmp_path / "vm.log").read_text()
+    lengths = harness.run("tshark", "-r", tmp_path / "out.pcapng", "-T", "fields", "-e",
+                          "frame.len").stdout.split()
+    assert len(lengths) >= 100 and set(lengths) == {"64"}
+    harness.assert_balanced(json.loads((tmp_path / "stats.json").read_text()))
