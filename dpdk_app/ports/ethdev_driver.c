@@ -276,7 +276,7 @@ static int ethdev_start(struct weir_ports *ports, const struct weir_port_wish *w
 }
 
 /* net_ring forgets what is in its rings, which would look like a leak. */
-static void drain(uint16_t port, unsigned n_queues)
+static void drain(uint16_t port, uint16_t n_queues)
 {
 	struct rte_mbuf *pkts[WEIR_BURST_MAX];
 	unsigned n;

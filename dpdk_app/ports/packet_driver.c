@@ -150,7 +150,7 @@ static unsigned packet_transmit(struct weir_wire *wire, uint16_t port, uint16_t 
 	if (sent <= 0)
 		return 0;
 	for (int i = 0; i < sent; i++)
-		bytes += frames[i].iov_len;
+		bytes += pkts[i]->data_len;
 	rte_pktmbuf_free_bulk(pkts, sent);
 	count(&self->tx_pkts, sent);
 	count(&self->tx_bytes, bytes);
