@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""`weirctl doctor`, and the systemd unit."""
+
+import json
+
+import pytest
+
+import harness
+
+ADDRESS = "0000:03:00.0"
+DEVICE = f"bus/pci/devices/{ADDRESS}"
+HUGEPAGES = "hugepages/hugepages-2048kB/free_hugepages"
+
+BARE = {f"{DEVICE}/class": "0x020000", f"{DEVICE}/numa_node": "1", f"kernel/mm/{HUGEPAGES}": "0",
+        "devices/system/cpu/isolated": ""}
+READY = {**BARE, f"kernel/mm/{HUGEPAGES}": "512", f"devices/system/node/node1/{HUGEPAGES}": "512",
+         "class/iommu/dmar0/uevent": "", "devices/system/cpu/isolated": "2-3"}
+
+
+def doctor(folder, files, driver, *args, mount_bpffs=False, status=0):
+    """Runs the doctor on a machine whose /sys has these files. Returns its checks by name."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text + "\n")
+    (folder / "fs/bpf").mkdir(parents=True)
+    (folder / DEVICE / "driver").symlink_to(f"../../drivers/{driver}")
+    bpffs = "mount -t bpf bpf /sys/fs/bpf;" if mount_bpffs else ""
+    done = harness.run("unshare", "--mount", "--net", "sh", "-ec",
+                       f'mount --bind "$0" /sys; {bpffs} exec "$@"', folder,
+                       harness.WEIRCTL, "--json", "doctor", *args, status=status)
+    return {check["check"]: check for check in json.loads(done.stdout)["checks"]}
+
+
+@pytest.mark.bpf
+def test_the_doctor_finds_nothing_on_a_machine_that_is_ready(tmp_path):
+    checks = doctor(tmp_path, READY, "vfio-pci", mount_bpffs=True)
+    assert set(checks) == {"hugepages", "iommu", "binding", "bpffs", "offloads", "isolation"}
+    assert {(check["status"], check["fix"]) for check in checks.values()} == {("ok", None)}
+
+
+@pytest.mark.root
+def test_the_doctor_gives_the_fix_for_each_fault(tmp_path):
+    checks = doctor(tmp_path, BARE, "ixgbe", "03:00.0", status=1)
+    for name, status, fix in (("hugepages", "problem", "dpdk-hugepages.py"),
+                              ("binding", "problem", f"--bind vfio-pci {ADDRESS}"),
+                              ("iommu", "advice", "intel_iommu=on"),
+                              ("bpffs", "advice", "mount -t bpf"),
+                              ("isolation", "advice", "isolcpus=")):
+        assert checks[name]["status"] == status and fix in checks[name]["fix"]
+
+
+@pytest.mark.root
+def test_the_doctor_fails_only_for_devices_that_were_named(tmp_path):
+    assert doctor(tmp_path, BARE, "ixgbe")["binding"]["status"] == "advice"
+
+
+@pytest.mark.root
+def test_the_doctor_wants_hugepages_on_the_devices_node(tmp_path):
+    files = {**READY, f"devices/system/node/node1/{HUGEPAGES}": "0"}
+    assert "--node 1" in doctor(tmp_path, files, "vfio-pci", ADDRESS, status=1)["hugepages"]["fix"]
+
+
+def test_the_doctors_fix_for_offloads_works(wire):
+    wire.middle.run("ethtool", "-K", "m0", "gro", "on")
+    report = wire.middle.run(harness.WEIRCTL, "doctor", "m0").stdout
+    (fix,) = [line.split("fix: ")[1] for line in report.splitlines() if "ethtool" in line]
+    wire.middle.run(*fix.split())
+    assert "m0 merges no frames" in wire.middle.run(harness.WEIRCTL, "doctor", "m0").stdout
+
+
+def test_the_doctor_refuses_an_unknown_device():
+    assert "nosuch0" in harness.weirctl("doctor", "nosuch0", status=2).stderr
+
+
+@pytest.mark.parametrize("drop_in", [None, "pci.conf"])
+def test_the_unit_passes_systemd_analyze(tmp_path, drop_in):
+    unit = tmp_path / "weir@a.service"
+    copies = {"weir@.service": unit}
+    if drop_in:
+        (tmp_path / "weir@a.service.d").mkdir()
+        copies[drop_in] = tmp_path / "weir@a.service.d" / drop_in
+    for name, copy in copies.items():
+        text = (harness.TOP / "packaging" / name).read_text()
+        copy.write_text(text.replace("=weir -", f"={harness.WEIR} -")
+                        .replace("=weir $", f"={harness.WEIR} $"))
+    done = harness.run("systemd-analyze", "verify", unit)
+    assert "weir" not in done.stdout + done.stderr
