@@ -37,6 +37,14 @@ bool weir_token_next(const struct weir_command_form *form, struct weir_token *to
 	return true;
 }
 
+bool weir_token_take(const struct weir_token *token, const char *word, struct weir_command *command,
+		     struct weir_err *err)
+{
+	if (token->field)
+		return weir_field_parse(token->field, word, command, err) == 0;
+	return strcasecmp(word, token->text) == 0;
+}
+
 static enum weir_command_class class_of(enum weir_command_id id)
 {
 	if (id >= WEIR_CMD_TOP)
@@ -114,10 +122,7 @@ static bool match_form(const struct weir_command_form *form, struct weir_command
 		if (miss->at == command->n_words)
 			return token.optional;
 		do {
-			const char *word = command->words[miss->at];
-
-			if (token.field ? weir_field_parse(token.field, word, command, &miss->err)
-					: strcasecmp(word, token.text))
+			if (!weir_token_take(&token, command->words[miss->at], command, &miss->err))
 				return false;
 			if (token.field && !token.field->size)
 				add_to_list(command, miss->at);

@@ -297,8 +297,8 @@ static const char *const values_text[] = {
 static const char *const keys_text[] = {
 	"A KEY is one or more of these parts, joined by +, as src-ip/24+dst-port:",
 	"flow is the addresses, protocol, ports and VLAN ids.",
-	"connection is the flow, and hosts the pair of addresses; each is the same in both "
-	"directions and blind to VLAN ids.",
+	"connection is the flow, the same in both directions and blind to VLAN ids.",
+	"hosts is the pair of addresses, the same in both directions and blind to VLAN ids.",
 	"src-ip and dst-ip are an address, or a prefix with /V4LEN or /V4LEN/V6LEN.",
 	"src-port, dst-port, proto and vlan are those fields.",
 	"payload:OFFSET:LENGTH is bytes after the UDP or TCP header, such as a sensor id.",

@@ -45,3 +45,7 @@ struct weir_token {
 
 /* Moves to the next word of the syntax; false after the last. */
 bool weir_token_next(const struct weir_command_form *form, struct weir_token *token);
+
+/* Whether a word fits the token. An argument is stored in command, or else explained in err. */
+bool weir_token_take(const struct weir_token *token, const char *word, struct weir_command *command,
+		     struct weir_err *err);

@@ -189,9 +189,7 @@ static void complete_form(struct completion *completion, const struct weir_comma
 				offer_keyword(completion, token.text);
 			return;
 		}
-		if (token.field
-			    ? weir_field_parse(token.field, command->words[at], command, &ignored)
-			    : strcasecmp(command->words[at], token.text))
+		if (!weir_token_take(&token, command->words[at], command, &ignored))
 			return;
 	}
 	if (form->options)

@@ -24,7 +24,8 @@ class Guide:
         blocks = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
         for old, new in (replacements or {}).items():
             blocks = blocks.replace(old, str(new))
-        self.pending = [line.removeprefix("sudo ") for line in blocks.replace("\\\n", "").split("\n")
+        lines = blocks.replace("\\\n", "").splitlines()
+        self.pending = [line.removeprefix("sudo ") for line in lines
                         if line.strip() and not line.startswith("#")]
         assert self.pending, f"{page} has no commands"
         self.folder = folder

@@ -15,6 +15,7 @@ import harness
 INTERFACE = harness.TOP / "tests/interface"
 SHOWS = ["stats", "shed", "placement", "workers", "flows", "config", "graph", "port stats all",
          "port summary all"]
+HELP_LINE = re.compile(r"^  (?:(-\w), )?(--[\w-]+)((?: (?:\S+\|\S+|[][:A-Z]+(?=\s)))*)", re.M)
 
 
 def pinned(name):
@@ -31,8 +32,7 @@ def flags():
     """Each program's options, with the number of words that follow."""
     for program in (harness.WEIR, harness.WEIRCTL):
         text = harness.run(program, "--help").stdout
-        for short, long, words in re.findall(
-                r"^  (?:(-\w), )?(--[\w-]+)((?: (?:[A-Z[]\S*(?<![a-z]{2})|\S+\|\S+))*)", text, re.M):
+        for short, long, words in HELP_LINE.findall(text):
             yield from (f"{program.name} {flag} {len(words.split())}"
                         for flag in (short, long) if flag)
 
@@ -108,7 +108,8 @@ def start_every_stage(live):
     """A weir that has passed and dropped packets, and in which a consumer has reported."""
     ports = ["net_null0", *(f"net_null{port},no-rx=1" for port in (1, 2, 3))]
     weir = live(*harness.eal(*ports, lcores=3), "--idle-sleep", "-c", INTERFACE / "saved.conf",
-                *harness.commands("set stage cut match off observe off by packet"))
+                *harness.commands("set stage cut match off observe off by packet",
+                                  "set balancer round 100ms"))
     weir.wait_for_stats(lambda stats: stats["sent"] and stats["dropped"]["shed"])
     return weir
 

@@ -29,7 +29,7 @@ def test_man_page_has_every_option(program):
 
 
 def test_example_in_the_man_page_passes_the_check(tmp_path):
-    example = re.search(r"^EXAMPLE\n(.*)^SEE ALSO", page("weir.conf.5"), re.MULTILINE | re.DOTALL)[1]
+    example = re.search(r"^EXAMPLE\n(.*)^SEE ALSO", page("weir.conf.5"), re.M | re.S)[1]
     (tmp_path / "example.conf").write_text(example)
     done = harness.weir("--check", "-c", tmp_path / "example.conf", "-e", "show config")
     assert "connect in newest gate out" in done.stdout
