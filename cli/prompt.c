@@ -31,19 +31,55 @@ struct session {
 	bool interrupted; /* by Ctrl-C */
 };
 
-static void ignore_signal(int number)
+static volatile sig_atomic_t caught;
+
+static void catch_signal(int number)
 {
+	caught = number;
 }
 
-/* Without a wait hook, Ctrl-C is caught while this blocks, and at no other time. */
-static bool wait_for_keys(struct session *session)
+/*
+ * Without a wait hook, the prompt owns Ctrl-C and the return from Ctrl-Z while a line is being
+ * typed. They are blocked except inside this wait, so that neither can slip by just before it.
+ */
+static bool wait_for_keys(struct session *session, EditLine *editor)
 {
-	struct sigaction old;
+	sigset_t none;
 
-	sigaction(SIGINT, &(struct sigaction){ .sa_handler = ignore_signal }, &old);
-	session->interrupted = poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, -1) < 0;
-	sigaction(SIGINT, &old, NULL);
-	return !session->interrupted;
+	sigemptyset(&none);
+	while (ppoll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, NULL, &none) < 0) {
+		session->interrupted = caught != SIGCONT;
+		if (session->interrupted)
+			return false;
+		el_set(editor, EL_PREP_TERM, 0);
+		el_set(editor, EL_PREP_TERM, 1);
+		el_set(editor, EL_REFRESH);
+	}
+	return true;
+}
+
+static const char *get_line(struct session *session, EditLine *editor)
+{
+	struct sigaction action = { .sa_handler = catch_signal }, old_interrupt, old_continue;
+	const char *line;
+	sigset_t old_mask;
+	int length;
+
+	session->interrupted = false;
+	el_resize(editor);
+	if (session->prompt->wait)
+		return el_gets(editor, &length);
+	sigemptyset(&action.sa_mask);
+	sigaddset(&action.sa_mask, SIGINT);
+	sigaddset(&action.sa_mask, SIGCONT);
+	sigprocmask(SIG_BLOCK, &action.sa_mask, &old_mask);
+	sigaction(SIGINT, &action, &old_interrupt);
+	sigaction(SIGCONT, &action, &old_continue);
+	line = el_gets(editor, &length);
+	sigprocmask(SIG_SETMASK, &old_mask, NULL);
+	sigaction(SIGINT, &old_interrupt, NULL);
+	sigaction(SIGCONT, &old_continue, NULL);
+	return line;
 }
 
 /* Unbuffered, since the wait hook cannot see into a buffer. */
@@ -121,7 +157,8 @@ static int read_character(EditLine *editor, wchar_t *character)
 	mbstate_t state = { 0 };
 	char byte;
 
-	while ((session->prompt->wait || wait_for_keys(session)) && read_byte(session, &byte)) {
+	while ((session->prompt->wait || wait_for_keys(session, editor)) &&
+	       read_byte(session, &byte)) {
 		const size_t length = mbrtowc(character, &byte, 1, &state);
 
 		if (length == (size_t)-1)
@@ -210,11 +247,8 @@ static void edit_lines(struct session *session, EditLine *editor, History *past)
 	history(past, &event, H_SETUNIQUE, 1);
 	history(past, &event, H_LOAD, path);
 	for (int status = 0; status != QUIT;) {
-		const char *line;
-		int length;
+		const char *line = get_line(session, editor);
 
-		el_resize(editor);
-		line = el_gets(editor, &length);
 		if (!line || session->interrupted || session->ended) {
 			putchar('\n');
 			if (!session->interrupted)
