@@ -56,6 +56,20 @@ def test_prompt_outlasts_mistakes_and_remembers_lines(tmp_path):
         terminal.wait_for_line("weirctl> hlep café")
 
 
+def test_prompt_edits_again_after_being_suspended(tmp_path):
+    with Terminal(tmp_path, "env", "PS1=$ ", "bash", "--norc", "-i") as terminal:
+        terminal.type(f"{harness.WEIRCTL} --name absent\n")
+        terminal.wait_for_line("weirctl>")
+        terminal.type("sho")
+        terminal.wait_for_line("weirctl> sho")
+        terminal.press("C-z")
+        terminal.wait_for("Stopped")
+        terminal.type("fg\n")
+        terminal.wait_for_line("weirctl> sho")
+        terminal.type("\tgr\t")
+        terminal.wait_for_line("weirctl> show graph")
+
+
 @pytest.mark.root
 def test_weir_serves_its_socket_while_a_line_is_half_typed(instance, tmp_path):
     def forwarding():

@@ -106,7 +106,7 @@ static void stats_say_what_was_dropped_where_and_why_in_80_columns(void **state)
 	assert_null(strstr(text, "codel"));
 	assert_contains(text, "'web' set to 30%, measured 29.9%");
 	assert_contains(text, "delay p50 1.2ms, p99 4.8ms");
-	assert_contains(text, "closed 1.8s (90%), 1 of 2 in flight");
+	assert_contains(text, "closed 90% of the time (1.8s in all), 1 of 2 in flight");
 	for (const char *c = text; *c; c += strcspn(c, "\n") + 1)
 		assert_in_range(strcspn(c, "\n"), 0, 80);
 }
