@@ -131,7 +131,9 @@ static void print_count(FILE *out, const json_t *stage, const char *name, const 
 
 static void print_valve(FILE *out, const json_t *stage)
 {
-	fprintf(out, ", closed %s of the time (%s in all), %lld", weir_figure_percent(json_object_get(stage, "closed_fraction")).text, weir_figure_time(json_object_get(stage, "closed_ns"), 1).text,
+	fprintf(out, ", closed %s of the time (%s in all), %lld",
+		weir_figure_percent(json_object_get(stage, "closed_fraction")).text,
+		weir_figure_time(json_object_get(stage, "closed_ns"), 1).text,
 		weir_member_count(stage, "in_flight"));
 	if (weir_member_count(stage, "threshold"))
 		fprintf(out, " of %lld", weir_member_count(stage, "threshold"));
