@@ -7,9 +7,11 @@
 
 #include <inttypes.h>
 #include <rte_errno.h>
+#include <rte_malloc.h>
 #include <rte_mbuf_pool_ops.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define MB (1 << 20)
 #define NAME "weir_mbufs"
@@ -45,41 +47,60 @@ static uint64_t available_mb(void)
 	return mb;
 }
 
-static void unmap_chunk(struct rte_mempool_memhdr *chunk, void *opaque)
+static void free_chunk(struct rte_mempool_memhdr *chunk, void *opaque)
 {
-	munmap(chunk->addr, chunk->len);
+	if (weir_eal_is_own())
+		munmap(chunk->addr, chunk->len);
+	else
+		rte_free(chunk->addr);
 }
 
 /* rte_mempool_populate_anon would lock the pages, which an ordinary user may not. */
-static int populate(struct rte_mempool *pool)
+static void *map_anonymous(size_t bytes)
 {
-	const size_t stride = pool->header_size + pool->elt_size + pool->trailer_size;
-	const size_t bytes = RTE_ALIGN_CEIL(stride * pool->size, 2 * MB);
 	void *memory =
 		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
-		return -errno;
+		return NULL;
 	madvise(memory, bytes, MADV_HUGEPAGE);
+	return memory;
+}
 
-	const int ret = rte_mempool_populate_iova(pool, memory, (uintptr_t)memory, bytes,
-						  unmap_chunk, NULL);
+/* Packs the mbufs into one chunk, whose IO addresses are its virtual ones. */
+static int populate_packed(struct rte_mempool *pool)
+{
+	const size_t stride = pool->header_size + pool->elt_size + pool->trailer_size;
+	struct rte_mempool_memhdr chunk = { .len = RTE_ALIGN_CEIL(stride * pool->size, 2 * MB) };
+	int ret;
 
+	chunk.addr = weir_eal_is_own() ? map_anonymous(chunk.len)
+				       : rte_malloc(NAME, chunk.len, getpagesize());
+	if (!chunk.addr)
+		return -ENOMEM;
+	ret = rte_mempool_populate_iova(pool, chunk.addr, (uintptr_t)chunk.addr, chunk.len,
+					free_chunk, NULL);
 	if (ret > 0)
 		return 0;
-	munmap(memory, bytes);
+	free_chunk(&chunk, NULL);
 	return ret ? ret : -ENOMEM;
 }
 
-static struct rte_mempool *create_anonymous(unsigned n_mbufs, unsigned mbuf_bytes)
+static struct rte_mempool *create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node)
 {
+	/*
+	 * DPDK keeps an mbuf within a page. With 4 kB pages each would have one to itself,
+	 * and all mbufs would compete for the same few sets of the CPU's caches.
+	 */
+	const bool packed = !rte_eal_has_hugepages() && rte_eal_iova_mode() == RTE_IOVA_VA;
 	struct rte_pktmbuf_pool_private sizes = {
 		.mbuf_data_room_size = mbuf_bytes,
 		.mbuf_priv_size = WEIR_MBUF_PRIV_SIZE,
 	};
 	struct rte_mempool *pool = rte_mempool_create_empty(
 		NAME, n_mbufs, object_bytes(mbuf_bytes), cache_size(n_mbufs), sizeof(sizes),
-		SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+		numa_node < 0 || packed ? SOCKET_ID_ANY : numa_node,
+		packed ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
 
 	if (!pool)
 		return NULL;
@@ -87,8 +108,8 @@ static struct rte_mempool *create_anonymous(unsigned n_mbufs, unsigned mbuf_byte
 	int ret = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
 
 	if (!ret)
-		ret = populate(pool);
-	if (ret) {
+		ret = packed ? populate_packed(pool) : rte_mempool_populate_default(pool);
+	if (ret < 0) {
 		rte_mempool_free(pool);
 		rte_errno = -ret;
 		return NULL;
@@ -119,30 +140,22 @@ int weir_pool_create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node,
 				 " MB are available: %s",
 				 n_mbufs, mb, free_mb, shrink);
 
-	if (weir_eal_is_own()) {
-		*pool = create_anonymous(n_mbufs, mbuf_bytes);
-		if (!*pool)
-			return weir_fail(err, -ENOMEM,
-					 "no room for %u mbufs (%" PRIu64 " MB): %s; %s", n_mbufs,
-					 mb, weir_eal_cause(rte_errno), shrink);
-		return 0;
-	}
-
-	*pool = rte_pktmbuf_pool_create(NAME, n_mbufs, cache_size(n_mbufs), WEIR_MBUF_PRIV_SIZE,
-					mbuf_bytes, numa_node < 0 ? SOCKET_ID_ANY : numa_node);
+	*pool = create(n_mbufs, mbuf_bytes, numa_node);
 	if (*pool)
 		return 0;
+	if (weir_eal_is_own())
+		return weir_fail(err, -ENOMEM, "no room for %u mbufs (%" PRIu64 " MB): %s; %s",
+				 n_mbufs, mb, weir_eal_cause(rte_errno), shrink);
 	if (rte_eal_has_hugepages())
 		return weir_fail(
 			err, -ENOMEM,
 			"%u mbufs need %" PRIu64
 			" MB of hugepages%s: reserve more (dpdk-hugepages.py --setup), or %s",
 			n_mbufs, mb, numa_node < 0 ? "" : " on the ports' NUMA node", shrink);
-	/* In 4 kB pages, mbufs may not straddle a boundary, which wastes up to half. */
 	return weir_fail(err, -ENOMEM,
 			 "%u mbufs need %" PRIu64 " MB, more than EAL has free of its %" PRIu64
 			 " MB: give it -m %" PRIu64 ", or %s",
-			 n_mbufs, mb, rte_eal_get_physmem_size() / MB, 2 * mb + 64, shrink);
+			 n_mbufs, mb, rte_eal_get_physmem_size() / MB, mb + mb / 8 + 64, shrink);
 }
 
 unsigned weir_pool_destroy(struct rte_mempool *pool)

@@ -2,3 +2,4 @@
 benchmark('placement', executable('bench_placement', 'bench_placement.c', dependencies: core_dep))
 benchmark('frames', executable('bench_frames', 'bench_frames.c', dependencies: app_dep))
 benchmark('reliever', executable('bench_reliever', 'bench_reliever.c', dependencies: core_dep), timeout: 120)
+executable('sched_peer', 'sched_peer.c', dependencies: app_dep)
