@@ -100,7 +100,9 @@ static int rehearse_auto(const struct rehearsal *rehearsal, const struct weir_co
 	if (!is_worker(rehearsal->draft, command->worker))
 		return weir_fail(err, -EINVAL, "'%s' is neither a worker lcore nor a tx stage",
 				 command->worker);
-	return 0;
+	return weir_cell_register(rehearsal->maps, command->worker, command->metric, err) < 0
+		       ? -EINVAL
+		       : 0;
 }
 
 static int rehearse_command(void *ctx, const struct weir_command *command,

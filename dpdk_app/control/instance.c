@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/file.h>
@@ -68,22 +67,19 @@ int weir_instance_claim(struct weir_instance *instance, const char *name, struct
 	return 0;
 }
 
-int weir_instance_listen(const struct weir_instance *instance, const char *group,
+int weir_instance_listen(const struct weir_instance *instance, const gid_t *group,
 			 struct weir_err *err)
 {
-	const struct group *entry = group ? getgrnam(group) : NULL;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const char *path = instance->socket_path;
 	int fd;
 
-	if (group && !entry)
-		return weir_fail(err, -EINVAL, "--socket-group: there is no group '%s'", group);
 	memcpy(address.sun_path, path, sizeof(address.sun_path));
 	unlink(path);
 	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	/* Nobody can connect before listen, so the mode is right by the time it matters. */
 	if (fd >= 0 && !bind(fd, (struct sockaddr *)&address, sizeof(address)) &&
-	    (!entry || !chown(path, -1, entry->gr_gid)) && !chmod(path, entry ? 0660 : 0600) &&
+	    (!group || !chown(path, -1, *group)) && !chmod(path, group ? 0660 : 0600) &&
 	    !listen(fd, SOMAXCONN))
 		return fd;
 	weir_err_set(err, "cannot make the control socket %s: %m", path);

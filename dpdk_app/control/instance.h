@@ -8,6 +8,8 @@
 
 #include "cli/protocol.h"
 
+#include <sys/types.h>
+
 struct weir_instance {
 	int lock_fd; /* -1 if this user may not write the directory: then there is no socket */
 	char socket_path[WEIR_SOCKET_PATH_SIZE], lock_path[WEIR_SOCKET_PATH_SIZE];
@@ -17,7 +19,7 @@ struct weir_instance {
 int weir_instance_claim(struct weir_instance *instance, const char *name, struct weir_err *err);
 
 /* Returns a listening socket that only this user and group (NULL for none) may use. */
-int weir_instance_listen(const struct weir_instance *instance, const char *group,
+int weir_instance_listen(const struct weir_instance *instance, const gid_t *group,
 			 struct weir_err *err);
 
 /* Removes the socket and the lock. */

@@ -262,7 +262,8 @@ int weir_loop_create(struct weir_app *app, const struct weir_instance *instance,
 	if (loop->signal_fd < 0 || !(loop->base = new_base()))
 		return weir_fail(err, -EIO, "cannot make the event loop: %m");
 	if (instance->lock_fd >= 0) {
-		const int fd = weir_instance_listen(instance, app->args->socket_group, err);
+		const gid_t *group = app->args->socket_group ? &app->args->socket_gid : NULL;
+		const int fd = weir_instance_listen(instance, group, err);
 
 		if (fd < 0)
 			return fd;

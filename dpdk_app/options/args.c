@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <grp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -219,6 +220,19 @@ static int read_options(struct parser *parser, struct weir_err *err)
 	return 0;
 }
 
+/* EAL would answer one of these with a page of its own options. */
+static int check_eal_words(const struct weir_args *args, struct weir_err *err)
+{
+	for (int i = 1; i < args->eal_argc; i++)
+		for (const struct weir_option *option = weir_options; option->name; option++)
+			if (!strncmp(args->eal_argv[i], "--", 2) &&
+			    !strcmp(args->eal_argv[i] + 2, option->name) && option->letter != 'h')
+				return weir_fail(err, -EINVAL,
+						 "--%s is weir's own, so it goes after --",
+						 option->name);
+	return 0;
+}
+
 static int choose_way(struct weir_args *args, struct weir_err *err)
 {
 	if (args->read_path)
@@ -249,15 +263,30 @@ static int check_way(const struct weir_option *option, enum weir_way way, struct
 							   : "--inline or EAL ports");
 }
 
+static int find_group(const char *name, gid_t *gid, struct weir_err *err)
+{
+	const struct group *group = getgrnam(name);
+
+	if (!group)
+		return weir_fail(err, -EINVAL, "--socket-group: there is no group '%s'", name);
+	*gid = group->gr_gid;
+	return 0;
+}
+
 static int check_together(const struct parser *parser, struct weir_err *err)
 {
-	const struct weir_args *args = parser->args;
+	struct weir_args *args = parser->args;
 	char path[WEIR_SOCKET_PATH_SIZE];
 	uint32_t ppm;
 
 	for (unsigned i = 0; weir_options[i].name; i++)
 		if (parser->given[i] && check_way(&weir_options[i], args->way, err))
 			return -EINVAL;
+	if (args->socket_group && find_group(args->socket_group, &args->socket_gid, err))
+		return -EINVAL;
+	if (args->read_path && args->eal_argc > 1)
+		return weir_fail(err, -EINVAL,
+				 "--read uses no EAL options; leave out those before --");
 	if (args->interactive && args->stats_period_ns)
 		return weir_fail(err, -EINVAL, "--stats-period would write over the prompt of -i");
 	if (args->shed && weir_fraction_parse(args->shed, &ppm, err)) {
@@ -297,7 +326,7 @@ int weir_args_parse(int argc, char **argv, struct weir_args *args, struct weir_e
 	status = read_options(&parser, err);
 	if (status || args->help || args->version)
 		return status;
-	if (choose_way(args, err) || check_together(&parser, err))
+	if (check_eal_words(args, err) || choose_way(args, err) || check_together(&parser, err))
 		return -EINVAL;
 	return fill_defaults(&parser, err);
 }

@@ -6,6 +6,7 @@
 #include "dpdk_app/options/table.h"
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* The longest sleep of an idle lcore, unless --idle-sleep gives another. */
 #define WEIR_IDLE_SLEEP_NS (500 * WEIR_NS_PER_US)
@@ -33,6 +34,7 @@ struct weir_args {
 	const char *interfaces[2], *driver, *on_failure, *on_exit;
 	const char *shed, *shed_by, *rate, *keep, *key, *max_age;
 	const char *metrics, *socket_group, *state_dir;
+	gid_t socket_gid; /* with socket_group */
 
 	uint64_t portmask;
 	unsigned nb_cores, total_mbufs, rxq, txq, rxd, txd, burst, mbuf_size, max_pkt_len;

@@ -60,9 +60,6 @@ static int set_up(struct weir_app *app, struct weir_replay **replay, struct weir
 		.on_period = args->stats_period_ns ? on_period : NULL,
 		.on_period_ctx = app,
 	};
-	const struct weir_eal_params eal = { .argc = args->eal_argc,
-					     .argv = args->eal_argv,
-					     .check = true };
 	struct weir_engine_params engine = { .mode = WEIR_ENGINE_STEPPED };
 	int status = weir_replay_open(&files, replay, err);
 
@@ -71,7 +68,7 @@ static int set_up(struct weir_app *app, struct weir_replay **replay, struct weir
 	app->out = weir_replay_uses_stdout(*replay) ? stderr : stdout;
 	weir_replay_attach(*replay, &engine);
 	weir_loop_block_signals();
-	status = weir_eal_start(&eal, err);
+	status = weir_eal_start(&(struct weir_eal_params){ 0 }, err);
 	catch_signals();
 	if (!status)
 		status = weir_maps_open(&app->maps, args->name, WEIR_MAPS_PRIVATE, NULL, err);

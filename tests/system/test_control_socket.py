@@ -66,12 +66,6 @@ def test_the_socket_is_for_root_and_one_group(live):
     assert not can_connect(shared.socket, group.gr_gid - 1)
 
 
-def test_an_unknown_group_is_bad_usage(live):
-    running = live(*quiet_port(), "--socket-group", "no-such-group", ready=False)
-    running.wait(status=2)
-    assert "no-such-group" in running.stderr
-
-
 @pytest.mark.root
 def test_an_ordinary_user_can_move_the_socket_or_do_without():
     with tempfile.TemporaryDirectory() as folder, open(harness.WEIR, "rb") as program:

@@ -61,6 +61,9 @@ def refused(*args, status=2):
     ("--check -c /nonexistent/weir.conf", "/nonexistent/weir.conf"),
     ("--read in.pcap --inline a b", "--inline cannot be used with --read"),
     ("--read in.pcap --metrics 9100", "--metrics cannot be used with --read"),
+    ("--check --inline a b --socket-group no-such-group", "no-such-group"),
+    ("--no-pci --check --", "--check is weir's own"),
+    ("--no-pci -- --read in.pcap", "no EAL options"),
     ("--read in.pcap -i", "cannot be used with --read"),
 ])
 def test_bad_usage_gets_one_line_that_names_the_cause(line, cause):
