@@ -4,6 +4,7 @@
 #include "cli/log.h"
 #include "dpdk_app/ports/driver.h"
 
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,12 +24,29 @@ static uint64_t clock_ns(void)
 	return now.tv_sec * WEIR_NS_PER_S + now.tv_nsec;
 }
 
+/* DPDK's af_packet driver always says up, so the kernel is asked. */
+static bool kernel_has_link(unsigned if_index)
+{
+	struct weir_iface iface = { .fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0) };
+	bool up;
+
+	if (iface.fd < 0)
+		return true;
+	up = if_indextoname(if_index, iface.name) && weir_iface_has_link(&iface);
+	close(iface.fd);
+	return up;
+}
+
 static bool has_link(struct weir_ports *ports, uint16_t port)
 {
+	struct rte_eth_dev_info info;
 	struct rte_eth_link link;
 
 	if (weir_ports_inline(ports))
 		return weir_iface_has_link(&ports->ifaces[port]);
+	if (!rte_eth_dev_info_get(port, &info) && !strcmp(info.driver_name, "net_af_packet") &&
+	    !kernel_has_link(info.if_index))
+		return false;
 
 	const int ret = rte_eth_link_get_nowait(port, &link);
 
