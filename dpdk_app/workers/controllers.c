@@ -128,7 +128,7 @@ static void follow_sample(struct weir_controllers *controllers, unsigned slot,
 	const uint32_t ppm =
 		weir_auto_shed_step(controller->word.ppm, rule->max_ppm, sample, metric->limit);
 	const bool at_max =
-		(uint32_t)controller->word.ppm == rule->max_ppm && sample > metric->limit;
+		(uint32_t)controller->word.ppm == rule->max_ppm && sample >= metric->limit;
 
 	if (at_max && !controller->at_max)
 		weir_log_limited(&controllers->log,
