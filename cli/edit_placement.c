@@ -63,7 +63,7 @@ static void remove_rules(struct weir_config *config, int stage)
 				heir = other;
 			rule = (struct weir_rule_config){ false, heir, other };
 		}
-		if (rule.a != rule.b && !has_rule(config->rules, kept, rule))
+		if (heir == WEIR_NONE || (rule.a != rule.b && !has_rule(config->rules, kept, rule)))
 			config->rules[kept++] = rule;
 	}
 	config->n_rules = kept;
