@@ -87,10 +87,10 @@ static int open_outputs(struct weir_replay *replay, struct weir_err *err)
 
 	for (unsigned i = 0; !rc && i < params->n_writes; i++)
 		rc = weir_sink_open(&tape->sinks[i + 1], params->write_paths[i],
-				    replay->source.pcap, err);
+				    replay->source.pcap, replay->stop, err);
 	if (!rc && params->dropped_path)
 		rc = weir_sink_open(&tape->sinks[WEIR_TAPE_DROPPED], params->dropped_path,
-				    replay->source.pcap, err);
+				    replay->source.pcap, replay->stop, err);
 	if (rc || !params->report_path)
 		return rc;
 
@@ -237,7 +237,7 @@ int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 {
 	const uint64_t period_ns = replay->params.on_period ? replay->params.period_ns : 0;
 	struct weir_err next_err;
-	int rc = open_outputs(replay, err);
+	int rc;
 
 	replay->engine = engine;
 	replay->stop = stop;
@@ -247,6 +247,7 @@ int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 	weir_progress_start(&replay->progress);
 
 	step(replay, WEIR_TAPE_START_NS);
+	rc = open_outputs(replay, err);
 	if (!rc)
 		rc = feed(replay, err);
 	while (replay->next_event_ns != WEIR_NEVER)

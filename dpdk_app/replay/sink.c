@@ -3,9 +3,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES (128 * 1024)
+
+/* How long a stalled reader may keep weir alive after a signal. */
+#define PATIENCE_MS 1000
 
 /* Only libpcap knows which number stands for a link type in a file. */
 static int buffer_file_header(struct weir_sink *sink, pcap_t *input, struct weir_err *err)
@@ -27,10 +32,12 @@ static int buffer_file_header(struct weir_sink *sink, pcap_t *input, struct weir
 	return 0;
 }
 
-int weir_sink_open(struct weir_sink *sink, const char *path, pcap_t *input, struct weir_err *err)
+int weir_sink_open(struct weir_sink *sink, const char *path, pcap_t *input,
+		   const volatile sig_atomic_t *stop, struct weir_err *err)
 {
 	const bool piped = strcmp(path, "-") == 0;
 
+	sink->stop = stop;
 	sink->name = piped ? "standard output" : path;
 	sink->fd = piped ? dup(STDOUT_FILENO)
 			 : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -50,7 +57,17 @@ static size_t write_fully(struct weir_sink *sink, const void *bytes, size_t size
 	size_t done = 0;
 
 	while (done < size && !sink->error) {
-		const ssize_t n = write(sink->fd, (const char *)bytes + done, size - done);
+		struct pollfd output = { .fd = sink->fd, .events = POLLOUT };
+		const bool stopping = *sink->stop;
+
+		if (stopping && poll(&output, 1, PATIENCE_MS) == 0) {
+			sink->error = EINTR;
+			break;
+		}
+
+		/* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */
+		const ssize_t n = write(sink->fd, (const char *)bytes + done,
+					stopping ? WEIR_MIN(size - done, PIPE_BUF) : size - done);
 
 		if (n >= 0)
 			done += n;

@@ -9,9 +9,11 @@
 #include "dpdk_app/replay/record.h"
 
 #include <pcap/pcap.h>
+#include <signal.h>
 
 struct weir_sink {
 	const char *name; /* for messages */
+	const volatile sig_atomic_t *stop;
 	int fd;
 	int error; /* errno of the write that failed */
 	uint64_t lost_pkts;
@@ -21,8 +23,12 @@ struct weir_sink {
 			      */
 };
 
-/* The file takes its link type and snap length from input. "-" is standard output. */
-int weir_sink_open(struct weir_sink *sink, const char *path, pcap_t *input, struct weir_err *err);
+/*
+ * The file takes its link type and snap length from input. "-" is standard output.
+ * Once a signal has set *stop, a reader that stalls counts as a failed write.
+ */
+int weir_sink_open(struct weir_sink *sink, const char *path, pcap_t *input,
+		   const volatile sig_atomic_t *stop, struct weir_err *err);
 
 /* record is followed by its bytes. */
 void weir_sink_write(struct weir_sink *sink, const struct weir_record *record);
