@@ -247,9 +247,9 @@ int weir_report_write(const struct weir_report *report, FILE *out, struct weir_e
 		write_delay_chart(timeline, out);
 		fputs("</div>\n", out);
 	}
-	write_reasons(&total, out);
 	if (!weir_report_write_flows(report->engine, &total, out))
 		return weir_fail(err, -ENOMEM, "out of memory");
+	write_reasons(&total, out);
 	write_stages(report->engine, out);
 	if (!write_configuration(weir_engine_config(report->engine), out))
 		return weir_fail(err, -ENOMEM, "out of memory");

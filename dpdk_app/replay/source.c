@@ -44,7 +44,8 @@ static int explain(const struct weir_source *source, const char *cause, struct w
 	if (strstr(cause, "different from the type of the first interface"))
 		return weir_fail(
 			err, -EPROTO,
-			"%s mixes link types; split it by interface, with: tshark -r FILE -Y 'frame.interface_id == N' -F nsecpcap -w PART.pcap",
+			"%s mixes link types; split it first. For its Ethernet packets: "
+			"tshark -r FILE -Y 'frame.encap_type == 1' -w - | editcap -T ether -F nsecpcap - PART.pcap",
 			name);
 	if (strstr(cause, "different from the snapshot length of the first"))
 		return weir_fail(
