@@ -45,9 +45,24 @@ static inline uint64_t weir_pacer_free_ns(const struct weir_pacer *pacer)
 unsigned weir_pacer_book(struct weir_pacer *pacer, struct weir_paced *pkts, unsigned n,
 			 uint64_t now_ns);
 
-/* The device took only the first n_taken of the n_booked just booked: gives the rest back. */
-void weir_pacer_cancel(struct weir_pacer *pacer, const struct weir_paced *pkts, unsigned n_taken,
-		       unsigned n_booked, uint64_t now_ns);
+/*
+ * Books n packets as one, if they would all have ended by until_ns. run has
+ * their bytes and the earliest of their arrivals.
+ */
+bool weir_pacer_book_run(struct weir_pacer *pacer, struct weir_paced *run, unsigned n,
+			 uint64_t until_ns);
+
+/* How many packets of this length could end by until_ns, if they have arrived in time. */
+uint64_t weir_pacer_due(const struct weir_pacer *pacer, uint32_t bytes, uint64_t until_ns);
+
+/*
+ * The device refused part of what was just booked until booked_ns. The wire is
+ * free from free_ns instead, and there is nothing to catch up.
+ */
+void weir_pacer_cancel(struct weir_pacer *pacer, uint64_t booked_ns, uint64_t free_ns);
+
+/* The time that n packets with these bytes in all take on the wire. */
+uint64_t weir_pacer_duration_ns(const struct weir_pacer *pacer, unsigned n, uint32_t bytes);
 
 /* The caller had nothing to send from since_ns until now_ns. */
 static inline void weir_pacer_idle(struct weir_pacer *pacer, uint64_t since_ns, uint64_t now_ns)

@@ -59,16 +59,20 @@ static inline uint64_t weir_age_ns(uint64_t rx_ns, uint64_t now_ns)
 	return now_ns > rx_ns ? now_ns - rx_ns : 0;
 }
 
+/* In long bursts one packet's delay stands for several: percentiles need no more. */
+static inline unsigned weir_delay_stride(unsigned n)
+{
+	return n < 16 ? 1 : 8;
+}
+
 static inline void weir_burst_count_delays(const struct weir_burst *burst,
 					   struct weir_histogram *delays, uint64_t now_ns)
 {
-	if (burst->fresh) {
-		weir_histogram_add(delays, 0, burst->n);
-		return;
-	}
-	for (unsigned i = 0; i < burst->n; i++)
+	const unsigned stride = burst->fresh ? burst->n : weir_delay_stride(burst->n);
+
+	for (unsigned i = 0; i < burst->n; i += stride)
 		weir_histogram_add(delays, weir_age_ns(weir_meta(burst->pkts[i])->rx_ns, now_ns),
-				   1);
+				   WEIR_MIN(stride, burst->n - i));
 }
 
 /* A FIFO linked through the packets, so it needs no memory and is never full. Starts zeroed. */

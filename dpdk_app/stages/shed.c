@@ -34,36 +34,61 @@ static void shed_adopt(struct weir_node *node, struct weir_node *old)
 	weir_node_as(struct shed, node)->shedder.rng = weir_node_as(struct shed, old)->shedder.rng;
 }
 
-/* Which of the candidates the fraction drops. Protected ones are taken out of the candidates. */
-WEIR_INLINE uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64_t *candidates,
-			    uint64_t cutoff, bool by_key)
+/*
+ * One tight pass over a burst. Returns the plain frames of no protected protocol,
+ * for which the draw or the hash is all there is to know. By key, their verdicts
+ * go to `drawn`.
+ */
+WEIR_INLINE uint64_t scan_plain(const struct shed *shed, const struct weir_burst *burst,
+				uint64_t cutoff, bool by_key, uint64_t *drawn)
 {
-	const struct weir_protection protection = shed->node.graph->protection;
-	const uint64_t now_ns = shed->node.lcore->now_ns;
-	const uint64_t drawn = by_key ? 0 : weir_shedder_draw(&shed->shedder, burst->n, cutoff);
-	const uint8_t judged = shed->after_rx ? WEIR_META_JUDGED : 0;
-	uint64_t chosen = 0;
+	const struct weir_shedder *shedder = &shed->shedder;
+	uint64_t others = 0, below = 0;
+	unsigned flags = 0;
 
-	for (uint64_t left = *candidates; left; left &= left - 1) {
-		const unsigned i = __builtin_ctzll(left);
-		struct rte_mbuf *pkt = burst->pkts[i];
-		const struct weir_frame frame = weir_pkt_frame(pkt);
-		bool drop;
+	for (unsigned i = burst->n; i--;) {
+		const struct weir_frame frame = weir_pkt_frame(burst->pkts[i]);
 
-		if (weir_unlikely(weir_classify(&protection, pkt, now_ns))) {
-			*candidates &= ~(1ULL << i);
-			continue;
-		}
-		if (weir_unlikely(weir_meta(pkt)->flags & judged)) {
-			weir_meta(pkt)->flags &= ~judged; /* a later shed may follow an rx too */
-			continue;
-		}
+		flags |= weir_meta(burst->pkts[i])->flags;
 		if (by_key)
-			drop = weir_shedder_hash(&shed->shedder, frame.data, frame.len) < cutoff;
-		else
-			drop = weir_shedder_by_packet(&shed->shedder, frame.data, frame.len, cutoff,
-						      drawn >> i & 1);
-		chosen |= (uint64_t)drop << i;
+			below *= 2;
+		if (weir_unlikely(!weir_protect_is_plain_and_ordinary(frame.data, frame.len)))
+			others |= 1ULL << i;
+		else if (by_key)
+			below += weir_shedder_hash(shedder, frame.data, frame.len) < cutoff;
+	}
+	if (by_key)
+		*drawn = below;
+	return flags & WEIR_META_JUDGED ? 0 : ~others;
+}
+
+/* Which of the candidates the fraction drops. Protected ones are taken out of the candidates. */
+static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64_t *candidates,
+		       uint64_t cutoff)
+{
+	const struct weir_protection *protection = &shed->node.graph->protection;
+	const bool by_key = shed->shedder.by_key;
+	uint64_t drawn = by_key ? 0 : weir_shedder_draw(&shed->shedder, burst->n, cutoff);
+	uint64_t plain = 0, chosen;
+
+	if (protection->link == WEIR_LINK_ETHERNET && !protection->expr)
+		plain = by_key ? scan_plain(shed, burst, cutoff, true, &drawn)
+			       : scan_plain(shed, burst, cutoff, false, &drawn);
+	chosen = drawn & plain & *candidates;
+
+	for (uint64_t left = *candidates & ~plain; left; left &= left - 1) {
+		const unsigned i = __builtin_ctzll(left);
+		struct weir_pkt_meta *meta = weir_meta(burst->pkts[i]);
+		const struct weir_frame frame = weir_pkt_frame(burst->pkts[i]);
+
+		if (weir_classify(protection, burst->pkts[i], shed->node.lcore->now_ns))
+			*candidates &= ~(1ULL << i);
+		else if (shed->after_rx && (meta->flags & WEIR_META_JUDGED))
+			meta->flags &= ~WEIR_META_JUDGED; /* a later shed may follow an rx too */
+		else if (by_key ? weir_shedder_hash(&shed->shedder, frame.data, frame.len) < cutoff
+				: weir_shedder_by_packet(&shed->shedder, frame.data, frame.len,
+							 cutoff, drawn >> i & 1))
+			chosen |= 1ULL << i;
 	}
 	return chosen;
 }
@@ -95,10 +120,8 @@ static unsigned shed_push(struct weir_node *node, const struct weir_burst *burst
 		return 0;
 	candidates =
 		stage->match ? weir_burst_match(stage->match, burst) : weir_burst_mask(burst->n);
-	if (ppm && shed->shedder.by_key)
-		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm), true);
-	else if (ppm)
-		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm), false);
+	if (ppm)
+		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm));
 	node->counters.matched_pkts += __builtin_popcountll(candidates);
 
 	if (shed->observe)

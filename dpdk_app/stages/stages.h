@@ -25,10 +25,13 @@ void weir_ring_join(struct weir_node *in, struct weir_node *out);
 struct rte_ring *weir_ring_create(unsigned capacity, unsigned element_bytes, bool one_producer);
 
 /*
- * Hands a prefix straight to the device, if the tx has no rate and nothing
- * queued, and returns its length. Those packets are complete.
+ * If the tx has nothing queued, hands the device the prefix whose time on the
+ * wire is over, and returns its length. Those packets are complete.
  */
 unsigned weir_tx_send_now(struct weir_node *tx, const struct weir_burst *burst);
+
+/* How many packets that is expected to be at the tx's rate. 0 if it has none. */
+uint32_t weir_tx_room_now(const struct weir_node *tx);
 
 /* Shows received packets to the valves that wait for replies. */
 void weir_valves_see_replies(const struct weir_node *rx, const struct weir_burst *burst);

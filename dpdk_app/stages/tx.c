@@ -8,6 +8,8 @@
 #include "dpdk_app/engine/tickets.h"
 #include "dpdk_app/stages/stages.h"
 
+#include <rte_ether.h>
+
 /* A protected byte is paid for by this many ordinary ones. */
 #define PROTECTED_PRICE 9
 #define PROTECTED_CREDIT_MAX (PROTECTED_PRICE * 4 * 1514)
@@ -19,6 +21,12 @@
  */
 #define PROBE_NS (50 * WEIR_NS_PER_MS)
 #define GIVE_UP_NS (10 * WEIR_NS_PER_S)
+
+/*
+ * A live lcore hands the device packets this far ahead of their time. It polls
+ * in bursts, so it cannot be exact, and this lets it pace them in bursts too.
+ */
+#define LEAD_NS (20 * WEIR_NS_PER_US)
 
 struct tx {
 	struct weir_node node;
@@ -32,6 +40,8 @@ struct tx {
 	unsigned batch_pkts; /* how many to take from a FIFO, going by how many went last time */
 
 	struct weir_pacer pacer;
+	uint64_t lead_ns;
+	uint32_t long_bytes;     /* about the longest of recent packets */
 	uint64_t empty_since_ns; /* the last poll, if nothing was queued then or since */
 	/* Of the packet that has started on the wire and not yet ended. */
 	uint64_t wire_end_ns;
@@ -55,12 +65,20 @@ static int tx_init(struct weir_node *node, const struct weir_node *old, struct w
 	tx->queue_pkts = weir_node_share(node, options->queue);
 	tx->protected_credit = PROTECTED_CREDIT_MAX;
 	tx->batch_pkts = 1;
+	tx->lead_ns = node->graph->params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
+	tx->long_bytes = RTE_ETHER_MAX_LEN;
 	tx->paced = options->rate.per_s > 0;
 	if (tx->paced)
 		weir_pacer_init(&tx->pacer, &stage->wire_free_ns, (double)options->rate.per_s,
 				options->rate.packets, options->overhead_bytes);
 	node->capacity_pkts = tx->queue_pkts + WEIR_PROTECTED_RESERVE;
 	return 0;
+}
+
+/* The time by which the wire is run. */
+static uint64_t wire_now_ns(const struct tx *tx)
+{
+	return tx->node.lcore->now_ns + tx->lead_ns;
 }
 
 static void end_wire_packet(struct tx *tx)
@@ -129,23 +147,24 @@ static unsigned send_run(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 			tickets[n_tickets++] = weir_meta_cold(pkts[i])->tickets[k];
 		tickets_before[i + 1] = n_tickets;
 	}
-	if (tx->paced && !(n = weir_pacer_book(&tx->pacer, paced, n, now_ns)))
+	if (tx->paced && !(n = weir_pacer_book(&tx->pacer, paced, n, wire_now_ns(tx))))
 		return 0;
 	sent = transmit(tx, pkts, n);
 	if (tx->paced && sent < n)
-		weir_pacer_cancel(&tx->pacer, paced, sent, n, now_ns);
+		weir_pacer_cancel(&tx->pacer, paced[n - 1].end_ns,
+				  sent ? WEIR_MAX(paced[sent - 1].end_ns, now_ns) : now_ns);
 	if (!sent)
 		return 0;
 
-	for (unsigned i = 0; i < sent; i++) {
+	for (unsigned i = 0; i < sent; i++)
 		node->counters.out_bytes += paced[i].bytes;
+	for (unsigned i = 0, stride = weir_delay_stride(sent); i < sent; i += stride)
 		weir_histogram_add(&node->counters.delay, weir_age_ns(paced[i].arrival_ns, now_ns),
-				   1);
-	}
+				   WEIR_MIN(stride, sent - i));
 	if (tx->n_wire_tickets)
 		end_wire_packet(tx);
 	tx->wire_end_ns = paced[sent - 1].end_ns;
-	ended = tickets_before[sent - (tx->wire_end_ns > now_ns)];
+	ended = tickets_before[sent - (tx->wire_end_ns > wire_now_ns(tx))];
 	tx->n_wire_tickets = tickets_before[sent] - ended;
 	memcpy(tx->wire_tickets, tickets + ended, tx->n_wire_tickets * sizeof(tickets[0]));
 	if (ended)
@@ -196,30 +215,100 @@ static bool link_down(const struct tx *tx)
 	return atomic_load_explicit(&tx->device->link_down, memory_order_relaxed);
 }
 
-static bool any_too_long(const struct tx *tx, const struct weir_burst *burst)
+static bool is_clear(const struct tx *tx)
 {
-	const uint32_t limit = tx->device->max_frame_bytes;
-	uint32_t longest = 0;
-
-	if (!limit || burst->bytes <= limit)
-		return false;
-	for (unsigned i = 0; i < burst->n; i++)
-		longest = WEIR_MAX(longest, burst->pkts[i]->pkt_len);
-	return longest > limit;
+	return !tx->fifo.n && !tx->protected_fifo.n && !link_down(tx);
 }
 
-unsigned weir_tx_send_now(struct weir_node *node, const struct weir_burst *burst)
+uint32_t weir_tx_room_now(const struct weir_node *node)
+{
+	const struct tx *tx = weir_node_as(const struct tx, node);
+	uint64_t due;
+
+	if (!tx->paced || !tx->lead_ns || !is_clear(tx) || tx->refused_since_ns)
+		return 0;
+	due = weir_pacer_due(&tx->pacer, tx->long_bytes, wire_now_ns(tx));
+	return WEIR_MIN(due, WEIR_ROOM_AMPLE);
+}
+
+/* What must be known of a burst to send it whole, without looking at each packet again. */
+struct survey {
+	bool simple; /* no packet needs more than to be sent */
+	uint32_t longest_bytes;
+	uint64_t first_rx_ns;
+};
+
+static struct survey survey_burst(const struct tx *tx, const struct weir_burst *burst)
+{
+	const uint32_t limit = tx->device->max_frame_bytes;
+	struct survey survey = { .first_rx_ns = tx->node.lcore->now_ns };
+	unsigned special = 0;
+
+	if (!burst->fresh) {
+		for (unsigned i = 0; i < burst->n; i++) {
+			const struct weir_pkt_meta *meta = weir_meta(burst->pkts[i]);
+
+			special |= meta->n_tickets;
+			special |=
+				(meta->flags & WEIR_META_DEADLINE) && too_old(tx, burst->pkts[i]);
+			survey.first_rx_ns = WEIR_MIN(survey.first_rx_ns, meta->rx_ns);
+		}
+	}
+	if (tx->paced || (limit && burst->bytes > limit))
+		for (unsigned i = 0; i < burst->n; i++)
+			survey.longest_bytes =
+				WEIR_MAX(survey.longest_bytes, burst->pkts[i]->pkt_len);
+	survey.simple = !special && (!limit || survey.longest_bytes <= limit);
+	return survey;
+}
+
+/* Cuts a burst to the packets that can have ended by now, and books the wire for them. */
+static uint64_t book_prefix(struct tx *tx, struct weir_burst *burst, uint64_t first_rx_ns)
+{
+	for (; burst->n; burst->bytes -= weir_pkt_bytes(burst->pkts[--burst->n])) {
+		struct weir_paced run = { first_rx_ns, burst->bytes };
+
+		if (weir_pacer_book_run(&tx->pacer, &run, burst->n, wire_now_ns(tx)))
+			return run.end_ns;
+	}
+	return 0;
+}
+
+unsigned weir_tx_send_now(struct weir_node *node, const struct weir_burst *offered)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
-	unsigned sent;
+	const uint64_t now_ns = node->lcore->now_ns;
+	struct weir_burst burst = *offered, refused;
+	uint64_t ages_ns[WEIR_BURST_MAX], booked_ns = 0;
+	struct survey survey;
+	unsigned sent, stride;
 
-	if (tx->paced || tx->fifo.n || tx->protected_fifo.n || link_down(tx))
+	if (tx->paced ? !weir_tx_room_now(node) : !is_clear(tx))
 		return 0;
-	if (!burst->fresh || any_too_long(tx, burst))
-		return send_pkts(tx, burst->pkts, burst->n);
-	sent = transmit(tx, burst->pkts, burst->n);
-	node->counters.out_bytes += burst->bytes - weir_burst_after(burst, sent).bytes;
-	weir_histogram_add(&node->counters.delay, 0, sent);
+	survey = survey_burst(tx, &burst);
+	if (!survey.simple)
+		return tx->paced ? 0 : send_pkts(tx, burst.pkts, burst.n);
+	if (tx->paced) {
+		tx->long_bytes = WEIR_MAX(survey.longest_bytes, tx->long_bytes * 7 / 8);
+		tx->empty_since_ns = 0;
+		if (!(booked_ns = book_prefix(tx, &burst, survey.first_rx_ns)))
+			return 0;
+	}
+	stride = burst.fresh ? burst.n : weir_delay_stride(burst.n);
+	for (unsigned i = 0; i < burst.n; i += stride)
+		ages_ns[i] = weir_age_ns(weir_meta(burst.pkts[i])->rx_ns, now_ns);
+
+	sent = transmit(tx, burst.pkts, burst.n);
+	refused = weir_burst_after(&burst, sent);
+	node->counters.out_bytes += burst.bytes - refused.bytes;
+	for (unsigned i = 0; i < sent; i += stride)
+		weir_histogram_add(&node->counters.delay, ages_ns[i], WEIR_MIN(stride, sent - i));
+	if (tx->paced && refused.n) {
+		const uint64_t free_ns =
+			booked_ns - weir_pacer_duration_ns(&tx->pacer, refused.n, refused.bytes);
+
+		weir_pacer_cancel(&tx->pacer, booked_ns, WEIR_MAX(free_ns, now_ns));
+	}
 	return sent;
 }
 
@@ -282,7 +371,7 @@ static void probe(struct tx *tx, struct weir_pkt_list *fifo)
 
 static bool wire_busy(const struct tx *tx)
 {
-	return tx->paced && weir_pacer_free_ns(&tx->pacer) > tx->node.lcore->now_ns;
+	return tx->paced && weir_pacer_free_ns(&tx->pacer) > wire_now_ns(tx);
 }
 
 /* may_overdraw: protected packets past their share may use a wire that would be idle. */
@@ -322,7 +411,7 @@ static uint32_t ordinary_room(const struct tx *tx)
 static struct weir_room tx_room(const struct weir_node *node)
 {
 	const struct tx *tx = weir_node_as(const struct tx, node);
-	const uint32_t invited = tx->paced ? 2 : WEIR_BURST_MAX;
+	const uint32_t invited = tx->paced ? 2 + weir_tx_room_now(node) : WEIR_BURST_MAX;
 
 	return (struct weir_room){ ordinary_room(tx),
 				   invited - WEIR_MIN(tx->protected_fifo.n, invited) };
@@ -374,7 +463,7 @@ static uint64_t tx_poll(struct weir_node *node)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
 	const uint64_t now_ns = node->lcore->now_ns;
-	const bool ended = tx->n_wire_tickets && tx->wire_end_ns <= now_ns;
+	const bool ended = tx->n_wire_tickets && tx->wire_end_ns <= wire_now_ns(tx);
 	uint64_t next_ns = WEIR_NEVER;
 
 	if (ended)
@@ -386,13 +475,13 @@ static uint64_t tx_poll(struct weir_node *node)
 			next_ns = tx->probe_ns + PROBE_NS > now_ns ? tx->probe_ns + PROBE_NS
 								   : now_ns + PROBE_NS;
 		else
-			next_ns = tx->paced ? weir_pacer_free_ns(&tx->pacer) : now_ns;
+			next_ns = tx->paced ? weir_pacer_free_ns(&tx->pacer) - tx->lead_ns : now_ns;
 	} else if (tx->paced) {
-		if (tx->empty_since_ns)
+		if (tx->empty_since_ns || !tx->pacer.earliest_ns)
 			weir_pacer_idle(&tx->pacer, tx->empty_since_ns, now_ns);
 		tx->empty_since_ns = now_ns;
 	}
-	return tx->n_wire_tickets ? WEIR_MIN(next_ns, tx->wire_end_ns) : next_ns;
+	return tx->n_wire_tickets ? WEIR_MIN(next_ns, tx->wire_end_ns - tx->lead_ns) : next_ns;
 }
 
 static void tx_extract(struct weir_node *node, struct weir_sieve *sieve)

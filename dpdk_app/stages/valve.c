@@ -17,7 +17,8 @@
 
 /*
  * `threshold auto` allows two packets for each port, one on the wire and one
- * behind it, and as many more as a rate sends while an lcore looks away.
+ * behind it. Unless the tx comes straight after, it adds as many as a rate sends
+ * while an lcore looks away.
  */
 #define AUTO_BASE_PKTS 2
 #define AUTO_HORIZON_S 50e-6
@@ -101,6 +102,8 @@ static void add_auto_for_tx(struct valve *valve, const struct weir_stage *tx)
 	const double horizon = (double)rate.per_s * AUTO_HORIZON_S * factor;
 
 	valve->threshold += rate.per_s ? AUTO_BASE_PKTS : AUTO_UNPACED_PKTS * factor;
+	if (valve->before_tx) /* which takes what is due without tickets */
+		return;
 	if (rate.packets)
 		valve->threshold += (int64_t)WEIR_MIN(horizon, AUTO_MAX_PKTS);
 	else
@@ -329,10 +332,19 @@ static uint32_t own_room(const struct valve *valve)
 	return WEIR_MIN(room, weir_flights_free(ledger->flights));
 }
 
+/* Packets that a device takes at once are never in flight, and need no tickets. */
+static bool may_send_now(const struct valve *valve)
+{
+	return valve->before_tx && !valve->ledger->gate.pending &&
+	       !valve->node.outputs->to->waiting;
+}
+
 static struct weir_room valve_room(const struct weir_node *node)
 {
 	const struct valve *valve = weir_node_as(const struct valve, node);
-	const uint32_t per_key = valve->options->per_key, own = own_room(valve);
+	const uint32_t per_key = valve->options->per_key;
+	const uint32_t own =
+		own_room(valve) + (may_send_now(valve) ? weir_tx_room_now(node->outputs->to) : 0);
 	struct weir_room room = weir_edge_room(node->outputs);
 
 	room.ordinary = WEIR_MIN(room.ordinary, own);
@@ -409,8 +421,7 @@ static unsigned valve_push(struct weir_node *node, const struct weir_burst *burs
 		weir_edge_send(edge, burst);
 		return burst->n;
 	}
-	/* Packets that a device takes at once are never in flight, and need no tickets. */
-	if (valve->before_tx && !valve->ledger->gate.pending && !edge->to->waiting) {
+	if (may_send_now(valve)) {
 		taken = weir_tx_send_now(edge->to, burst);
 		rest = weir_burst_after(burst, taken);
 		edge->pkts += taken;

@@ -87,9 +87,25 @@ static void refused_packets_give_their_time_back(void **state)
 	struct weir_paced pkts[3] = { { START_NS }, { START_NS }, { START_NS } };
 
 	assert_int_equal(weir_pacer_book(&pacer, pkts, 3, START_NS + 2 * MS), 3);
-	weir_pacer_cancel(&pacer, pkts, 1, 3, START_NS + 2 * MS);
+	weir_pacer_cancel(&pacer, pkts[2].end_ns, START_NS + 2 * MS);
 	assert_int_equal(weir_pacer_free_ns(&pacer), START_NS + 2 * MS);
 	assert_int_equal(book(&pacer, START_NS, START_NS + 2 * MS), 1);
+}
+
+static void a_run_is_booked_only_if_all_of_it_has_ended(void **state)
+{
+	struct weir_pacer pacer;
+	struct weir_paced run = { START_NS, 5 * 101 };
+
+	wire_free_ns = START_NS;
+	weir_pacer_init(&pacer, &wire_free_ns, 1e6, false, 24);
+	assert_int_equal(weir_pacer_duration_ns(&pacer, 5, run.bytes), 5 * MS);
+	assert_int_equal(weir_pacer_due(&pacer, 101, START_NS + 5 * MS - 1), 4);
+	assert_false(weir_pacer_book_run(&pacer, &run, 5, START_NS + 5 * MS - 1));
+	assert_true(weir_pacer_book_run(&pacer, &run, 5, START_NS + 5 * MS));
+	assert_int_equal(weir_pacer_due(&pacer, 101, START_NS + 5 * MS), 0);
+	run.arrival_ns = START_NS + 7 * MS;
+	assert_false(weir_pacer_book_run(&pacer, &run, 5, START_NS + 11 * MS));
 }
 
 static void pacers_on_one_wire_share_one_rate(void **state)
@@ -110,6 +126,7 @@ int main(void)
 		cmocka_unit_test(a_late_caller_catches_up_within_a_limit),
 		cmocka_unit_test(idle_time_earns_nothing),
 		cmocka_unit_test(refused_packets_give_their_time_back),
+		cmocka_unit_test(a_run_is_booked_only_if_all_of_it_has_ended),
 		cmocka_unit_test(pacers_on_one_wire_share_one_rate),
 	};
 
