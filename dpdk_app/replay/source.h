@@ -21,7 +21,10 @@ struct weir_source {
 
 	int fd;
 	bool abandoned;
-	char *buffer;
+	struct pcap_file_header header; /* the first bytes, whatever the format */
+	bool direct;                    /* libpcap read only the header */
+	char *buffer;                   /* libpcap's, unless direct */
+	size_t offset, unread_bytes;
 };
 
 /* source starts zeroed and must not move. "-" is standard input. */

@@ -91,11 +91,19 @@ def test_records_of_every_size_survive_a_queue(replay):
     assert sorted(packet[1:] for packet in sent) == sorted(packet[1:] for packet in packets)
 
 
-def test_a_big_endian_microsecond_capture_becomes_nanosecond_pcap(replay, tmp_path):
+def test_a_record_longer_than_the_snap_length_is_not_cut(replay, tmp_path):
+    packet = Packet(EPOCH, frames.udp(size=1514))
+    path = tmp_path / "short.pcap"
+    path.write_bytes(pcap.header(snap_length=1500) + pcap.record(packet))
+    assert replay(path).packets == [packet]
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_microsecond_capture_becomes_nanosecond_pcap(replay, tmp_path, order):
     frame = frames.udp()[14:]
     path = tmp_path / "old.pcap"
-    path.write_bytes(struct.pack(">IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 9000, pcap.RAW_IP)
-                     + struct.pack(">IIII", 7, 9, len(frame), len(frame)) + frame)
+    path.write_bytes(struct.pack(order + "IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 9000, pcap.RAW_IP)
+                     + struct.pack(order + "IIII", 7, 9, len(frame), len(frame)) + frame)
     assert replay(path).paths[0].read_bytes() == (
         pcap.header(pcap.RAW_IP, 9000) + pcap.record(Packet(7 * SECOND + 9 * US, frame)))
 

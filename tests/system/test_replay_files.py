@@ -15,7 +15,7 @@ import pytest
 
 import frames
 import pcap
-from harness import TIMEOUT_S, WEIR, assert_balanced, commands, wait_for, weir
+from harness import TIMEOUT_S, WEIR, assert_balanced, commands, run, wait_for, weir
 
 PACKETS = list(pcap.paced((frames.udp(number=n, size=1000) for n in range(1000)), pps=1000))
 RECORD_BYTES = len(pcap.record(PACKETS[0]))
@@ -132,6 +132,14 @@ def test_what_precedes_the_damage_in_a_capture_is_still_written(replay, source, 
     assert message in the_one_line(result.stderr)
     assert [packet.data for packet in result.packets] == [packet.data for packet in PACKETS[:5]]
     assert result.stats["sent"] == 5
+
+
+def test_a_cut_pcapng_capture_is_written_up_to_the_cut(replay, source):
+    pcapng = run("editcap", "-F", "pcapng", source, "-", text=False).stdout
+    source.write_bytes(pcapng[:-1])
+    result = replay(source, status=1)
+    assert f"cut short: packet {len(PACKETS)}" in the_one_line(result.stderr)
+    assert result.packets == PACKETS[:-1]
 
 
 @pytest.mark.parametrize("option", ["--write", "--write-dropped", "--report"])
