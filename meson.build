@@ -31,6 +31,8 @@ libpcap = dependency('libpcap', include_type: 'system')
 libsystemd = dependency('libsystemd')
 
 # Each folder may use only those above it.
+custom_target('layers', output: 'layers.txt', capture: true, build_by_default: true,
+  build_always_stale: true, command: find_program('scripts/check-layers'))
 subdir('core')
 subdir('cli')
 subdir('bpf')

@@ -81,6 +81,7 @@ void weir_crew_start(struct weir_crew *crew)
 		struct weir_lcore *lcore = &crew->lcores[i];
 
 		atomic_store(&lcore->stop, false);
+		atomic_fetch_add(&lcore->rounds, 1); /* releases to weir_lcore_main */
 		rte_eal_remote_launch(weir_lcore_main, lcore, lcore->id);
 	}
 	crew->running = true;
@@ -93,6 +94,9 @@ void weir_crew_stop(struct weir_crew *crew)
 	for (unsigned i = 0; i < crew->n; i++)
 		atomic_store(&crew->lcores[i].stop, true);
 	rte_eal_mp_wait_lcore();
+	/* EAL has ordered this already, but where ThreadSanitizer cannot see it. */
+	for (unsigned i = 0; i < crew->n; i++)
+		atomic_fetch_add(&crew->lcores[i].rounds, 1);
 	crew->running = false;
 }
 

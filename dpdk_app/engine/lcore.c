@@ -108,7 +108,8 @@ int weir_lcore_main(void *arg)
 {
 	struct weir_lcore *lcore = arg;
 	const uint64_t scale = clock_scale();
-	uint64_t active_ns = read_clock_ns(scale), rounds = lcore->rounds;
+	/* Acquires from weir_crew_start. */
+	uint64_t active_ns = read_clock_ns(scale), rounds = atomic_load(&lcore->rounds);
 
 	/* The kernel would add 50 us to each sleep. */
 	prctl(PR_SET_TIMERSLACK, WEIR_NS_PER_US);
@@ -126,5 +127,6 @@ int weir_lcore_main(void *arg)
 		else
 			idle(lcore, lcore->now_ns - active_ns, next_ns);
 	}
+	atomic_store(&lcore->rounds, rounds); /* releases to weir_crew_stop */
 	return 0;
 }

@@ -143,8 +143,6 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 	lcore->moved = true;
 	weir_flows_count(&lcore->flows[WEIR_FLOWS_DROPPED], &node->graph->flow_keyer, pkts, n,
 			 lcore->now_ns);
-	if (weir_unlikely(params->on_drop))
-		params->on_drop(params->on_drop_ctx, pkts, n, reason);
 	for (unsigned i = 0; i < n; i++) {
 		const unsigned n_tickets = weir_meta(pkts[i])->n_tickets;
 
@@ -152,6 +150,8 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 			weir_tickets_return(node->graph, lcore, weir_meta_cold(pkts[i])->tickets,
 					    n_tickets, WEIR_FATE_DROPPED);
 	}
+	if (weir_unlikely(params->on_drop))
+		params->on_drop(params->on_drop_ctx, pkts, n, reason);
 	rte_pktmbuf_free_bulk(pkts, n);
 }
 
