@@ -70,26 +70,68 @@ WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r)
 	return NONE;
 }
 
-/* Newcomers earn credit only while they wait, and spend it only while others do. */
-WEIR_INLINE void charge(struct weir_reliever *r, struct node *key, uint32_t bytes, bool known_waits)
+WEIR_INLINE int32_t charge_of(const struct slot *slot)
 {
-	const int64_t share_ppm = r->params.newcomers_ppm;
+	return (int32_t)WEIR_MIN(slot->bytes, MAX_CHARGE_BYTES);
+}
 
-	bytes = WEIR_MIN(bytes, MAX_CHARGE_BYTES);
-	if (key->place == PLACE_NEWCOMER) {
-		if (known_waits)
-			r->newcomers_credit -= bytes * (WEIR_PPM - share_ppm);
-		return;
-	}
-	key->deficit_bytes -= (int32_t)bytes;
+/* Newcomers spend credit only while known keys wait, and earn it back but never save it up. */
+WEIR_INLINE void *send_newcomer(struct weir_reliever *r, bool known_waits)
+{
+	const int64_t bytes = charge_of(&r->slots[r->nodes[r->newcomers].oldest]);
+
+	if (known_waits)
+		r->newcomers_credit -= bytes * (WEIR_PPM - r->params.newcomers_ppm);
+	return queue_pop(r, r->newcomers, FORGET);
+}
+
+/* Neither max-age nor CoDel has anything to say about packets that arrived after this. */
+WEIR_INLINE uint64_t young_after_ns(const struct weir_reliever *r, uint64_t now_ns)
+{
+	uint64_t age_ns = r->params.max_age_ns ? r->params.max_age_ns : WEIR_NEVER;
+
+	if (r->params.codel)
+		age_ns = WEIR_MIN(age_ns, CODEL_TARGET_NS);
+	return now_ns - WEIR_MIN(age_ns, now_ns);
+}
+
+/*
+ * Sends a known key's oldest packet and, to save choosing the key again, those
+ * behind it that are sure to be next. Returns how many.
+ */
+WEIR_INLINE unsigned send_run(struct weir_reliever *r, uint32_t id, uint64_t young_ns, void **pkts,
+			      unsigned max)
+{
+	struct node *const key = &r->nodes[id], *const parent = &r->nodes[key->parent];
+	const bool one_only = r->hooks.blocked || r->newcomers != NONE || r->newcomers_credit < 0 ||
+			      key->codel_phase > CODEL_BELOW;
+	const unsigned most = one_only ? 1 : WEIR_MIN(max, key->held);
+	const int32_t deficit_bytes = key->parent == ROOT
+					      ? key->deficit_bytes
+					      : WEIR_MIN(key->deficit_bytes, parent->deficit_bytes);
+	struct slot *last, *next = &r->slots[key->oldest];
+	int32_t bytes = 0;
+	unsigned n = 0;
+
+	do {
+		last = next;
+		next = &r->slots[last->next];
+		pkts[n++] = last->pkt;
+		bytes += charge_of(last);
+	} while (n < most && bytes < deficit_bytes && next->arrival_ns > young_ns);
+
+	key->deficit_bytes -= bytes;
 	if (key->parent != ROOT)
-		r->nodes[key->parent].deficit_bytes -= (int32_t)bytes;
+		parent->deficit_bytes -= bytes;
 	if (r->newcomers_credit < 0)
-		r->newcomers_credit += bytes * share_ppm;
+		r->newcomers_credit += (int64_t)bytes * r->params.newcomers_ppm;
+	queue_cut(r, id, last, n, KEEP_TURN);
+	return n;
 }
 
 unsigned weir_reliever_dequeue(struct weir_reliever *r, uint64_t now_ns, void **pkts, unsigned max)
 {
+	const uint64_t young_ns = young_after_ns(r, now_ns);
 	unsigned n = 0;
 
 	while (n < max) {
@@ -114,9 +156,10 @@ unsigned weir_reliever_dequeue(struct weir_reliever *r, uint64_t now_ns, void **
 		} else if (r->params.codel && codel_signals(r, key, slot->arrival_ns, now_ns) &&
 			   !r->hooks.mark(r->hooks.ctx, slot->pkt)) {
 			drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_CODEL);
+		} else if (newcomer_goes) {
+			pkts[n++] = send_newcomer(r, known != NONE);
 		} else {
-			charge(r, key, slot->bytes, known != NONE);
-			pkts[n++] = queue_pop(r, id, KEEP_TURN);
+			n += send_run(r, id, young_ns, &pkts[n], max - n);
 		}
 	}
 	drops_flush(r, WEIR_DROP_EXPIRED);

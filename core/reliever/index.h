@@ -19,7 +19,6 @@
 #define INDEX_WAYS 15
 #define INDEX_ENTRIES_PER_BUCKET 8 /* on average, when full */
 #define INDEX_MAX_PROBES 8
-#define INDEX_CELL_BITS 28
 #define INDEX_NO_CELL UINT32_MAX
 
 struct index_bucket {

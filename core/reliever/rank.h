@@ -67,6 +67,17 @@ WEIR_INLINE void rank_grow(struct node *nodes, struct node *parent, uint32_t id)
 	rank_insert(nodes, &parent->longest, id);
 }
 
+/* Sends the first of the top run to the end of that run. */
+WEIR_INLINE void rank_rotate(struct node *nodes, struct node *parent)
+{
+	struct node *const first = &nodes[parent->longest];
+	const uint32_t shorter = first->shorter;
+
+	parent->longest = first->links[RING_RANK].next;
+	first->shorter = RANK_FOLLOWER;
+	nodes[parent->longest].shorter = shorter;
+}
+
 /* True if no member is longer than this one would be with one more packet. May miss a case. */
 WEIR_INLINE bool rank_would_lead(const struct node *nodes, const struct node *parent,
 				 const struct node *node)
