@@ -3,3 +3,4 @@ benchmark('placement', executable('bench_placement', 'bench_placement.c', depend
 benchmark('frames', executable('bench_frames', 'bench_frames.c', dependencies: app_dep))
 benchmark('reliever', executable('bench_reliever', 'bench_reliever.c', dependencies: core_dep), timeout: 120)
 executable('sched_peer', 'sched_peer.c', dependencies: app_dep)
+executable('play_capture', 'play_capture.c', include_directories: top_inc, dependencies: libpcap)
