@@ -236,6 +236,8 @@ static bool check_record(struct weir_worker_record *record)
 bool weir_worker_record_read(const struct weir_maps *maps, unsigned index,
 			     struct weir_worker_record *record)
 {
+	if (!__atomic_load_n(maps->workers[index].name, __ATOMIC_RELAXED)) /* as most are */
+		return false;
 	for (unsigned tries = 1; !copy_record(&maps->workers[index], record); tries++) {
 		/* In weir itself no write is under way, so the count is garbage. */
 		if (maps->serving || tries == READ_TRIES)
