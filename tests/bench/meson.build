@@ -4,3 +4,4 @@ benchmark('frames', executable('bench_frames', 'bench_frames.c', dependencies: a
 benchmark('reliever', executable('bench_reliever', 'bench_reliever.c', dependencies: core_dep), timeout: 120)
 executable('sched_peer', 'sched_peer.c', dependencies: app_dep)
 executable('play_capture', 'play_capture.c', include_directories: top_inc, dependencies: libpcap)
+executable('echo_timer', 'echo_timer.c', dependencies: app_dep)

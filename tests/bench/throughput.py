@@ -8,10 +8,8 @@ cancels. The peers run with bursts of 32 and of 64, and the faster counts.
 
 import argparse
 import json
-import os
 import random
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,15 +18,11 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "scripts/lib"))
-import frames  # noqa: E402
-import pcap  # noqa: E402
+import frames
+import pcap
+from programs import BUILD, CPUS, ONE_WORKER, eal, print_table, spread, weir
 
-BUILD = ROOT / os.environ.get("WEIR_BUILD", "build")
 SPARE_MBUFS = 32768
-CPUS = sorted(os.sched_getaffinity(0))
-ONE_WORKER = f"0@{CPUS[0]},1@{CPUS[-1]}"
 TWO_WORKERS = f"0@{CPUS[0]},1@{CPUS[-1]},2@{CPUS[0]}"
 
 # Name: flows, and frames in the loop.
@@ -81,7 +75,6 @@ CASES = {
 class Bench:
     def __init__(self, folder, args):
         self.folder, self.seconds, self.hugepages = folder, args.seconds, args.hugepages
-        self.prefix = f"weir-bench-{os.getpid()}"
 
     def capture(self, name):
         path = self.folder / f"{name}.pcap"
@@ -97,9 +90,7 @@ class Bench:
     def eal(self, name, lcores=ONE_WORKER, ports=1):
         """EAL's options, and the mbufs to ask for: the driver keeps one for each frame."""
         mbufs = ports * (INPUTS[name][1] + SPARE_MBUFS)
-        memory = ["--in-memory"] if self.hugepages else ["--no-huge", "--no-shconf"]
-        options = ["--no-pci", "--no-telemetry", "--file-prefix", self.prefix, "--lcores", lcores,
-                   *memory, "-m", str(200 + mbufs * 5 // 1000)]
+        options = eal("pcap", lcores, 200 + mbufs * 5 // 1000, self.hugepages)
         for port in range(ports):
             options += ["--vdev", f"net_pcap{port},rx_pcap={self.capture(name)},infinite_rx=1"]
         return options, str(mbufs)
@@ -131,24 +122,13 @@ class Bench:
     def weir(self, name, arguments, wrapper=(), **shape):
         options, mbufs = self.eal(name, **shape)
         path = self.folder / "stats.json"
-        # A private bpffs and socket, so that no instance is disturbed and none is left behind.
-        private = ["unshare", "--mount", "sh", "-c", 'mount -t bpf bpf /sys/fs/bpf; exec "$@"', "-"]
         result = subprocess.run(
-            [*(private if os.geteuid() == 0 else []), *wrapper, BUILD / "dpdk_app/weir", *options,
-             "--", "--total-num-mbufs", mbufs, "--duration", f"{self.seconds}s", "--stats-json",
-             path, *arguments], capture_output=True, text=True,
-            env={**os.environ, "WEIR_RUN_DIR": str(self.folder)})
+            [*weir(self.folder, wrapper), *options, "--", "--total-num-mbufs", mbufs, "--duration",
+             f"{self.seconds}s", "--stats-json", path, *arguments], capture_output=True, text=True)
         if result.returncode:
             sys.exit(result.stderr)
         stats = json.loads(path.read_text())
         return stats["received"] / stats["seconds"], stats["sent"] / stats["seconds"]
-
-
-def spread(values, digits=2):
-    if not values:
-        return ""
-    return (f"{statistics.median(values):.{digits}f} "
-            f"({min(values):.{digits}f}-{max(values):.{digits}f})")
 
 
 def run_cases(bench, names, rounds, wrapper):
@@ -171,12 +151,12 @@ def run_cases(bench, names, rounds, wrapper):
                     peer = peer or max(bench.sched(source, pps, burst) for burst in (32, 64))
                     row["sched"].append(received / peer[0])
                     row["sched kept"].append(peer[1] / pps)
-    print("| Case | weir, Mpps | testpmd, Mpps | x testpmd | x rte_sched | Paced rate kept "
-          "| by rte_sched |\n|---|---|---|---|---|---|---|")
-    for name, row in figures.items():
-        print(f"| {CASES[name].title} | {spread(row['weir'], 1)} | {spread(row['testpmd'], 1)} | "
-              + " | ".join(spread(row[key]) for key in ("ratio", "sched", "kept", "sched kept"))
-              + " |")
+    print_table(
+        ["Case", "weir, Mpps", "testpmd, Mpps", "x testpmd", "x rte_sched", "Paced rate kept",
+         "by rte_sched"],
+        [[CASES[name].title, spread(row["weir"], 1), spread(row["testpmd"], 1),
+          *(spread(row[key]) for key in ("ratio", "sched", "kept", "sched kept"))]
+         for name, row in figures.items()])
 
 
 def run_scaling(bench, rounds):
@@ -189,7 +169,7 @@ def run_scaling(bench, rounds):
         split = bench.weir("1024", plain + commands("isolate in out"), lcores=TWO_WORKERS)[0]
         scaling.append(two / one)
         ring_ns.append(2e9 / split - 1e9 / fused)
-    print(f"\nTwo pipelines on two CPUs, x one: {spread(scaling)}")
+    print(f"Two pipelines on two CPUs, x one: {spread(scaling)}")
     print(f"A ring edge, ns of CPU a packet over both lcores: {spread(ring_ns, 0)}")
 
 
