@@ -153,19 +153,22 @@ static uint64_t out_poll(struct weir_node *node)
 {
 	struct ring_out *out = weir_node_as(struct ring_out, node);
 	struct weir_lcore *lcore = node->lcore;
-	unsigned left = rte_ring_count(out->ring);
+	unsigned n = WEIR_BURST_MAX;
 
-	/* The count must be read first, for weir_lcore_behind to vouch for those packets. */
-	rte_smp_rmb();
-	if (left && weir_lcore_behind(lcore))
-		return WEIR_NEVER;
-	while (left) {
+	for (unsigned left = RING_PKTS / WEIR_BURST_MAX; left && n == WEIR_BURST_MAX; left--) {
 		struct rte_mbuf *pkts[WEIR_BURST_MAX];
-		const unsigned n = rte_ring_sc_dequeue_burst(out->ring, (void **)pkts,
-							     WEIR_MIN(left, WEIR_BURST_MAX), NULL);
-		const struct weir_burst burst = weir_burst_of(pkts, n, false);
+		struct weir_burst burst;
 
-		left -= n;
+		/* Look first and ask afterwards, so that the answer covers all that was seen. */
+		n = rte_ring_dequeue_burst_start(out->ring, (void **)pkts, WEIR_BURST_MAX, NULL);
+		if (!n)
+			break;
+		if (weir_lcore_behind(lcore)) {
+			rte_ring_dequeue_finish(out->ring, 0);
+			break;
+		}
+		rte_ring_dequeue_finish(out->ring, n);
+		burst = weir_burst_of(pkts, n, false);
 		out->taken += n;
 		lcore->moved = true;
 		lcore->live.in_pkts += n;

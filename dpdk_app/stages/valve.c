@@ -313,9 +313,10 @@ static void valve_settle(struct weir_node *node)
 		node->lcore->moved = true;
 	}
 	/* Bounded, since a flood of replies could refill the ring for ever. */
-	for (unsigned left = rte_ring_count(ledger->replies); left; left--) {
-		if (!rte_ring_sc_dequeue_elem(ledger->replies, &connection, sizeof(connection)))
-			take_reply(valve, connection);
+	for (unsigned left = rte_ring_get_capacity(ledger->replies); left; left--) {
+		if (rte_ring_sc_dequeue_elem(ledger->replies, &connection, sizeof(connection)))
+			break;
+		take_reply(valve, connection);
 		node->lcore->moved = true;
 	}
 }
