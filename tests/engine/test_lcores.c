@@ -44,7 +44,7 @@ static void cross(uint64_t n, unsigned n_steps, void (*between)(unsigned step))
 
 static void cross_all(void (*between)(unsigned step))
 {
-	cross(n_packets, 250, between);
+	cross(n_packets, n_packets / 4000, between);
 }
 
 static void a_pipeline_with_no_rules_runs_on_one_lcore(void **state)
@@ -159,7 +159,7 @@ static void reshape(unsigned step)
 static void a_thousand_changes_lose_no_packet(void **state)
 {
 	reshape(0);
-	cross(n_packets, 1000, reshape);
+	cross(n_packets, n_packets / 1000, reshape);
 }
 
 static void stop_and_start(unsigned step)
