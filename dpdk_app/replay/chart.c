@@ -15,6 +15,8 @@ struct plot {
 	const struct weir_chart *chart;
 	FILE *out;
 	double tick, top; /* of the value axis */
+	const char *time_unit;
+	double point_time; /* in that unit */
 };
 
 double *weir_chart_add(struct weir_chart *chart, const char *name, bool area)
@@ -50,8 +52,12 @@ static double round_step(double step)
 static void scale(struct plot *plot)
 {
 	const struct weir_chart *chart = plot->chart;
+	const struct weir_time_unit unit =
+		weir_phrase_time_unit((double)chart->point_ns * chart->n_points);
 	double peak = 0;
 
+	plot->time_unit = unit.name;
+	plot->point_time = chart->point_ns / unit.ns;
 	for (unsigned series = 0; series < chart->n_series; series++)
 		for (unsigned point = 0; point < chart->n_points; point++)
 			peak = fmax(peak, level(chart, series, point));
@@ -74,10 +80,8 @@ static double y_of(const struct plot *plot, double value)
 static void write_axes(const struct plot *plot)
 {
 	const struct weir_chart *chart = plot->chart;
-	const double span_ns = (double)chart->point_ns * chart->n_points;
-	const double unit_ns = weir_phrase_time_unit_ns(span_ns);
-	const double tick_ns =
-		unit_ns * round_step(span_ns / unit_ns * PIXELS_PER_TIME_TICK / chart->width);
+	const double span = plot->point_time * chart->n_points;
+	const double time_tick = round_step(span * PIXELS_PER_TIME_TICK / chart->width);
 
 	for (unsigned i = 0; i * plot->tick <= plot->top; i++) {
 		const double y = y_of(plot, i * plot->tick);
@@ -87,12 +91,12 @@ static void write_axes(const struct plot *plot)
 		fprintf(plot->out, "<text x='%d' y='%.1f' text-anchor='end'>%s</text>\n",
 			MARGIN_LEFT - 8, y + 4, i ? chart->format(i * plot->tick).text : "0");
 	}
-	for (unsigned i = 0; i * tick_ns <= span_ns; i++) {
-		const double x = x_of(plot, i * tick_ns / chart->point_ns);
+	for (unsigned i = 0; i * time_tick <= span; i++) {
+		const double x = x_of(plot, i * time_tick / plot->point_time);
 
 		fprintf(plot->out, "<path class='grid' d='M%.1f %.1fv5'/>", x, y_of(plot, 0));
-		fprintf(plot->out, "<text x='%.1f' y='%u' text-anchor='middle'>%s</text>\n", x,
-			chart->height - 5, i ? weir_phrase_time(i * tick_ns).text : "0");
+		fprintf(plot->out, "<text x='%.1f' y='%u' text-anchor='middle'>%g %s</text>\n", x,
+			chart->height - 5, i * time_tick, plot->time_unit);
 	}
 }
 
@@ -124,10 +128,10 @@ static void write_tooltip(const struct plot *plot, unsigned point)
 {
 	const struct weir_chart *chart = plot->chart;
 
-	fprintf(plot->out, "<rect x='%.1f' y='%d' width='%.1f' height='%u'><title>from %s",
+	fprintf(plot->out, "<rect x='%.1f' y='%d' width='%.1f' height='%u'><title>from %.4g %s",
 		x_of(plot, point), MARGIN_TOP, x_of(plot, 1) - x_of(plot, 0),
-		chart->height - MARGIN_TOP - MARGIN_BOTTOM,
-		weir_phrase_time((double)chart->point_ns * point).text);
+		chart->height - MARGIN_TOP - MARGIN_BOTTOM, plot->point_time * point,
+		plot->time_unit);
 	for (const struct weir_series *s = chart->series; s < chart->series + chart->n_series; s++)
 		if (!isnan(s->values[point]))
 			fprintf(plot->out, "\n%s: %s", s->name,
@@ -144,8 +148,10 @@ void weir_chart_write(const struct weir_chart *chart, FILE *out)
 	for (const struct weir_series *s = chart->series; s < chart->series + chart->n_series; s++)
 		fprintf(out, "<span><i class='%s %s'></i>%s</span>", s->area ? "area" : "line",
 			s->name, s->name);
-	fprintf(out, "</div>\n<svg viewBox='0 0 %u %u' role='img' aria-label='%s over time'>\n",
-		chart->width, chart->height, chart->title);
+	fprintf(out,
+		"</div>\n<svg viewBox='0 0 %u %u' style='--width:%upx' role='img'"
+		" aria-label='%s over time'>\n",
+		chart->width, chart->height, chart->width, chart->title);
 	write_axes(&plot);
 	/* Each area reaches down to zero, and the lower ones are painted over it. */
 	for (unsigned series = chart->n_series; series-- > 0;)

@@ -2,7 +2,7 @@
 /* A chart of values over time, as HTML with inline SVG. report.css gives it its looks. */
 #pragma once
 
-#include "dpdk_app/replay/figures.h"
+#include "dpdk_app/replay/phrase.h"
 
 #include <stdbool.h>
 #include <stdio.h>

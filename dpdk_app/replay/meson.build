@@ -7,9 +7,9 @@ configure_file(
 
 app_sources += files(
   'chart.c',
-  'figures.c',
   'html.c',
   'paths.c',
+  'phrase.c',
   'progress.c',
   'replay.c',
   'report.c',

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/progress.h"
 
-#include "dpdk_app/replay/figures.h"
+#include "dpdk_app/replay/phrase.h"
 
 #include <sys/ioctl.h>
 #include <time.h>

@@ -159,6 +159,8 @@ static bool deliver(struct weir_replay *replay, const uint8_t *data)
 
 	while (replay->next_event_ns <= time_ns)
 		run_next_event(replay);
+	if (tape->timeline && time_ns > tape->now_ns)
+		weir_timeline_rest(tape->timeline, time_ns - tape->now_ns);
 	if (time_ns >= replay->period_end_ns)
 		end_period(replay, time_ns);
 	tape->arrival.data = data;

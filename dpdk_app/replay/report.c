@@ -49,6 +49,9 @@ static void write_head(const struct weir_report *report, FILE *out)
 	if (timeline->n_slices)
 		fprintf(out, " · from %s UTC · in steps of %s", date,
 			weir_phrase_time(timeline->slice_ns).text);
+	if (timeline->silent_ns)
+		fprintf(out, " · the charts leave out %s of silence",
+			weir_phrase_time(timeline->silent_ns).text);
 	fputs("</p></header>\n", out);
 
 	if (report->cut_short) {

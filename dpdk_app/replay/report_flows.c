@@ -3,15 +3,15 @@
 
 #include "core/key.h"
 #include "core/sketch.h"
-#include "dpdk_app/replay/figures.h"
 #include "dpdk_app/replay/html.h"
+#include "dpdk_app/replay/phrase.h"
 
 #define ROWS 12
 
 struct ranking {
 	struct weir_flow_stats flows[WEIR_SKETCH_KEYS];
 	unsigned n;
-	bool exact; /* it accounts for every packet; otherwise its counts are lower bounds */
+	uint64_t uncounted_pkts; /* if any, the counts are lower bounds */
 };
 
 struct rankings {
@@ -27,7 +27,7 @@ static void rank(struct ranking *ranking, struct weir_engine *engine, enum weir_
 	ranking->n = weir_engine_flows(engine, order, ranking->flows, WEIR_SKETCH_KEYS);
 	for (unsigned i = 0; i < ranking->n; i++)
 		counted_pkts += ranking->flows[i].pkts;
-	ranking->exact = counted_pkts == total_pkts;
+	ranking->uncounted_pkts = total_pkts - counted_pkts;
 }
 
 static struct weir_volume look_up(const struct ranking *ranking, const struct weir_key *key)
@@ -38,24 +38,37 @@ static struct weir_volume look_up(const struct ranking *ranking, const struct we
 	return (struct weir_volume){ 0 };
 }
 
+static void write_loss(const struct rankings *all, uint64_t dropped_pkts, uint64_t offered_pkts,
+		       FILE *out)
+{
+	const uint64_t uncounted_pkts =
+		WEIR_MAX(all->offered.uncounted_pkts, all->dropped.uncounted_pkts);
+
+	/* An entry lacks about its share of the uncounted packets. Allow it a tenth of its own. */
+	if (uncounted_pkts / WEIR_SKETCH_KEYS > offered_pkts / 10)
+		fputs("<td>–</td>", out);
+	else
+		fprintf(out, "<td>%s%s</td>", uncounted_pkts ? "≈ " : "",
+			weir_phrase_share(dropped_pkts, offered_pkts).text);
+}
+
 static void write_row(const struct rankings *all, const struct weir_key *key, uint64_t widest_pkts,
 		      FILE *out)
 {
 	const struct weir_volume dropped = look_up(&all->dropped, key);
 	struct weir_volume offered = look_up(&all->offered, key);
-	const char *const offered_mark = all->offered.exact ? "" : "≥ ";
-	const bool exact = all->offered.exact && all->dropped.exact;
+	const char *const offered_mark = all->offered.uncounted_pkts ? "≥ " : "";
 	char name[WEIR_KEY_TEXT_SIZE];
 
 	offered.pkts = WEIR_MAX(offered.pkts, dropped.pkts);
 	offered.bytes = WEIR_MAX(offered.bytes, dropped.bytes);
 	fputs("<tr><td><code>", out);
 	weir_html_text(out, weir_key_format(all->spec, key, name));
-	fprintf(out, "</code></td><td>%s%s</td><td>%s%s</td><td>%s%s</td><td>%s</td>", offered_mark,
+	fprintf(out, "</code></td><td>%s%s</td><td>%s%s</td><td>%s%s</td>", offered_mark,
 		weir_phrase_si(offered.bytes, "B").text, offered_mark,
-		weir_phrase_count(offered.pkts).text, all->dropped.exact ? "" : "≥ ",
-		weir_phrase_count(dropped.pkts).text,
-		exact ? weir_phrase_share(dropped.pkts, offered.pkts).text : "–");
+		weir_phrase_count(offered.pkts).text, all->dropped.uncounted_pkts ? "≥ " : "",
+		weir_phrase_count(dropped.pkts).text);
+	write_loss(all, dropped.pkts, offered.pkts, out);
 	fprintf(out,
 		"<td width='160'><div class='bar'><b class='delivered' style='width:%.1f%%'></b>"
 		"<b class='dropped' style='width:%.1f%%'></b></div></td></tr>\n",
@@ -83,7 +96,7 @@ static void write_table(const struct rankings *all, const struct ranking *rankin
 	for (unsigned i = 0; i < rows; i++)
 		write_row(all, &ranking->flows[i].key, widest_pkts, out);
 	fputs("</table>", out);
-	if (!all->offered.exact || !all->dropped.exact)
+	if (all->offered.uncounted_pkts || all->dropped.uncounted_pkts)
 		fputs("<p>There were too many keys to count each of them exactly.</p>", out);
 	fputs("</section>\n", out);
 }

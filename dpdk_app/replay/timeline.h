@@ -25,6 +25,7 @@ struct weir_slice {
 struct weir_timeline {
 	uint64_t slice_ns;
 	unsigned n_slices;
+	uint64_t silent_ns; /* left out */
 	struct weir_slice slices[WEIR_TIMELINE_SLICES];
 };
 
@@ -36,6 +37,13 @@ void weir_timeline_deliver(struct weir_timeline *timeline, uint64_t time_ns, uin
 			   uint64_t delay_ns);
 void weir_timeline_drop(struct weir_timeline *timeline, uint64_t time_ns, uint32_t bytes,
 			enum weir_drop reason);
+
+/*
+ * Tells of a time in which nothing happened, and before whose end nothing more
+ * will be added. A long one is left out, since it would flatten all the rest.
+ */
+#define WEIR_TIMELINE_SILENCE_S 3600
+void weir_timeline_rest(struct weir_timeline *timeline, uint64_t length_ns);
 
 /* Merges until at most max_slices are left. Nothing may be added afterwards. */
 void weir_timeline_coarsen(struct weir_timeline *timeline, unsigned max_slices);

@@ -78,6 +78,14 @@ def test_the_charts_show_each_step_of_time(report):
     assert page.tooltips["Drops"][100] == ["from 1 s", "relieved: 500 pps"]
 
 
+def test_long_silences_do_not_flatten_the_charts(report):
+    packets = [packet for day in (0, 1, 10) for packet in pcap.paced(
+        [frames.udp(size=1000)] * 501, pps=1000, start_ns=EPOCH + day * 86400 * SECOND)]
+    _, page = report(packets)
+    assert "leave out 240 h of silence" in page.text[None]
+    assert page.tooltips["Traffic"][125][:2] == ["from 1.25 s", "offered: 8 Mbit/s"]
+
+
 def test_delay_includes_the_wait_for_a_stopped_rx(report):
     _, page = report([Packet(EPOCH, frames.udp())] * 1001, *commands(
         "stage add in rx port 0", "stage add out tx port 1 rate 1kpps queue 4", "connect in out"))
@@ -97,7 +105,7 @@ def test_names_and_packet_bytes_stay_text_and_nothing_is_fetched(report, tmp_pat
 
 
 def test_a_long_capture_of_many_flows_makes_a_small_page_that_admits_estimates(report):
-    packets = (Packet(EPOCH + n * 100_000 * SECOND, frames.udp(sport=n)) for n in range(10_000))
+    packets = (Packet(EPOCH + n * 3000 * SECOND, frames.udp(sport=n)) for n in range(10_000))
     _, page = report(packets, "--shed", "0.5")
     assert page.size < 200_000
     assert "10,000" in page.text["Offered"]

@@ -18,8 +18,13 @@ struct weir_phrase weir_phrase_si(double value, const char *unit);
 /* 4.5 ms */
 struct weir_phrase weir_phrase_time(double ns);
 
+struct weir_time_unit {
+	const char *name;
+	double ns;
+};
+
 /* The unit in which weir_phrase_time gives this time. */
-double weir_phrase_time_unit_ns(double ns);
+struct weir_time_unit weir_phrase_time_unit(double ns);
 
 /* 12.3%. Only none is 0% and only all is 100%. */
 struct weir_phrase weir_phrase_share(uint64_t part, uint64_t whole);
