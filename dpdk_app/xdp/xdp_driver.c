@@ -25,7 +25,7 @@
 #include <unistd.h>
 
 /* Silence for this long is failure. Less would let a busy host pass for a dead weir. */
-#define HEARTBEAT_TIMEOUT_NS (300 * WEIR_NS_PER_MS)
+#define HEARTBEAT_TIMEOUT_NS (400 * WEIR_NS_PER_MS)
 
 /* The kernel frees the queues of a process that has just died in its own time. */
 #define QUEUE_WAIT_NS (2 * WEIR_NS_PER_S)
@@ -283,6 +283,10 @@ static int xdp_start(struct weir_ports *ports, const struct weir_port_wish *wish
 		hold_interface(ports, port);
 		publish(ports, port);
 	}
+	/* Nothing shows that it has happened: XDP never sees such a tag. */
+	if (xdp->ports[0].veth || xdp->ports[1].veth)
+		weir_log(
+			"on a veth, the xdp driver loses VLAN tags that the far end offloads; for VLANs use --driver packet, or run there: ethtool -K INTERFACE txvlan off");
 	/* The first beat, so that frames wait in the rings for the lcores, which start next. */
 	weir_maps_meta(maps)->heartbeat_ns = weir_maps_now_ns();
 	if (weir_maps_meta(maps)->bypass == 1)

@@ -26,7 +26,7 @@ import harness  # noqa: E402
 from wire import Wire  # noqa: E402
 
 SO_TIMESTAMPNS = 35
-SETTLE_S = 0.6
+SETTLE_S = 0.7
 
 
 class Bench:
@@ -38,7 +38,7 @@ class Bench:
         cleanup.callback(harness.forget_instance, self.name)
 
     def start(self, *options):
-        weir = harness.Live(self.folder, [*self.wire.inline, "--driver", "xdp", *options],
+        weir = harness.Live(self.folder, ["--inline", "m0", "m1", "--driver", "xdp", *options],
                             self.name, prefix=self.wire.middle.prefix)
         self.cleanup.callback(weir.close)
         weir.wait_until_ready()

@@ -8,9 +8,14 @@ import pytest
 
 import frames
 import harness
-from test_xdp import LAST, connections, cross, port, start
+from test_xdp import LAST, connections, cross, port
 
 pytestmark = pytest.mark.bpf
+
+
+def start(live, wire, *options, **more):
+    """With weir's own defaults, unlike wire.inline."""
+    return live("--inline", "m0", "m1", *options, prefix=wire.middle.prefix, **more)
 
 
 def through_kernel(wire, offered):
@@ -80,7 +85,7 @@ def test_on_failure_block_cuts_the_wire_until_a_restart(instance, wire, live):
     weir = start(live, wire, "--on-failure", "block", name=instance)
     assert wire.ping(1) == 1
     weir.process.send_signal(signal.SIGSTOP)
-    assert wire.ping(10, "-i", 0.05, wait_s=0.1) == 0  # for longer than a heartbeat lasts
+    assert wire.ping(12, "-i", 0.05, wait_s=0.1) == 0  # for longer than a heartbeat lasts
     weir.kill()
     assert is_cut(wire)
     weir.ctl("bypass on")
@@ -117,7 +122,7 @@ def test_interfaces_end_up_as_they_were_found(instance, wire, live, ending):
         weir.kill()
         assert interface_state(wire) == held
         driver = "packet" if "af_packet" in ending else "xdp"
-        weir = live(*wire.inline, "--driver", driver, prefix=wire.middle.prefix, name=instance)
+        weir = start(live, wire, "--driver", driver, name=instance)
         wire.wait_for_links()
         wait_for_wire(wire)
         weir.wait_for_stats(lambda stats: stats["sent"] > 0)

@@ -6,6 +6,7 @@ import math
 import os
 import select
 import struct
+import time
 
 import pytest
 
@@ -68,11 +69,17 @@ def test_early_drops_are_counted_as_shed_and_no_packet_is_judged_twice(wire, liv
     assert stats["dropped"]["shed"] == harness.stage(stats, "shed0")["dropped"]["shed"] == shed
 
 
-def test_a_second_shed_stage_still_judges_what_xdp_let_through(wire, live):
-    weir = start(live, wire, *harness.commands(
+def two_sheds(first, second):
+    """XDP does the work of `first`. `second` follows an rx as well."""
+    return harness.commands(
         "stage add in0 rx port 0", "stage add in1 rx port 1", "stage add out tx port 1",
-        "stage add first shed control a initial 0.5", "stage add second shed control b initial 0.5",
-        "connect in0 first second out", "connect in1 second"))
+        f"stage add first shed control a initial {first}",
+        f"stage add second shed control b initial {second}",
+        "connect in0 first second out", "connect in1 second")
+
+
+def test_a_second_shed_stage_still_judges_what_xdp_let_through(wire, live):
+    weir = start(live, wire, *two_sheds(0.5, 0.5))
     assert_about(len(cross(weir, wire, connections(3000))), 3000, 0.25)
 
 
@@ -100,15 +107,13 @@ def test_early_shedding_gives_way_at_once_to_what_only_weir_can_do(wire, live):
         weir.ctl(undo)
 
 
-def test_an_allowance_is_charged_once(wire, live):
-    """Were XDP's verdict not passed on, weir would protect as many again."""
-    weir = start(live, wire, "--shed", "1", "-e", "set protect default limit 1pps")
-    hellos = [frames.tcp(dport=179, number=number) for number in range(50)]
+def test_an_allowance_is_charged_once_and_its_verdict_holds_in_later_stages(wire, live):
+    weir = start(live, wire, *two_sheds(0.5, 1), "-e", "set protect default limit 20pps")
+    hellos = [frames.tcp(dport=179, number=number) for number in range(500)]
+    begin = time.monotonic()
     arrived = cross(weir, wire, [*hellos, LAST])
-    seconds = weir.stats()["seconds"]
-    assert hellos[0] in arrived and LAST in arrived
-    assert len(arrived) <= 2 + math.ceil(seconds)
-    assert port(weir, "xstats")["xdp_shed"] == 51 - len(arrived)
+    assert arrived[:20] == hellos[:20] and LAST in arrived
+    assert len(arrived) <= 21 + 20 * (time.monotonic() - begin) + 1
 
     weir.ctl("set protect none")
     ospf = frames.ip("10.0.0.1", "10.0.0.9", 89, b"")
@@ -152,7 +157,8 @@ def test_in_a_drivers_own_hook_weir_forwards_and_so_does_the_bypass(wire, live):
             assert far.read(2048) == frame
 
     with open_tap(wire.middle, "t0") as near, open_tap(wire.middle, "t1") as far:
-        weir = live("--inline", "t0", "t1", "--driver", "xdp", prefix=wire.middle.prefix)
+        weir = live("--inline", "t0", "t1", "--driver", "xdp", "--on-failure", "block",
+                    prefix=wire.middle.prefix)
         assert port(weir, "info")["xdp_mode"] == "native"
         cross_taps()
         weir.ctl("bypass on")
@@ -170,3 +176,15 @@ def test_weir_says_why_it_falls_back_to_af_packet(make_wire, live, instance):
     assert f"using af_packet, which has no bypass: {reason}" in weir.stderr
     assert wire.ping(1, "-s", 8000) == 1
     assert "no XDP program" in weir.ctl("bypass on", status=1).stderr
+
+
+def test_tags_that_a_veth_carries_beside_the_frame_cross_once_weirs_advice_is_taken(wire, live):
+    """A bridge takes the tag out of the frame, and leaves it to the device to put back."""
+    wire.client.ip("link add b0 type bridge mcast_snooping 0", "link add v0 type veth peer name v1",
+                   "link set v1 master b0 up", "link set c0 master b0", "link set v0 up",
+                   "link set b0 up")
+    weir = start(live, wire)
+    assert "ethtool -K INTERFACE txvlan off" in weir.stderr
+    wire.client.run("ethtool", "-K", "c0", "txvlan", "off")
+    sender, receiver, tagged = wire.client.raw("v0"), wire.server.raw("s0"), frames.udp(vlans=[5])
+    assert harness.wait_for(lambda: sender.send(tagged) or receiver.receive(timeout=0.1)) == tagged

@@ -124,7 +124,8 @@ class Namespace:
 
 
 class Wire:
-    inline = ("--inline", "m0", "m1")
+    # On a machine that stalls weir, a bypass would carry frames that a test is counting.
+    inline = ("--inline", "m0", "m1", "--on-failure", "block")
 
     def __init__(self, cleanup, mtu=1500, queues=1):
         self.client, self.middle, self.server = (Namespace(cleanup) for _ in range(3))
