@@ -226,7 +226,9 @@ def test_a_cluster_survives_one_server_and_members_survive_all(cleanup, join, tm
     assert info["config"]["num_replicas"] == 3
     servers.sort(key=lambda server: info["cluster"]["leader"] != f"s{server.port}")
     servers[0].kill()
-    weirctl("--fleet", f"nats://{','.join(s.address for s in servers)}/job", "set shed default 0.2")
+    url = f"nats://{','.join(server.address for server in servers)}/job"
+    wait_for(lambda: weirctl("--fleet", url, "set shed default 0.2", status=None).returncode == 0,
+             "the election")
     wait_for_fraction(members, 0.2)
 
     for server in servers:

@@ -28,7 +28,7 @@ struct agent {
 	struct fleet_watch settings, metrics;
 	uint64_t reconnects; /* when the watches were opened */
 	bool waiting;        /* for the server, and has said so */
-	struct weir_log_limit value_log, link_log;
+	struct weir_log_limit value_log;
 };
 
 static volatile sig_atomic_t stopping;
@@ -130,8 +130,7 @@ static int follow(struct agent *agent, struct weir_err *err)
 
 	if (status)
 		return status;
-	weir_log_limited(&agent->link_log, "joined %s as %s/%s", agent->fleet->url, agent->host,
-			 agent->instance);
+	weir_log("joined %s as %s/%s", agent->fleet->url, agent->host, agent->instance);
 	agent->waiting = false;
 	while (!status && !stopping) {
 		status = take_changes(agent, err);
@@ -158,8 +157,7 @@ static int run(struct agent *agent, struct weir_err *err)
 		if (status != -EAGAIN && status != -ECONNREFUSED)
 			return status;
 		if (!agent->waiting)
-			weir_log_limited(&agent->link_log,
-					 "%s; waiting, with the last values in force", err->text);
+			weir_log("%s; waiting, with the last values in force", err->text);
 		agent->waiting = true;
 		fleet_watch_stop(&agent->settings);
 		fleet_watch_stop(&agent->metrics);
