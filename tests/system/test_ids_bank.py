@@ -88,8 +88,8 @@ def test_the_bank_shares_whole_connections_and_survives_a_dead_link(wire, instan
 
 PACKETS_EACH = 40  # in a connection
 CONNECTION_S = 2
-OVERLOAD = 3
-RUN_S, SETTLE_S = 45, 20
+OVERLOAD = 2  # times what tshark takes from a file; live, it takes less
+RUN_S, SETTLE_S = 40, 20
 
 
 def conversation(port):
@@ -163,18 +163,21 @@ def test_tshark_sees_more_whole_connections_behind_weir(wire, live, tmp_path):
     def summary(title, seen):
         whole = sum(seen[port] == PACKETS_EACH for port in settled) / len(settled)
         unseen = sum(seen[port] == 0 for port in settled) / len(settled)
-        print(f"{title}: {whole:.1%} complete, {1 - whole - unseen:.1%} cut, {unseen:.1%} unseen")
-        return whole, 1 - whole - unseen
+        taken = sum(seen[port] for port in settled) / len(settled) / PACKETS_EACH
+        print(f"{title}: {taken:.1%} of the packets; connections {whole:.1%} complete, "
+              f"{1 - whole - unseen:.1%} cut, {unseen:.1%} unseen")
+        return taken, whole, 1 - whole - unseen
 
     def steer(pid):
         for words in settings:
             weir.ctl(shlex.join(words[1:]))
         wire.middle.start(harness.WEIRCTL, "--name", weir.name, *report[1:-1], pid)
 
-    print(f"tshark takes {capacity_pps:.0f} packets a second; {len(settled)} connections count")
-    alone, _ = summary("without weir", dissect_live(
+    print(f"offering {OVERLOAD * capacity_pps:.0f} packets/s; {len(settled)} connections count")
+    flat_out, alone, _ = summary("without weir", dissect_live(
         wire.server, pipeline, wire.middle.raw("m1"), packets, tmp_path / "alone.txt"))
     weir = live(*start[1:-1], prefix=wire.middle.prefix)
-    whole, cut = summary("with weir", dissect_live(
+    _, whole, cut = summary("with weir", dissect_live(
         wire.server, pipeline, wire.client.raw("c0"), packets, tmp_path / "behind.txt", steer))
-    assert whole > 0.5 / OVERLOAD and whole > 2 * alone and whole > 2 * cut
+    print("the last fraction was", weir.show("shed default")["shed"][0]["fraction"])
+    assert whole > flat_out / 2 and whole > 2 * alone and whole > 2 * cut

@@ -25,6 +25,7 @@ BANK = ("stage add in rx port 0", "stage add cut shed control default by connect
         "stage add spread balance key connection sticky off",
         "stage add a tx port 1", "stage add b tx port 2",
         "connect in cut spread a", "connect spread b")
+LOPSIDED = [0] * 1000 + [*range(1, 1025)]  # one flow has half of the packets
 
 
 @pytest.fixture
@@ -131,10 +132,9 @@ def test_90_and_30_meet_within_20_seconds_and_stop_moving(flood, live):
 
 
 def test_channels_that_are_unequally_busy_trade_leases(flood, live):
-    weir = live(*flood(lcores=3), *commands(
+    weir = live(*flood(LOPSIDED, lcores=4), *commands(
         "stage add in rx port 0", "stage add cut shed control default", "stage add out tx port 1",
-        "connect in cut out", "parallel wide width 2 key flow cut", "set range lcore1 network 1",
-        QUICK))
+        "connect in cut out", "parallel wide width 2 key flow cut", "colocate in out", QUICK))
     wait_for(lambda: sum(workers(weir).get(name, {}).get("leases", 0)
                          for name in ("lcore1", "lcore2")) == 256, "the leases to show")
     wait_for(lambda: workers(weir)["lcore1"]["leases"] != 128, "a lease to move")
@@ -144,7 +144,7 @@ def test_channels_that_are_unequally_busy_trade_leases(flood, live):
 
 
 def test_consumers_that_never_report_are_balanced_by_throughput(flood, live):
-    weir = live(*flood([0] * 1000 + [*range(1, 1025)]), *commands(*BANK, QUICK))
+    weir = live(*flood(LOPSIDED), *commands(*BANK, QUICK))
     consumers = Consumers(weir)
 
     def even():
