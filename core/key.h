@@ -39,13 +39,13 @@ static inline uint32_t weir_keyer_max_words(const struct weir_keyer *keyer)
 void weir_key_words_general(const struct weir_keyer *keyer, const uint8_t *data, uint32_t len,
 			    struct weir_key *key);
 
-/* The two words of a plain IPv4 frame. False if the frame or the key needs more work. */
-WEIR_INLINE bool weir_key_words_plain4(const struct weir_keyer *keyer, const uint8_t *data,
-				       uint32_t len, uint64_t words[2])
+/* The two words of a frame known to be plain IPv4. False if the key needs more work. */
+WEIR_INLINE bool weir_key_words_of_plain4(const struct weir_keyer *keyer, const uint8_t *data,
+					  uint64_t words[2])
 {
 	const struct weir_key_layout *layout = &keyer->layout;
 
-	if (weir_unlikely(keyer->path == WEIR_KEY_PATH_GENERAL) || !weir_frame_is_plain4(data, len))
+	if (weir_unlikely(keyer->path == WEIR_KEY_PATH_GENERAL))
 		return false;
 	uint64_t addrs = weir_load64(data, WEIR_PLAIN4_ADDRS);
 	uint32_t ports = weir_load32(data, WEIR_PLAIN4_PORTS);
@@ -63,6 +63,13 @@ WEIR_INLINE bool weir_key_words_plain4(const struct weir_keyer *keyer, const uin
 	words[0] = weir_key_head(layout, WEIR_PACKET_IPV4, data[WEIR_PLAIN4_PROTO], ports);
 	words[1] = addrs & layout->keep.ipv4;
 	return true;
+}
+
+/* The same for any frame. */
+WEIR_INLINE bool weir_key_words_plain4(const struct weir_keyer *keyer, const uint8_t *data,
+				       uint32_t len, uint64_t words[2])
+{
+	return weir_frame_is_plain4(data, len) && weir_key_words_of_plain4(keyer, data, words);
 }
 
 /* For frames that weir_key_words_plain4 declined. Leaves key->hash alone. */
@@ -111,20 +118,28 @@ WEIR_INLINE uint64_t weir_key_hash(const struct weir_keyer *keyer, const uint64_
 	return weir_multiply_fold(sum ^ secret[WEIR_KEY_MAX_WORDS], secret[WEIR_KEY_MAX_WORDS + 1]);
 }
 
-WEIR_INLINE void weir_key_of_frame(const struct weir_keyer *keyer, const uint8_t *data,
-				   uint32_t len, struct weir_key *key)
+/* The whole key of a frame known to be plain IPv4. False if it needs more work. */
+WEIR_INLINE bool weir_key_of_plain4(const struct weir_keyer *keyer, const uint8_t *data,
+				    struct weir_key *key)
 {
 	uint64_t words[2];
 
-	if (weir_likely(weir_key_words_plain4(keyer, data, len, words))) {
-		key->hash = weir_key_hash(keyer, words, 2);
-		key->n_words = 2;
-		key->words[0] = words[0];
-		key->words[1] = words[1];
-	} else {
-		weir_key_words_other(keyer, data, len, key);
-		key->hash = weir_key_hash(keyer, key->words, key->n_words);
-	}
+	if (!weir_key_words_of_plain4(keyer, data, words))
+		return false;
+	key->hash = weir_key_hash(keyer, words, 2);
+	key->n_words = 2;
+	key->words[0] = words[0];
+	key->words[1] = words[1];
+	return true;
+}
+
+WEIR_INLINE void weir_key_of_frame(const struct weir_keyer *keyer, const uint8_t *data,
+				   uint32_t len, struct weir_key *key)
+{
+	if (weir_likely(weir_frame_is_plain4(data, len) && weir_key_of_plain4(keyer, data, key)))
+		return;
+	weir_key_words_other(keyer, data, len, key);
+	key->hash = weir_key_hash(keyer, key->words, key->n_words);
 }
 
 /* The key's lease, 0 to 255: the same on every machine, and unrelated to the shed hash. */

@@ -65,15 +65,18 @@ static inline uint32_t weir_pkt_bytes(const struct rte_mbuf *pkt)
 /* Starts the metadata of packets fresh from a device. Returns their bytes. */
 static inline uint64_t weir_meta_stamp(struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
 {
-	const struct weir_pkt_meta fresh = { .rx_ns = now_ns };
+	/* As a vector, it takes one store. */
+	const __attribute__((vector_size(sizeof(struct weir_pkt_meta))))
+	uint64_t fresh = { now_ns };
 	const int offset = weir_meta_offset;
 	uint64_t bytes = 0;
 
+#pragma GCC unroll 4
 	for (unsigned i = 0; i < n; i++) {
 		struct rte_mbuf *pkt = pkts[i];
 
 		bytes += pkt->pkt_len;
-		*RTE_MBUF_DYNFIELD(pkt, offset, struct weir_pkt_meta *) = fresh;
+		memcpy((char *)pkt + offset, &fresh, sizeof(fresh));
 	}
 	return bytes;
 }

@@ -71,7 +71,7 @@ static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64
 	uint64_t drawn = by_key ? 0 : weir_shedder_draw(&shed->shedder, burst->n, cutoff);
 	uint64_t plain = 0, chosen;
 
-	if (protection->link == WEIR_LINK_ETHERNET && !protection->expr)
+	if (weir_protection_by_headers(protection))
 		plain = by_key ? scan_plain(shed, burst, cutoff, true, &drawn)
 			       : scan_plain(shed, burst, cutoff, false, &drawn);
 	chosen = drawn & plain & *candidates;
