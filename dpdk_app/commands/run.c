@@ -13,8 +13,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static_assert(WEIR_PORT_ALL == WEIR_ALL_PORTS, "commands' ports are passed on as they are");
-
 const struct weir_stats *weir_app_snapshot(struct weir_app *app)
 {
 	if (app->ports && app->started)

@@ -18,7 +18,7 @@ static int lock_file(const char *path)
 {
 	for (;;) {
 		const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-		struct stat file;
+		struct stat file = { 0 };
 		int error;
 
 		if (fd < 0)

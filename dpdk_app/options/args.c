@@ -54,7 +54,7 @@ static const char *take_word(const struct parser *parser)
 
 static int check_choice(const char *choices, const char *text, struct weir_err *err)
 {
-	for (const char *choice = choices; *choice;) {
+	for (const char *choice = choices; choice && *choice;) {
 		const size_t length = strcspn(choice, "|");
 
 		if (length == strlen(text) && !strncmp(choice, text, length))

@@ -7,7 +7,7 @@
 
 static int check_port(const struct weir_ports *ports, int port, struct weir_err *err)
 {
-	if (port == WEIR_ALL_PORTS ||
+	if (port == WEIR_PORT_ALL ||
 	    (port >= 0 && port < WEIR_PORTS_MAX && ports->wire.ports[port].present))
 		return 0;
 	return weir_fail(err, -EINVAL, "there is no port %d (`show port summary all` lists them)",
@@ -16,7 +16,7 @@ static int check_port(const struct weir_ports *ports, int port, struct weir_err 
 
 static bool selects(int selection, uint16_t port)
 {
-	return selection == WEIR_ALL_PORTS || selection == port;
+	return selection == WEIR_PORT_ALL || selection == port;
 }
 
 static void add_number(json_t *object, const char *key, json_int_t value)

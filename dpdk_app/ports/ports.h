@@ -8,14 +8,13 @@
  */
 #pragma once
 
+#include "cli/command.h"
 #include "dpdk_app/engine/wire.h"
 
 #include <jansson.h>
 
 /* How often weir_ports_poll wants to be called. */
 #define WEIR_PORTS_POLL_NS (100 * WEIR_NS_PER_MS)
-
-#define WEIR_ALL_PORTS (-1)
 
 struct weir_config;
 struct weir_flow_ctrl;
@@ -71,7 +70,7 @@ enum weir_port_view {
 	WEIR_PORT_XSTATS,
 };
 
-/* In these, port is a number or WEIR_ALL_PORTS. *result is {"ports":[{"port":0,...},...]}. */
+/* In these, port is a number or WEIR_PORT_ALL. *result is {"ports":[{"port":0,...},...]}. */
 int weir_ports_show(struct weir_ports *ports, enum weir_port_view view, int port, json_t **result,
 		    struct weir_err *err);
 int weir_ports_clear_stats(struct weir_ports *ports, int port, struct weir_err *err);
