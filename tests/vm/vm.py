@@ -26,6 +26,9 @@ KERNEL = TOP / os.environ.get("WEIR_BUILD", "build") / "vm-kernel"
 
 _BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 
+# On a busy host the emulated timer is too late for the check at boot.
+_KERNEL_ARGS = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"
+
 _INIT = """#!/busybox sh
 /busybox --install -s /bin
 for module in /modules/*; do insmod $module; done
@@ -108,7 +111,7 @@ def run(script, folder, *, qemu_args=(), kernel_args="", prefix=(), cpus=2, memo
              "-smp", str(cpus), "-m", str(memory_mb), "-serial", f"file:{folder}/vm.log",
              "-kernel", KERNEL / f"boot/vmlinuz-{version}",
              "-initrd", _write_initramfs(Path(work), version, folder, script),
-             "-append", f"console=ttyS0 quiet panic=-1 mitigations=off {kernel_args}",
+             "-append", f"{_KERNEL_ARGS} {kernel_args}",
              "-virtfs", f"{share},mount_tag=host,path=/,readonly=on",
              "-virtfs", f"{share},mount_tag=shared,path={folder}", *qemu_args],
             check=True, stdin=subprocess.DEVNULL, timeout=timeout_s)
