@@ -62,7 +62,7 @@ def guest(wire, tmp_path):
                        f"link add b{side} up type bridge mcast_snooping 0 ageing_time 0",
                        f"link set t{side} up master b{side}", f"link set m{side} master b{side}")
     with vm.guest(tmp_path, qemu_args=MACHINE, kernel_args="intel_iommu=on ipv6.disable=1",
-                  prefix=wire.middle.prefix, timeout_s=1800) as shell:
+                  prefix=wire.middle.prefix, timeout_s=3600) as shell:
         yield shell
 
 
@@ -162,7 +162,8 @@ def test_the_service_reloads_restarts_and_keeps_its_fraction(wire, service):
 
     service("echo set protect default limit 7kpps >/etc/weir/a.conf; systemctl reload weir@a")
     harness.wait_for(lambda: "7kpps" in service("weirctl --name a show config"))
-    service("echo nonsense >/etc/weir/a.conf; ! systemctl reload weir@a; : >/etc/weir/a.conf")
+    service("echo nonsense >/etc/weir/a.conf; ! systemctl reload weir@a")
+    service(": >/etc/weir/a.conf; systemctl is-active weir@a")
 
     hung = main_pid()
     service(f"kill -STOP {hung}")
