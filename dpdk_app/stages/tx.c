@@ -301,7 +301,7 @@ unsigned weir_tx_send_now(struct weir_node *node, const struct weir_burst *offer
 	sent = transmit(tx, burst.pkts, burst.n);
 	refused = weir_burst_after(&burst, sent);
 	node->counters.out_bytes += burst.bytes - refused.bytes;
-	for (unsigned i = 0; i < sent; i += stride)
+	for (unsigned i = 0; i < WEIR_MIN(sent, burst.n); i += stride)
 		weir_histogram_add(&node->counters.delay, ages_ns[i], WEIR_MIN(stride, sent - i));
 	if (tx->paced && refused.n) {
 		const uint64_t free_ns =
