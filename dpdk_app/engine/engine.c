@@ -285,6 +285,11 @@ uint64_t weir_engine_step(struct weir_engine *engine, uint64_t now_ns)
 	return next_ns;
 }
 
+void weir_engine_round(struct weir_engine *engine, uint64_t now_ns)
+{
+	weir_lcore_round(engine->crew.lcores, now_ns);
+}
+
 const struct weir_stats *weir_engine_stats(struct weir_engine *engine)
 {
 	const struct weir_graph *graph = engine->graph;

@@ -80,6 +80,9 @@ bool weir_engine_alive(const struct weir_engine *engine, struct weir_engine_puls
  */
 uint64_t weir_engine_step(struct weir_engine *engine, uint64_t now_ns);
 
+/* After a first step: as a step, but polls each stage only once, and so may leave work undone. */
+void weir_engine_round(struct weir_engine *engine, uint64_t now_ns);
+
 /* Takes a snapshot without pausing the lcores. Valid until the next snapshot or apply. */
 const struct weir_stats *weir_engine_stats(struct weir_engine *engine);
 

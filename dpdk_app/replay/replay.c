@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/replay.h"
 
+#include "cli/config.h"
 #include "cli/log.h"
 #include "core/packet.h"
 #include "dpdk_app/ports/pool.h"
@@ -21,6 +22,7 @@ struct weir_replay {
 
 	struct weir_engine *engine;
 	const volatile sig_atomic_t *stop;
+	bool timed; /* events can fall due although the engine holds no packet */
 	uint64_t next_event_ns, period_end_ns;
 	const char *cut_short; /* why the input was left before its end, if nothing failed */
 };
@@ -63,10 +65,8 @@ void weir_replay_attach(struct weir_replay *replay, struct weir_engine_params *p
 {
 	params->wire = &replay->tape.wire;
 	params->exact_flows = replay->params.report_path != NULL;
-	if (replay->params.report_path || replay->params.dropped_path) {
-		params->on_drop = weir_tape_record_drops;
-		params->on_drop_ctx = &replay->tape;
-	}
+	params->on_drop = weir_tape_record_drops;
+	params->on_drop_ctx = &replay->tape;
 }
 
 bool weir_replay_uses_stdout(const struct weir_replay *replay)
@@ -164,7 +164,14 @@ static bool deliver(struct weir_replay *replay, const uint8_t *data)
 	if (time_ns >= replay->period_end_ns)
 		end_period(replay, time_ns);
 	tape->arrival.data = data;
-	step(replay, WEIR_MAX(time_ns, tape->now_ns));
+	tape->now_ns = WEIR_MAX(time_ns, tape->now_ns);
+	if (!replay->timed) {
+		/* A step would spend a fifth of the replay's time on finding nothing more to do. */
+		weir_engine_round(replay->engine, tape->now_ns);
+		if (!tape->arrival.data && !tape->held_pkts)
+			return true;
+	}
+	step(replay, tape->now_ns);
 	while (tape->arrival.data && replay->next_event_ns != WEIR_NEVER)
 		run_next_event(replay);
 	return !tape->arrival.data;
@@ -243,6 +250,7 @@ int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 
 	replay->engine = engine;
 	replay->stop = stop;
+	replay->timed = weir_config_has_limit(weir_engine_config(engine));
 	replay->period_end_ns = period_ns ? WEIR_TAPE_START_NS + period_ns : WEIR_NEVER;
 	replay->source.keep_reading = keep_reading;
 	replay->source.ctx = replay;

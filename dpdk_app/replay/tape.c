@@ -82,6 +82,7 @@ static unsigned receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 				    length);
 
 	tape->arrival.data = NULL;
+	tape->held_pkts++;
 	pkts[0] = pkt;
 	*bytes += length;
 	return 1;
@@ -107,6 +108,7 @@ static unsigned transmit(struct weir_wire *wire, uint16_t port, uint16_t queue,
 					      delay_ns);
 		rte_pktmbuf_free(pkts[i]);
 	}
+	tape->held_pkts -= n;
 	return n;
 }
 
@@ -114,6 +116,7 @@ void weir_tape_record_drops(void *ctx, struct rte_mbuf **pkts, unsigned n, enum 
 {
 	struct weir_tape *tape = ctx;
 
+	tape->held_pkts -= n;
 	for (unsigned i = 0; i < n; i++) {
 		weir_sink_write(&tape->sinks[WEIR_TAPE_DROPPED], weir_record_of(pkts[i]));
 		if (tape->timeline)

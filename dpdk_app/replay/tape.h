@@ -16,6 +16,7 @@
 struct weir_tape {
 	struct weir_wire wire;
 	struct rte_mempool *pool;
+	unsigned held_pkts; /* received, and neither sent nor dropped yet */
 
 	/* Set by the owner. */
 	uint64_t now_ns;         /* the engine's clock */

@@ -8,7 +8,7 @@ import pytest
 
 import frames
 import pcap
-from harness import commands, dropped
+from harness import commands, dropped, stage
 from pcap import EPOCH, MS, SECOND, US, Packet
 
 YEAR = 365 * 86400 * SECOND
@@ -65,6 +65,16 @@ def test_years_of_silence_earn_no_burst_and_leave_nothing_stuck(replay, rate):
 
 def test_packets_with_one_stamp_still_arrive_one_at_a_time(replay):
     assert replay(at([0] * 500), "--keep", "1").stats["sent"] == 500
+
+
+def test_valves_never_stay_closed_before_an_output_without_a_rate(replay):
+    packets = at([n // 2 * SECOND for n in range(20)])
+    result = replay(packets, *commands(
+        "stage add in rx port 0", "stage add queue relieve count 1",
+        "stage add outer valve threshold 1 per-key 1", "stage add inner valve threshold 1",
+        "stage add out tx port 1", "connect in queue outer inner out"))
+    assert result.packets == packets
+    assert [stage(result.stats, name)["closed_ns"] for name in ("outer", "inner")] == [0, 0]
 
 
 def test_back_pressure_holds_the_input_and_the_queues_drain_at_the_end(replay):
