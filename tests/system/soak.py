@@ -162,17 +162,23 @@ def torment(weir, wire, sender, path, rng, seconds):
     return changes, list(peaks.values())
 
 
-def judge(traffic, stats, peaks):
+def bypassed(weir):
+    """Frames that the kernel forwarded while a busy machine gave weir no CPU."""
+    return weir.show("port xstats 0")["ports"][0].get("xdp_bypassed", 0)
+
+
+def judge(traffic, stats, around, peaks):
     half = len(peaks) // 2
     warm_kb, last_kb = max(peaks[:half]), max(peaks[half:])
     drops = ", ".join(f"{reason} {count}" for reason, count in stats["dropped"].items() if count)
     checks = {
         f"hellos: {traffic.hellos} sent, {len(traffic.missing_hellos)} lost":
             not traffic.missing_hellos,
-        f"offered {traffic.offered} = received {stats['received']} + missed {stats['missed']}":
-            traffic.offered == stats["received"] + stats["missed"],
-        f"delivered {traffic.delivered} = sent {stats['sent']}":
-            traffic.delivered == stats["sent"],
+        f"offered {traffic.offered} = received {stats['received']} + missed {stats['missed']}"
+        f" + bypassed {around}":
+            traffic.offered == stats["received"] + stats["missed"] + around,
+        f"delivered {traffic.delivered} = sent {stats['sent']} + bypassed {around}":
+            traffic.delivered == stats["sent"] + around,
         f"overloaded: dropped {drops}":
             harness.dropped(stats) > stats["dropped"]["shed"],
         f"peak resident memory: {warm_kb} kB in the first half, {last_kb} kB in the second":
@@ -198,9 +204,9 @@ def soak(cleanup, seconds, seed):
     wire.middle.ip("link set lo up")
     name = harness.unique_name()
     cleanup.callback(harness.forget_instance, name)
-    weir = harness.Live(folder, [*wire.inline, "-c", path, "--nb-cores", 2, "--metrics",
-                                 METRICS_PORT, "--total-num-mbufs", 40000],
-                        name, wire.middle.prefix)
+    options = ["--inline", "m0", "m1", "-c", path, "--nb-cores", 2, "--metrics", METRICS_PORT,
+               "--total-num-mbufs", 40000]
+    weir = harness.Live(folder, options, name, wire.middle.prefix)
     cleanup.callback(print_surprises, weir)
     cleanup.callback(weir.close)
     weir.wait_until_ready()
@@ -212,11 +218,17 @@ def soak(cleanup, seconds, seed):
     traffic.stop.set()
     sender.result()
 
+    def drained(stats):
+        around = bypassed(weir)
+        return (stats["received"] + stats["missed"] + around == traffic.offered
+                and not stats["held"] and stats["sent"] + around == traffic.collect())
+
     with contextlib.suppress(AssertionError):  # judge() gives the figures
-        weir.wait_for_stats(lambda stats: stats["received"] + stats["missed"] == traffic.offered
-                            and not stats["held"] and stats["sent"] == traffic.collect())
+        weir.wait_for_stats(drained)
+    traffic.collect()
+    around = bypassed(weir)
     print(f"{seconds / 60:g} minutes, seed {seed}: {changes} changes and as many scrapes")
-    return judge(traffic, weir.stop(), peaks)
+    return judge(traffic, weir.stop(), around, peaks)
 
 
 def main():
