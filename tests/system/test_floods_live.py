@@ -6,6 +6,7 @@ With -s, they print what they measured.
 
 import re
 import signal
+import statistics
 
 import pytest
 
@@ -27,10 +28,14 @@ GOODPUT_MBIT = MBIT * 1448 / (1514 + traffic.OVERHEAD_BYTES)
 def tcp_and_ping(wire):
     """Returns TCP's goodput in Mbit/s and the 99th percentile of ping's round trips in ms."""
     ping = wire.client.start("ping", "-n", "-i", "0.02", SERVER_IP)
-    result = wire.iperf3("--time", SECONDS - 1, "--omit", 1, "--congestion", "cubic")
+    result = wire.iperf3("--time", SECONDS, "--congestion", "cubic", "--get-server-output")
     ping.send_signal(signal.SIGINT)
     round_trips_ms = [float(ms) for ms in re.findall(r"time=([\d.]+)", ping.stdout.read())]
-    mbit = result["end"]["sum_received"]["bits_per_second"] / 1e6
+    # Not the total: its time runs until the end is announced, on a connection that a flood delays.
+    seconds = re.findall(r"([\d.]+) ([KM]?)bits/sec", result["server_output_text"])[1:SECONDS]
+    assert len(seconds) == SECONDS - 1
+    mbit = statistics.mean(float(rate) * {"": 1e-6, "K": 1e-3, "M": 1}[unit]
+                           for rate, unit in seconds)
     p99_ms = harness.percentile(round_trips_ms, 99)
     print(f"\nTCP {mbit:.2f} Mbit/s, ping p99 {p99_ms:.2f} ms", end="")
     return mbit, p99_ms
@@ -54,7 +59,7 @@ def test_tcp_gets_its_fair_share_beside_a_flood(wire, live, tmp_path, sources, f
     """The flood is for an address that the server does not have, so nothing answers it."""
     pps = 3 * traffic.link_pps(MBIT)
     made = (frames.udp(src, sport=sport, size=traffic.FRAME_BYTES)
-            for _, (src, sport) in zip(range(int(pps * (SECONDS + 6))), sources()))
+            for _, (src, sport) in zip(range(int(pps * (SECONDS + 12))), sources()))
     capture = pcap.write(tmp_path / "flood.pcap", pcap.paced(made, pps))
     weir = live(*wire.inline, "--rate", f"{MBIT}mbit", prefix=wire.middle.prefix)
     flood = wire.client.start("tcpreplay", "--quiet", "--timer=nano", "--intf1=c0", capture)
