@@ -52,7 +52,7 @@ struct weir_reliever_hooks {
 struct weir_reliever_item {
 	void *pkt;
 	uint64_t arrival_ns;
-	uint32_t bytes;
+	uint32_t bytes; /* more than 65535 counts as that */
 };
 
 /* Returns NULL when out of memory. */

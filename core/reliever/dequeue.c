@@ -3,9 +3,6 @@
 #include "core/reliever/codel.h"
 #include "core/reliever/queue.h"
 
-/* A capture can claim any length. Charging it in full would cost a round per quantum. */
-#define MAX_CHARGE_BYTES (1U << 18)
-
 WEIR_INLINE void move_to_old(struct node *nodes, struct node *parent, uint32_t id)
 {
 	if (nodes[id].place == PLACE_OLD) {
@@ -70,15 +67,10 @@ WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r)
 	return NONE;
 }
 
-WEIR_INLINE int32_t charge_of(const struct slot *slot)
-{
-	return (int32_t)WEIR_MIN(slot->bytes, MAX_CHARGE_BYTES);
-}
-
 /* Newcomers spend credit only while known keys wait, and earn it back but never save it up. */
 WEIR_INLINE void *send_newcomer(struct weir_reliever *r, bool known_waits)
 {
-	const int64_t bytes = charge_of(&r->slots[r->nodes[r->newcomers].oldest]);
+	const int64_t bytes = r->slots[r->nodes[r->newcomers].oldest].bytes;
 
 	if (known_waits)
 		r->newcomers_credit -= bytes * (WEIR_PPM - r->params.newcomers_ppm);
@@ -117,7 +109,7 @@ WEIR_INLINE unsigned send_run(struct weir_reliever *r, uint32_t id, uint64_t you
 		last = next;
 		next = &r->slots[last->next];
 		pkts[n++] = last->pkt;
-		bytes += charge_of(last);
+		bytes += last->bytes;
 	} while (n < most && bytes < deficit_bytes && next->arrival_ns > young_ns);
 
 	key->deficit_bytes -= bytes;

@@ -16,13 +16,19 @@ enum {
 	BURSTS = 10000,
 	ROUNDS = 15,
 	BUDGET = 8192,
+	FLOW_KEY_WORDS = 6, /* room for IPv6 in a VLAN, as `key flow` has */
 	ARRIVAL_GAP_NS = 60,
 };
 
-static const struct weir_reliever_params plain = { .count = 8, .budget = BUDGET };
-static const struct weir_reliever_params full = {
-	.count = 1024, .budget = BUDGET, .fair = true, .codel = true, .newcomers_ppm = 250000
-};
+static const struct weir_reliever_params plain = { .count = 8,
+						   .budget = BUDGET,
+						   .key_words = FLOW_KEY_WORDS };
+static const struct weir_reliever_params full = { .count = 1024,
+						  .budget = BUDGET,
+						  .key_words = FLOW_KEY_WORDS,
+						  .fair = true,
+						  .codel = true,
+						  .newcomers_ppm = 250000 };
 
 static const struct scenario {
 	const char *name;
@@ -94,31 +100,14 @@ static double time_round(struct weir_reliever *reliever, uint32_t flows, struct 
 	return (double)(clock_ns() - start_ns) / (BURSTS * BURST);
 }
 
-static struct weir_reliever *create(const struct scenario *scenario, uint32_t key_words)
+static void measure(const struct scenario *scenario)
 {
 	const struct weir_reliever_hooks hooks = { (void *)scenario, on_drop, on_group, on_mark };
-	struct weir_reliever_params params = *scenario->params;
-
-	params.key_words = key_words;
-	struct weir_reliever *reliever = weir_reliever_create(&params, &hooks);
+	struct weir_reliever *reliever = weir_reliever_create(scenario->params, &hooks);
 
 	if (!reliever)
 		abort();
-	return reliever;
-}
-
-static double bytes_per_packet(const struct scenario *scenario, uint32_t key_words)
-{
-	struct weir_reliever *reliever = create(scenario, key_words);
 	const double bytes = (double)weir_reliever_memory_bytes(reliever);
-
-	weir_reliever_destroy(reliever);
-	return bytes / BUDGET;
-}
-
-static void measure(const struct scenario *scenario)
-{
-	struct weir_reliever *reliever = create(scenario, 2);
 	struct weir_rng rng = { 1 };
 	uint64_t now_ns = 0;
 	double best_ns = 1e9, making_ns = 1e9;
@@ -131,14 +120,12 @@ static void measure(const struct scenario *scenario)
 		making_ns = WEIR_MIN(making_ns, without_ns);
 	}
 	weir_reliever_destroy(reliever);
-	printf("%-36s %10.1f %18.1f %18.1f\n", scenario->name, best_ns - making_ns,
-	       bytes_per_packet(scenario, 2), bytes_per_packet(scenario, 5));
+	printf("%-36s %10.1f %14.1f\n", scenario->name, best_ns - making_ns, bytes / BUDGET);
 }
 
 int main(int argc, char **argv)
 {
-	printf("%-36s %10s %18s %18s\n", "", "ns/arrival", "bytes, 2-word keys",
-	       "bytes, 5-word keys");
+	printf("%-36s %10s %14s\n", "", "ns/arrival", "bytes/packet");
 	for (size_t i = 0; i < WEIR_LENGTH(scenarios); i++)
 		if (argc < 2 || strtoul(argv[1], NULL, 10) == i)
 			measure(&scenarios[i]);

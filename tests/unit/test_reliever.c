@@ -178,7 +178,7 @@ static void an_absurd_length_costs_a_bounded_number_of_turns(void **state)
 	offer(1, 0, 3);
 	b.bytes = 1514;
 	offer(2, 0, 1000);
-	serve(200);
+	serve(60);
 	assert_int_equal(b.sent[1], 2);
 }
 
@@ -390,6 +390,12 @@ static void a_full_table_loses_no_key_to_collisions(void **state)
 	}
 }
 
+static void a_plain_reliever_takes_at_most_128_bytes_a_packet(void **state)
+{
+	start(.count = 8, .budget = 8192, .key_words = 6);
+	assert_in_range(weir_reliever_memory_bytes(b.reliever), 8192 * sizeof(void *), 8192 * 128);
+}
+
 static void vector_and_portable_tag_searches_agree(void **state)
 {
 	struct weir_rng rng = { 1 };
@@ -456,6 +462,7 @@ int main(void)
 		cmocka_unit_test(a_key_stays_known_for_a_second_whatever_the_flood),
 		cmocka_unit_test(colliding_hashes_cost_packets_but_never_mix_keys_up),
 		cmocka_unit_test(a_full_table_loses_no_key_to_collisions),
+		cmocka_unit_test(a_plain_reliever_takes_at_most_128_bytes_a_packet),
 		cmocka_unit_test(vector_and_portable_tag_searches_agree),
 		cmocka_unit_test(a_burst_is_treated_like_its_packets_one_by_one),
 	};

@@ -20,7 +20,7 @@ enum {
 	MEMBERS = KEYS + GROUPS, /* groups are numbered after the keys */
 	MAX_BUDGET = 150,
 	STEPS = 1500,
-	SEEDS = 320,
+	SEEDS = 384,
 	TIME_UNIT_NS = 1024, /* CoDel's resolution */
 	TICK_SHIFT = 27,     /* that of the memory of keys, which holds for eight ticks */
 };
@@ -391,7 +391,7 @@ static void step_enqueue(struct weir_reliever *reliever, struct weir_rng *rng, u
 	*packet = (struct packet){
 		.key = weir_rng_below(rng, 1 + weir_rng_below(rng, n_keys)),
 		.group = KEYS + weir_rng_below(rng, GROUPS),
-		.bytes = 60 + weir_rng_below(rng, weir_rng_below(rng, 20) ? 1455 : 9000),
+		.bytes = 60 + weir_rng_below(rng, 140 << weir_rng_below(rng, 7)),
 		.arrival_ns = m.now_ns,
 		.has_ecn = weir_rng_below(rng, 2),
 		.fate = HELD,
@@ -456,7 +456,8 @@ static void drain(struct weir_reliever *reliever)
 
 static struct weir_reliever *start(uint64_t seed, struct weir_rng *rng)
 {
-	const struct weir_reliever_hooks hooks = { NULL, on_drop, on_group, on_mark, on_blocked };
+	const struct weir_reliever_hooks hooks = { NULL, on_drop, on_group, on_mark,
+						   seed & 64 ? on_blocked : NULL };
 
 	memset(&m, 0, sizeof(m));
 	/* CoDel's 32-bit clock wraps during the run. */
@@ -476,6 +477,7 @@ static void run(uint64_t seed)
 	struct weir_rng rng = { seed };
 	struct weir_reliever *reliever = start(seed, &rng);
 	const unsigned n_keys = 1 + weir_rng_below(&rng, KEYS), load = 2 + weir_rng_below(&rng, 7);
+	const unsigned pause = 1 + weir_rng_below(&rng, 4);
 
 	for (unsigned step = 0; step < STEPS; step++) {
 		const unsigned dice = weir_rng_below(&rng, 1000);
@@ -483,9 +485,10 @@ static void run(uint64_t seed)
 		m.now_ns += weir_rng_below(&rng, 2000) * TIME_UNIT_NS;
 		for (unsigned n = weir_rng_below(&rng, load); n; n--)
 			step_enqueue(reliever, &rng, n_keys);
-		step_dequeue(reliever, weir_rng_below(&rng, 3));
+		if (step % pause == 0)
+			step_dequeue(reliever, weir_rng_below(&rng, 3 * pause));
 		if (dice < 100) {
-			step_block(reliever, weir_rng_below(&rng, n_keys), dice < 20);
+			step_block(reliever, weir_rng_below(&rng, n_keys), seed & 64 && dice < 20);
 		} else if (dice < 150) {
 			step_expire(reliever);
 		} else if (dice < 155) {
