@@ -104,20 +104,19 @@ static size_t collect(int fd, uint64_t offset_ns)
 
 	for (; n < MAX_FRAMES && poll(&(struct pollfd){ fd, POLLIN }, 1, DRAINED_AFTER_MS) > 0;
 	     n++) {
-		struct {
-			struct cmsghdr header;
-			struct timespec time;
-		} stamp;
+		_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec))];
+		struct timespec stamp;
 		struct msghdr message = { .msg_iov = &(struct iovec){ frames[n].data, SNAP_BYTES },
 					  .msg_iovlen = 1,
-					  .msg_control = &stamp,
-					  .msg_controllen = sizeof(stamp) };
+					  .msg_control = control,
+					  .msg_controllen = sizeof(control) };
 		const ssize_t bytes = recvmsg(fd, &message, MSG_TRUNC);
 
 		if (bytes < 0)
 			err(1, "recvmsg");
+		memcpy(&stamp, CMSG_DATA((struct cmsghdr *)control), sizeof(stamp));
 		frames[n].bytes = bytes;
-		frames[n].time_ns = ns_of(&stamp.time) - offset_ns;
+		frames[n].time_ns = ns_of(&stamp) - offset_ns;
 	}
 	return n;
 }

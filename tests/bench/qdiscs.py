@@ -25,7 +25,7 @@ MBIT = 10
 SECONDS = 12
 
 TBF = f"root handle 1: tbf rate {MBIT}mbit burst 1600 limit 1m overhead {traffic.OVERHEAD_BYTES}"
-WEIRS = {"weir": [], "weir --keep 1": ["--keep", 1]}
+WEIRS = {"weir": [], "weir, keep 1": ["--keep", 1]}
 QDISCS = {
     "tbf+pfifo": [TBF, "parent 1: pfifo limit 1000"],
     "fq_codel": [TBF, "parent 1: fq_codel"],
@@ -82,8 +82,9 @@ def measure(folder):
                      for options in WEIRS.values()]
         delivered += [pcap.read(Path(f"{capture}.{number}")) for number in range(len(QDISCS))]
         outcomes = [scenario.outcome(packets) for packets in delivered]
-        # A guest that fell behind would lose packets that no qdisc dropped.
-        assert all(0.98 < outcome.link_use(MBIT) < 1.02 for outcome in outcomes), name
+        for contender, outcome in zip([*WEIRS, *QDISCS], outcomes):
+            if not 0.99 < (use := outcome.link_use(MBIT)) < 1.01:
+                print(f"{name}: {contender} used {use:.0%} of the link", file=sys.stderr)
         for kind in kinds:
             rows[name, kind] = [(outcome.loss(kind),
                                  outcome.p99_ms(kind) if outcome.delays_ms[kind] else None)

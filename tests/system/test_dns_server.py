@@ -96,7 +96,7 @@ def test_an_overloaded_server_answers_as_many_and_much_sooner(wire, unbound, liv
     with cpu_limit(unbound, quota_us=1000, period_us=20_000):
         plain = live(*wire.inline, prefix=wire.middle.prefix)
         assert wire.ping(1) == 1
-        capacity, _ = ask(wire, tmp_path, "-q", 2000)
+        capacity, _ = ask(wire, tmp_path, "-q", 1000)
         overload = ("-q", 65000, "-Q", round(4 * capacity))
         unprotected, unprotected_ms = ask(wire, tmp_path, *overload)
         plain.stop()
