@@ -2,6 +2,7 @@
 """`weirctl doctor`, and the systemd unit."""
 
 import json
+import re
 
 import pytest
 
@@ -85,3 +86,19 @@ def test_the_unit_passes_systemd_analyze(tmp_path, drop_in):
                         .replace("=weir $", f"={harness.WEIR} $"))
     done = harness.run("systemd-analyze", "verify", unit)
     assert "weir" not in done.stdout + done.stderr
+
+
+@pytest.mark.bpf
+def test_the_units_capabilities_suffice_to_start_leave_a_bypass_and_take_over(instance, wire, live):
+    unit = (harness.TOP / "packaging/weir@.service").read_text()
+    names = re.search("^CapabilityBoundingSet=(.*)", unit, re.MULTILINE)[1].lower().split()
+    allowed = ",".join(name.replace("cap_", "+") for name in names)
+    prefix = [*wire.middle.prefix, "setpriv", f"--bounding-set=-all,{allowed}"]
+    harness.weirctl("--name", instance, "set shed default 0")  # mounts bpffs, as systemd would
+
+    for _ in range(2):
+        weir = live(*wire.inline, "--driver", "xdp", "--on-exit", "bypass", name=instance,
+                    prefix=prefix)
+        assert wire.ping(3) == 3
+        assert weir.stop()["sent"] >= 6
+        assert wire.ping(3) == 3
