@@ -78,8 +78,9 @@ def cpu_limit(process, quota_us, period_us):
         os.rmdir(group)
 
 
-def ask(wire, folder, *options, seconds=5):
+def ask(wire, folder, outstanding, qps=None, seconds=5):
     """Returns the answers per second and their 95th percentile latency in ms."""
+    options = ["-q", outstanding, *(["-Q", round(qps)] if qps else [])]
     report = wire.client.run("dnsperf", "-s", SERVER_IP, "-d", folder / "queries.txt", "-c", 16,
                              "-l", seconds, "-t", 2, "-b", 4096, "-v", *options).stdout
     latencies = re.findall(r"^> NOERROR \S+ A ([\d.]+)$", report, re.MULTILINE)
@@ -88,6 +89,7 @@ def ask(wire, folder, *options, seconds=5):
     # The server works on after the last query, for as long as its queue lasts.
     answered = len(latencies) / (seconds + float(latencies[-1]))
     print(f"\nasked {sent / seconds:.0f}/s, answered {answered:.0f}/s, p95 {p95_ms:.0f} ms", end="")
+    assert not qps or sent >= 0.9 * qps * seconds, "the machine is too busy to offer the load"
     return answered, p95_ms
 
 
@@ -96,12 +98,12 @@ def test_an_overloaded_server_answers_as_many_and_much_sooner(wire, unbound, liv
     with cpu_limit(unbound, quota_us=1000, period_us=20_000):
         plain = live(*wire.inline, prefix=wire.middle.prefix)
         assert wire.ping(1) == 1
-        capacity, _ = ask(wire, tmp_path, "-q", 1000)
-        overload = ("-q", 65000, "-Q", round(4 * capacity))
-        unprotected, unprotected_ms = ask(wire, tmp_path, *overload)
+        capacity, _ = ask(wire, tmp_path, outstanding=1000)
+        overload = {"outstanding": 65000, "qps": 4 * capacity}
+        unprotected, unprotected_ms = ask(wire, tmp_path, **overload)
         plain.stop()
 
         live(*wire.inline, "-c", EXAMPLE, prefix=wire.middle.prefix)
-        answered, protected_ms = ask(wire, tmp_path, *overload)
+        answered, protected_ms = ask(wire, tmp_path, **overload)
     assert answered >= 0.9 * max(capacity, unprotected)
     assert protected_ms <= unprotected_ms / 5
