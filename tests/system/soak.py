@@ -240,6 +240,7 @@ def main():
         parser.error("a soak takes at least 0.1 minutes")
     if os.geteuid() != 0:
         sys.exit("scripts/soak needs root, for network namespaces")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that it cleans up
     with contextlib.ExitStack() as cleanup:
         return 0 if soak(cleanup, 60 * args.minutes, args.seed) else 1
 
