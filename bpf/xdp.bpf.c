@@ -15,6 +15,8 @@
 /* Enough for any key without payload, and for protection. */
 #define HEADER_COPY_BYTES (WEIR_HEADER_BYTES_MAX + 16)
 
+#define PAYLOAD_WORDS_MAX (WEIR_KEY_PAYLOAD_BYTES_MAX / 8)
+
 WEIR_ARRAY(struct weir_meta, 1) meta SEC(".maps");
 WEIR_ARRAY(struct weir_shed_word, WEIR_SHED_SLOTS) shed SEC(".maps");
 WEIR_ARRAY(struct weir_shed_timer, WEIR_SHED_SLOTS) shed_timers SEC(".maps");
@@ -103,7 +105,8 @@ STEP int hash_headers(struct scratch *frame, const struct weir_xdp_rule *rule)
 
 STEP int hash_payload(struct scratch *frame, const struct weir_xdp_rule *rule, uint32_t index)
 {
-	if (frame && rule && index < WEIR_KEY_PAYLOAD_BYTES_MAX / 8)
+	if (frame && rule && index < PAYLOAD_WORDS_MAX &&
+	    index < weir_key_payload_words(&rule->layout))
 		frame->hash_state = weir_shed_hash_add(
 			frame->hash_state,
 			weir_key_payload_word(&rule->layout, &frame->packet, frame->data, index));
@@ -118,7 +121,8 @@ WEIR_INLINE uint32_t place_of(struct scratch *frame, const struct weir_xdp_rule 
 	if (!rule->by_key)
 		return weir_shed_hash_fragment(rule->hash_start, &frame->packet, frame->data);
 	hash_headers(frame, rule);
-	for (uint32_t i = 0; i < weir_key_payload_words(&rule->layout); i++)
+	/* A constant count, since the verifier of Linux 6.1 finds no end to any other. */
+	for (uint32_t i = 0; i < PAYLOAD_WORDS_MAX; i++)
 		hash_payload(frame, rule, i);
 	return weir_shed_hash_end(frame->hash_state);
 }

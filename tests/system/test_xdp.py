@@ -5,6 +5,7 @@ import fcntl
 import math
 import os
 import select
+import shutil
 import struct
 import time
 
@@ -12,6 +13,7 @@ import pytest
 
 import frames
 import harness
+import vm
 from test_parser import readable
 
 pytestmark = pytest.mark.bpf
@@ -188,3 +190,10 @@ def test_tags_that_a_veth_carries_beside_the_frame_cross_once_weirs_advice_is_ta
     wire.client.run("ethtool", "-K", "c0", "txvlan", "off")
     sender, receiver, tagged = wire.client.raw("v0"), wire.server.raw("s0"), frames.udp(vlans=[5])
     assert harness.wait_for(lambda: sender.send(tagged) or receiver.receive(timeout=0.1)) == tagged
+
+
+@pytest.mark.slow
+def test_debians_kernel_accepts_the_program_and_agrees_too(tmp_path):
+    """Its verifier is older than the host's may be, and bounds fewer loops."""
+    status = vm.run(f"{shutil.copy(PROBE, tmp_path)} guest", tmp_path, cpus=1)
+    assert status == 0, (tmp_path / "vm.log").read_text()
