@@ -89,6 +89,29 @@ static void nothing_older_than_max_age_leaves_after_a_stall(void **state)
 	assert_int_equal(rig_stats()->dropped[WEIR_DROP_EXPIRED], 5);
 }
 
+static void protected_packets_do_not_expire(void **state)
+{
+	rig_change(PORTS "; stage add r relieve count 8 max-age 10ms; connect in r out");
+	rig.ports[1].allowance = 0;
+	rig_offer(0, RIG_ARP, 1);
+	rig_offer(0, 1, 1);
+	rig_run(20 * MS);
+	rig.ports[1].allowance = RIG_ANY;
+	rig_drain(2);
+	rig_expect(1, "arp:1");
+}
+
+static void protected_packets_wait_in_the_reliever_by_protocol(void **state)
+{
+	rig_change(PORTS "rate 1mbit; stage add r relieve count 1; stage add v valve threshold 2;"
+			 "connect in r v out");
+	rig_offer(0, RIG_BGP, 100);
+	rig_offer(0, RIG_ARP, 1);
+	assert_int_equal(rig_stage("out")->held_pkts, 2);
+	rig_run(4 * MS);
+	assert_int_equal(rig.ports[1].last_number[RIG_ARP], 1);
+}
+
 static void several_inputs_are_served_in_turn(void **state)
 {
 	unsigned counts[3] = { 0 };
@@ -237,6 +260,8 @@ int main(void)
 		RIG_STEPPED(anywhere_else_a_blocked_key_stops_all_input),
 		RIG_STEPPED(a_dropped_packet_completes_at_every_valve),
 		RIG_STEPPED(nothing_older_than_max_age_leaves_after_a_stall),
+		RIG_STEPPED(protected_packets_do_not_expire),
+		RIG_STEPPED(protected_packets_wait_in_the_reliever_by_protocol),
 		RIG_STEPPED(several_inputs_are_served_in_turn),
 		RIG_STEPPED(a_full_output_stalls_a_branch_unless_it_has_a_reliever),
 		RIG_STEPPED(a_protected_flood_gets_a_tenth_and_spares_arp),

@@ -49,6 +49,16 @@ static void a_lower_count_drops_the_oldest_as_relieved(void **state)
 	assert_int_equal(rig_stats()->dropped[WEIR_DROP_RELIEVED], 80);
 }
 
+static void a_new_threshold_counts_what_is_in_flight(void **state)
+{
+	fill();
+	rig_change("set stage v threshold 30");
+	assert_int_equal(rig_stage("v")->in_flight_pkts, 30);
+	rig_change("set stage v threshold 2");
+	rig_run(40 * MS);
+	assert_int_equal(rig_stage("v")->in_flight_pkts, 2);
+}
+
 static void a_new_rate_applies_at_once(void **state)
 {
 	fill();
@@ -141,6 +151,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_STEPPED(new_options_keep_packets_counters_and_pace),
 		RIG_STEPPED(a_lower_count_drops_the_oldest_as_relieved),
+		RIG_STEPPED(a_new_threshold_counts_what_is_in_flight),
 		RIG_STEPPED(a_new_rate_applies_at_once),
 		RIG_STEPPED(a_deleted_stage_hands_its_packets_on),
 		RIG_STEPPED(a_loose_end_makes_its_sender_wait),
