@@ -4,9 +4,14 @@
 #include "bpf/shed_vars.h"
 #include "cli/config.h"
 #include "core/shedder.h"
-#include "xdp.skel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+/* Declared again, or clang's analyser assumes that a system function frees nothing. */
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *skeleton);
+
+#include "xdp.skel.h"
 
 struct weir_xdp_program {
 	struct weir_xdp_bpf *object;

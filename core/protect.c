@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "core/protect.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it starts with a designator */
 #define PORT(number) [(number)&0xff] = ((number)&0xff) << 8 | (number) >> 8
 
 const uint16_t weir_protect_ports[256] = {

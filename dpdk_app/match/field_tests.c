@@ -99,10 +99,10 @@ static uint16_t lift(struct lifter *lifter, struct registers at)
 		switch (insn->code) {
 		case BPF_RET | BPF_K:
 			return insn->k ? WEIR_FIELD_ACCEPT : WEIR_FIELD_REJECT;
-		case BPF_LD | BPF_ABS | BPF_W:
+		case BPF_LD | BPF_ABS: /* BPF_W is zero */
 		case BPF_LD | BPF_ABS | BPF_H:
 		case BPF_LD | BPF_ABS | BPF_B:
-		case BPF_LD | BPF_IND | BPF_W:
+		case BPF_LD | BPF_IND:
 		case BPF_LD | BPF_IND | BPF_H:
 		case BPF_LD | BPF_IND | BPF_B:
 			if (!load(lifter, &at, insn))

@@ -58,12 +58,13 @@ static void random_shedding_lands_within_4_sigma(void **state)
 	for (size_t i = 0; i < WEIR_LENGTH(fractions) * WEIR_LENGTH(sizes); i++) {
 		struct weir_shedder shedder = shedder_of(NULL, 0, i);
 		const unsigned n = sizes[i % 3];
+		const int32_t ppm = fractions[i / 3];
 		unsigned total = 0, dropped = 0;
 
 		for (; total < 100000; total += n)
-			dropped += __builtin_popcountll(
-				weir_shedder_burst(&shedder, frames, n, fractions[i / 3]));
-		assert_within_4_sigma(dropped, total, fractions[i / 3] / 1e6);
+			dropped +=
+				__builtin_popcountll(weir_shedder_burst(&shedder, frames, n, ppm));
+		assert_within_4_sigma(dropped, total, ppm / 1e6);
 	}
 }
 
