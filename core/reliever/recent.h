@@ -78,15 +78,19 @@ static inline void recent_keep(struct recent *recent, uint64_t hash, uint32_t ti
 WEIR_INLINE bool recent_see(struct recent *recent, uint64_t hash, uint32_t tick)
 {
 	struct recent_bucket *const bucket = recent_bucket(recent, hash);
-	uint32_t *const once = &bucket->once[hash % RECENT_WAYS];
 	const uint32_t entry = recent_entry(hash, tick);
-	bool known = recent_matches(*once, entry);
+	bool known = false;
 
 	for (unsigned way = 0; way < RECENT_WAYS; way++)
-		known |= recent_matches(bucket->twice[way], entry);
-	if (known)
+		known |= recent_matches(bucket->twice[way], entry) ||
+			 recent_matches(bucket->once[way], entry);
+	if (known) {
 		recent_keep(recent, hash, tick);
-	else
-		*once = entry;
-	return known;
+		return true;
+	}
+	/* A queue, since two keys that took turns in one place would both stay newcomers. */
+	for (unsigned way = RECENT_WAYS - 1; way; way--)
+		bucket->once[way] = bucket->once[way - 1];
+	bucket->once[0] = entry;
+	return false;
 }

@@ -42,8 +42,10 @@ static int check_options(const struct weir_ports_options *options, struct weir_e
 		return -EINVAL;
 	if (!options->interfaces[0])
 		return options->driver ? weir_fail(err, -EINVAL, "--driver needs --inline") : 0;
-	if (options->bypass_on_exit && options->driver && strcasecmp(options->driver, "xdp") != 0)
-		return weir_fail(err, -EINVAL, "--on-exit bypass needs --driver xdp");
+	if ((options->bypass_on_exit || options->bypass_on_failure) && options->driver &&
+	    strcasecmp(options->driver, "xdp") != 0)
+		return weir_fail(err, -EINVAL, "--on-%s bypass needs --driver xdp",
+				 options->bypass_on_exit ? "exit" : "failure");
 	if (options->portmask)
 		return weir_fail(err, -EINVAL, "--portmask does not apply to --inline");
 	if (options->max_pkt_len)

@@ -29,7 +29,8 @@ struct weir_ports_options {
 	struct weir_maps *maps;
 	bool check;       /* ports can be planned but not opened, and no device is touched */
 	bool link_follow; /* --link-follow: a link that goes down takes its partner's down */
-	bool block_on_failure, bypass_on_exit; /* --on-failure block, --on-exit bypass */
+	bool block_on_failure, bypass_on_failure; /* --on-failure, if it was given */
+	bool bypass_on_exit;
 	/* As in testpmd. weir_ports_create checks them. */
 	uint64_t portmask;
 	unsigned rxq, txq, rxd, txd, mbuf_size, max_pkt_len;

@@ -56,6 +56,8 @@ static struct weir_ports_options ports_options(const struct weir_app *app)
 		.check = args->check,
 		.link_follow = args->link_follow,
 		.block_on_failure = args->on_failure && strcasecmp(args->on_failure, "block") == 0,
+		.bypass_on_failure =
+			args->on_failure && strcasecmp(args->on_failure, "bypass") == 0,
 		.bypass_on_exit = args->on_exit && strcasecmp(args->on_exit, "bypass") == 0,
 		.portmask = args->portmask,
 		.rxq = args->rxq,

@@ -361,6 +361,25 @@ static void a_key_stays_known_for_a_second_whatever_the_flood(void **state)
 	assert_false(is_known_after(1250 * MS, 100));
 }
 
+static void keys_that_take_turns_in_one_bucket_become_known(void **state)
+{
+	start(.count = 10, .budget = 100, .newcomers_ppm = 250000);
+	b.hash_mask = 0xfffffffc;
+	for (uint32_t key = 1; key <= 2; key++) {
+		offer(key, 0, 1);
+		serve(1);
+	}
+	b.hash_mask = UINT64_MAX;
+	for (uint32_t key = 100; key < 150; key++)
+		offer(key, 0, 1);
+	b.hash_mask = 0xfffffffc;
+	offer(1, 0, 1);
+	offer(2, 0, 1);
+	for (int i = 0; i < 10; i++)
+		next();
+	assert_int_equal(b.sent[1] + b.sent[2], 4);
+}
+
 static void colliding_hashes_cost_packets_but_never_mix_keys_up(void **state)
 {
 	start(.count = 2, .budget = 4096);
@@ -460,6 +479,7 @@ int main(void)
 		cmocka_unit_test(newcomers_get_their_share_and_what_is_left_idle),
 		cmocka_unit_test(newcomers_keep_their_share_of_the_budget),
 		cmocka_unit_test(a_key_stays_known_for_a_second_whatever_the_flood),
+		cmocka_unit_test(keys_that_take_turns_in_one_bucket_become_known),
 		cmocka_unit_test(colliding_hashes_cost_packets_but_never_mix_keys_up),
 		cmocka_unit_test(a_full_table_loses_no_key_to_collisions),
 		cmocka_unit_test(a_plain_reliever_takes_at_most_128_bytes_a_packet),
