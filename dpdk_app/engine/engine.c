@@ -64,10 +64,35 @@ void weir_engine_destroy(struct weir_engine *engine)
 	free(engine);
 }
 
-static int check_pool(const struct weir_engine *engine, const struct weir_graph *graph,
+/* Packets that a change would leave waiting in inboxes, beyond what the new stages hold. */
+static uint64_t count_surplus(struct weir_engine *engine, const struct weir_graph *graph)
+{
+	const struct weir_stats *stats;
+	uint64_t surplus;
+
+	if (!engine->pool_mbufs)
+		return 0;
+	stats = weir_engine_stats(engine);
+	surplus = stats->held;
+	for (unsigned i = 0; i < graph->n_nodes; i++) {
+		const struct weir_stage *old = graph->nodes[i]->stage->old;
+		uint64_t *held, covered;
+
+		if (!old)
+			continue;
+		held = &stats->stages[old - engine->graph->stages].held_pkts;
+		covered = WEIR_MIN(*held, weir_node_capacity_pkts(graph->nodes[i]));
+		*held -= covered;
+		surplus -= covered;
+	}
+	/* The backlogs before each stage are in the pool already. */
+	return surplus - WEIR_MIN(surplus, (uint64_t)graph->n_nodes * WEIR_BURST_MAX);
+}
+
+static int check_pool(struct weir_engine *engine, const struct weir_graph *graph,
 		      struct weir_err *err)
 {
-	const uint64_t needed = weir_graph_mbufs(graph);
+	const uint64_t needed = weir_graph_mbufs(graph) + count_surplus(engine, graph);
 	const unsigned have = engine->pool_mbufs ? engine->pool_mbufs : engine->params.total_mbufs;
 
 	if (have && needed > have)

@@ -32,7 +32,10 @@ struct weir_stage {
 
 	unsigned first_queue;          /* tx */
 	_Atomic uint64_t wire_free_ns; /* tx: the one wire that its channels share */
-	int shed_slot;                 /* shed; negative until registered */
+	/* tx: the channels take turns on it. A bit for each that waits, and the last to send. */
+	_Atomic uint64_t wire_waiters;
+	_Atomic unsigned wire_user;
+	int shed_slot; /* shed; negative until registered */
 	const volatile struct weir_shed_word *shed_word;
 	struct weir_match *match; /* shed and branch; may be NULL */
 

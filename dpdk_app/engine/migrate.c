@@ -105,6 +105,61 @@ static bool retires_a_valve(const struct weir_graph *graph, const struct weir_gr
 	return false;
 }
 
+struct ticket_recall {
+	struct weir_sieve sieve;
+	const struct weir_node *node;
+	unsigned position[WEIR_STAGES_MAX]; /* of each stage in the graph's order */
+};
+
+/* A valve that a change has put after its own packets would wait for them for ever. */
+static bool recall_tickets(struct weir_sieve *sieve, struct rte_mbuf *pkt)
+{
+	const struct ticket_recall *recall = (struct ticket_recall *)sieve;
+	const struct weir_graph *graph = recall->node->graph;
+	const unsigned here = recall->position[recall->node->stage - graph->stages];
+	struct weir_pkt_meta *meta = weir_meta(pkt);
+	uint32_t *tickets = weir_meta_cold(pkt)->tickets;
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < meta->n_tickets; i++) {
+		const struct weir_node *valve = graph->valves[weir_ticket_valve(tickets[i])];
+
+		if (recall->position[valve->stage - graph->stages] < here)
+			tickets[kept++] = tickets[i];
+		else
+			weir_tickets_return(graph, NULL, &tickets[i], 1, WEIR_FATE_DROPPED);
+	}
+	meta->n_tickets = kept;
+	return false;
+}
+
+static bool has_new_edge(const struct weir_graph *graph, const struct weir_graph *old)
+{
+	for (const struct weir_stage *stage = graph->stages;
+	     stage < graph->stages + graph->n_stages; stage++) {
+		for (unsigned k = 0; k < stage->config->n_outputs; k++) {
+			const struct weir_stage *to = weir_stage_output(graph, stage, k);
+
+			if (to && (!stage->old || !to->old ||
+				   to->old != weir_stage_output(old, stage->old, k)))
+				return true;
+		}
+	}
+	return false;
+}
+
+static void recall_overtaken_tickets(const struct weir_graph *graph)
+{
+	struct ticket_recall recall = { .sieve = { recall_tickets } };
+
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		recall.position[graph->order[i]] = i;
+	for (unsigned i = 0; i < graph->n_nodes; i++) {
+		recall.node = graph->nodes[i];
+		weir_node_extract(graph->nodes[i], &recall.sieve);
+	}
+}
+
 static const struct weir_stage *find_by_id(const struct weir_graph *graph, uint64_t id)
 {
 	for (unsigned i = 0; i < graph->n_stages; i++)
@@ -214,4 +269,6 @@ void weir_graph_migrate(struct weir_graph *graph, struct weir_graph *old,
 			hand_over(graph, old, &old->stages[old->order[i]], orphans);
 	for (unsigned i = 0; i < graph->n_stages; i++)
 		deal(&graph->stages[i]);
+	if (has_new_edge(graph, old))
+		recall_overtaken_tickets(graph);
 }

@@ -28,6 +28,9 @@
  */
 #define LEAD_NS (20 * WEIR_NS_PER_US)
 
+/* A channel whose turn it is loses it when it leaves the wire idle for this long. */
+#define TURN_GRACE_NS WEIR_NS_PER_MS
+
 struct tx {
 	struct weir_node node;
 	struct weir_wire *wire;
@@ -41,6 +44,8 @@ struct tx {
 
 	struct weir_pacer pacer;
 	uint64_t lead_ns;
+	bool shares_wire;        /* with other channels */
+	uint64_t turn_ns;        /* the round of its last turn */
 	uint32_t long_bytes;     /* about the longest of recent packets */
 	uint64_t empty_since_ns; /* the last poll, if nothing was queued then or since */
 	/* Of the packet that has started on the wire and not yet ended. */
@@ -68,6 +73,7 @@ static int tx_init(struct weir_node *node, const struct weir_node *old, struct w
 	tx->lead_ns = node->graph->params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
 	tx->long_bytes = RTE_ETHER_MAX_LEN;
 	tx->paced = options->rate.per_s > 0;
+	tx->shares_wire = tx->paced && stage->n_channels > 1;
 	if (tx->paced)
 		weir_pacer_init(&tx->pacer, &stage->wire_free_ns, (double)options->rate.per_s,
 				options->rate.packets, options->overhead_bytes);
@@ -79,6 +85,29 @@ static int tx_init(struct weir_node *node, const struct weir_node *old, struct w
 static uint64_t wire_now_ns(const struct tx *tx)
 {
 	return tx->node.lcore->now_ns + tx->lead_ns;
+}
+
+/* Without turns, the channel that is polled first could keep the wire for ever. */
+static bool has_turn(const struct tx *tx)
+{
+	const struct weir_node *node = &tx->node;
+	const uint64_t now_ns = node->lcore->now_ns;
+	uint64_t waiters, later;
+
+	if (!tx->shares_wire || tx->turn_ns == now_ns ||
+	    weir_pacer_free_ns(&tx->pacer) + TURN_GRACE_NS < now_ns)
+		return true;
+	waiters = node->stage->wire_waiters | 1ULL << node->channel;
+	later = waiters & ~weir_burst_mask(node->stage->wire_user + 1);
+	return (unsigned)__builtin_ctzll(later ? later : waiters) == node->channel;
+}
+
+static void ask_for_turn(const struct tx *tx, bool wanted)
+{
+	const uint64_t own = 1ULL << tx->node.channel;
+
+	if (wanted != !!(tx->node.stage->wire_waiters & own))
+		tx->node.stage->wire_waiters ^= own;
 }
 
 static void end_wire_packet(struct tx *tx)
@@ -117,6 +146,10 @@ static unsigned transmit(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 {
 	struct weir_lcore *lcore = tx->node.lcore;
 
+	if (tx->shares_wire) {
+		tx->turn_ns = lcore->now_ns;
+		tx->node.stage->wire_user = tx->node.channel;
+	}
 	n = tx->wire->ops->transmit(tx->wire, tx->port, tx->queue, pkts, n, lcore->now_ns);
 	if (n) {
 		tx->node.counters.out_pkts += n;
@@ -225,7 +258,7 @@ uint32_t weir_tx_room_now(const struct weir_node *node)
 	const struct tx *tx = weir_node_as(const struct tx, node);
 	uint64_t due;
 
-	if (!tx->paced || !tx->lead_ns || !is_clear(tx) || tx->refused_since_ns)
+	if (!tx->paced || !tx->lead_ns || !is_clear(tx) || tx->refused_since_ns || !has_turn(tx))
 		return 0;
 	due = weir_pacer_due(&tx->pacer, tx->long_bytes, wire_now_ns(tx));
 	return WEIR_MIN(due, WEIR_ROOM_AMPLE);
@@ -349,6 +382,7 @@ static void probe(struct tx *tx, struct weir_pkt_list *fifo)
 {
 	const uint64_t now_ns = tx->node.lcore->now_ns;
 	const uint64_t sent_before = tx->node.counters.out_pkts;
+	struct weir_pkt_list *other = fifo == &tx->fifo ? &tx->protected_fifo : &tx->fifo;
 	struct rte_mbuf *skipped[WEIR_BURST_MAX];
 	unsigned n_skipped;
 
@@ -357,12 +391,12 @@ static void probe(struct tx *tx, struct weir_pkt_list *fifo)
 		tx->refused_since_ns = 0;
 		return;
 	}
-	if (now_ns - tx->probe_ns < PROBE_NS || fifo->n < 2)
+	if (now_ns - tx->probe_ns < PROBE_NS || (fifo->n < 2 && !other->n))
 		return;
 	tx->probe_ns = now_ns;
-	n_skipped = weir_list_take(fifo, skipped,
-				   1 + tx->n_probes++ % WEIR_MIN(fifo->n - 1, WEIR_BURST_MAX));
-	send_from(tx, fifo, 1);
+	n_skipped = weir_list_take(
+		fifo, skipped, 1 + tx->n_probes++ % WEIR_MIN(fifo->n - !other->n, WEIR_BURST_MAX));
+	send_from(tx, fifo->n ? fifo : other, 1);
 	if (tx->node.counters.out_pkts != sent_before)
 		weir_node_drop(&tx->node, skipped, n_skipped, WEIR_DROP_TX_ERROR);
 	else
@@ -383,7 +417,7 @@ static void serve(struct tx *tx, bool may_overdraw)
 		tx->refused_since_ns = 0;
 		return;
 	}
-	while (!wire_busy(tx)) {
+	while (!wire_busy(tx) && has_turn(tx)) {
 		const bool protect = tx->protected_fifo.n &&
 				     (tx->protected_credit > 0 || (may_overdraw && !tx->fifo.n));
 		struct weir_pkt_list *fifo = protect ? &tx->protected_fifo : &tx->fifo;
@@ -481,6 +515,8 @@ static uint64_t tx_poll(struct weir_node *node)
 			weir_pacer_idle(&tx->pacer, tx->empty_since_ns, now_ns);
 		tx->empty_since_ns = now_ns;
 	}
+	if (tx->shares_wire)
+		ask_for_turn(tx, tx->fifo.n || tx->protected_fifo.n);
 	return tx->n_wire_tickets ? WEIR_MIN(next_ns, tx->wire_end_ns - tx->lead_ns) : next_ns;
 }
 

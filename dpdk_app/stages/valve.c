@@ -13,7 +13,7 @@
 
 /* Flights that a valve with `threshold off` can tell apart. It closes when they are used up. */
 #define UNLIMITED_FLIGHTS 65536
-#define MIN_FLIGHTS 1024
+#define MIN_FLIGHTS 4096
 
 /*
  * `threshold auto` allows two packets for each port, one on the wire and one
@@ -134,8 +134,10 @@ static void choose_auto_threshold(struct valve *valve)
 static bool can_keep(const struct valve *valve, const struct valve *old)
 {
 	const struct weir_valve_options *now = valve->options, *before = old->options;
+	const int64_t needed =
+		valve->threshold ? WEIR_MIN(valve->threshold, valve->capacity) : valve->capacity;
 
-	return valve->capacity <= old->capacity && now->per_key == before->per_key &&
+	return needed <= old->capacity && now->per_key == before->per_key &&
 	       now->reply == before->reply && weir_key_spec_equal(&now->key, &before->key);
 }
 

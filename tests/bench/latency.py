@@ -66,7 +66,8 @@ class Bench:
         own, peer = ([statistics.median(run[side][name] for run in runs) for name in PERCENTILES]
                      for side in (0, 1))
         added = [a - b for a, b in zip(own, peer)]
-        return [size, load, *(" / ".join(f"{us:.1f}" for us in each) for each in (own, peer, added))]
+        return [size, load,
+                *(" / ".join(f"{us:.1f}" for us in each) for each in (own, peer, added))]
 
     def idle_share(self, *arguments):
         def cpu_ns(pid):

@@ -55,7 +55,8 @@ class Case(NamedTuple):
 CASES = {
     "clear": Case("Default pipeline, clear", ["--shed", "0"]),
     "shed": Case("Default pipeline, shedding 30%", ["--shed", "0.3"]),
-    "connection": Case("Shedding 30% by `connection`", ["--shed", "0.3", "--shed-by", "connection"]),
+    "connection": Case("Shedding 30% by `connection`",
+                       ["--shed", "0.3", "--shed-by", "connection"]),
     "match": Case("Shedding 30% with one simple `match`", ["--shed", "0.3", *commands(
         'set stage shed0 match "udp dst port 2000 and src net 10.0.0.0/8"')]),
     "relieve": Case("`relieve count 8 budget 8192`, paced", commands(*RELIEVE), pace=0.25,

@@ -112,6 +112,32 @@ static void with_no_tx_left_packets_go_straight_to_their_port(void **state)
 	assert_int_equal(rig_stats()->dropped[WEIR_DROP_TX_ERROR], 40);
 }
 
+static void a_valve_does_not_wait_for_packets_that_are_now_before_it(void **state)
+{
+	rig_change("stage add in rx port 0; stage add r relieve count 100;"
+		   "stage add v valve threshold 8; stage add out tx port 1; connect in v r");
+	rig_offer(0, 1, 20);
+	rig_change("disconnect in v; disconnect v r; connect in r v out");
+	all_arrive(20);
+}
+
+static void the_pool_must_also_cover_what_a_deleted_stage_leaves(void **state)
+{
+	const char *swap =
+		"stage del r; stage add q relieve count 1 budget 40000; connect in q out";
+	struct weir_err err;
+
+	rig.ports[1].allowance = 0;
+	rig_change("stage add in rx port 0; stage add r relieve count 40000 budget 40000;"
+		   "stage add out tx port 1; connect in r out");
+	rig_stream(0, 0, 4, 40000);
+	rig_run(MS);
+	assert_int_not_equal(rig_try(swap, &err), 0);
+	rig.ports[1].allowance = RIG_ANY;
+	all_arrive(40000);
+	assert_int_equal(rig_try(swap, &err), 0);
+}
+
 static void a_refused_change_changes_nothing(void **state)
 {
 	static const char *const refusals[][2] = {
@@ -157,6 +183,8 @@ int main(void)
 		RIG_STEPPED(a_loose_end_makes_its_sender_wait),
 		RIG_STEPPED(a_wholly_new_pipeline_inherits_by_port),
 		RIG_STEPPED(with_no_tx_left_packets_go_straight_to_their_port),
+		RIG_STEPPED(a_valve_does_not_wait_for_packets_that_are_now_before_it),
+		RIG_STEPPED(the_pool_must_also_cover_what_a_deleted_stage_leaves),
 		RIG_STEPPED(a_refused_change_changes_nothing),
 		RIG_STEPPED(a_path_with_too_many_valves_is_refused),
 	};

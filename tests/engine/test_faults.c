@@ -44,6 +44,16 @@ static void a_packet_refused_for_ever_is_dropped_and_the_rest_go(void **state)
 	assert_int_equal(rig_stats()->dropped[WEIR_DROP_TX_ERROR], 1);
 }
 
+static void a_refused_protected_packet_does_not_hold_up_the_others(void **state)
+{
+	configure("2", "");
+	rig.ports[1].poison = (struct rig_packet){ RIG_ARP, 1 };
+	rig_offer(0, RIG_ARP, 1);
+	rig_offer(0, 1, 3);
+	rig_run(100 * MS);
+	rig_expect(1, "1:1 1:2 1:3");
+}
+
 static void with_nothing_behind_it_a_refused_packet_goes_after_ten_seconds(void **state)
 {
 	configure("1", "");
@@ -138,6 +148,7 @@ int main(void)
 		RIG_STEPPED(short_counts_lose_nothing),
 		RIG_STEPPED(a_stall_earns_no_burst),
 		RIG_STEPPED(a_packet_refused_for_ever_is_dropped_and_the_rest_go),
+		RIG_STEPPED(a_refused_protected_packet_does_not_hold_up_the_others),
 		RIG_STEPPED(with_nothing_behind_it_a_refused_packet_goes_after_ten_seconds),
 		RIG_STEPPED(a_frame_too_long_for_the_port_is_counted),
 		RIG_STEPPED(a_link_flap_drops_what_meets_it),

@@ -117,6 +117,18 @@ static void with_rss_each_channel_has_its_own_queues(void **state)
 	cross(n_packets / 10, 25, NULL);
 }
 
+static void channels_on_one_lcore_take_turns_on_the_wire(void **state)
+{
+	rig.ports[0].max_queues = rig.ports[1].max_queues = 3;
+	rig_change(PIPELINE "parallel p width 3 key flow in s r v out; set stage out rate 200pps;"
+			    "set lcore 1 tags only; tag in only; colocate in s r v out");
+	rig_stream(0, 0, 3, 3000);
+	RIG_AWAIT(rig.ports[1].last_number[1] >= 20 && rig.ports[1].last_number[2] >= 20 &&
+		  rig.ports[1].last_number[0] >= 20);
+	/* One after the other, the third channel would have had to wait for 2000. */
+	assert_in_range(rig.ports[1].sent, 60, 1500);
+}
+
 static void move_stages(unsigned step)
 {
 	static const char *const names[] = { "in", "s", "r", "v", "out" };
@@ -221,6 +233,7 @@ int main(void)
 		RIG_LIVE(a_pipeline_may_be_split_at_every_edge_at_once),
 		RIG_LIVE(three_channels_keep_order_while_leases_move),
 		RIG_LIVE(with_rss_each_channel_has_its_own_queues),
+		RIG_LIVE(channels_on_one_lcore_take_turns_on_the_wire),
 		RIG_LIVE(stages_move_in_flight_with_their_queues),
 		RIG_LIVE(a_thousand_changes_lose_no_packet),
 		RIG_LIVE(stopping_keeps_what_is_held),
