@@ -190,6 +190,7 @@ def test_an_agent_waits_for_its_server_and_outlives_its_storage_and_pins(cleanup
     assert "cannot connect" in weirctl("--fleet", server.url, "show shed", status=1).stderr
     job(server.start(), "set shed default 0.3")
     wait_for_fraction([member], 0.3)
+    member.wait_for_log("joined")  # fractions are applied before that
 
     server.kill()
     shutil.rmtree(server.store)
