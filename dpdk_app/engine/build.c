@@ -174,6 +174,7 @@ int weir_graph_build(struct weir_graph *graph, struct weir_err *err)
 	unsigned n_grouped = 0;
 	int ret;
 
+	graph->n_nodes = 0;
 	graph->nodes = calloc(WEIR_NODES_MAX, sizeof(*graph->nodes));
 	graph->by_lcore = calloc(WEIR_NODES_MAX, sizeof(*graph->by_lcore));
 	graph->reply_valves = calloc(WEIR_VALVE_IDS, sizeof(*graph->reply_valves));

@@ -14,6 +14,11 @@
 /* Waking takes about this long, so a nearer event is awaited by polling. */
 #define WAKE_NS (30 * WEIR_NS_PER_US)
 
+/* A yield that takes this long went to a busy program, and yields are then avoided for a while. */
+#define SLOW_YIELD_NS WEIR_NS_PER_MS
+#define AVOID_YIELD_NS (100 * WEIR_NS_PER_MS)
+#define NAP_NS (10 * WEIR_NS_PER_US)
+
 #define CLOCK_SHIFT 32
 
 static uint64_t clock_scale(void)
@@ -70,6 +75,28 @@ void weir_lcore_serve(struct weir_lcore *lcore, enum weir_call call)
 	}
 }
 
+static void nap(uint64_t sleep_ns)
+{
+	nanosleep(&(struct timespec){ sleep_ns / WEIR_NS_PER_S, sleep_ns % WEIR_NS_PER_S }, NULL);
+}
+
+/*
+ * Lets another thread have the CPU. A yield is quickest, but a program that never
+ * sleeps then keeps the CPU for a whole time slice, which it cannot after a nap.
+ */
+static void give_way(struct weir_lcore *lcore)
+{
+	const uint64_t before_ns = weir_lcore_clock_ns();
+
+	if (before_ns < lcore->yield_from_ns) {
+		nap(NAP_NS);
+		return;
+	}
+	sched_yield();
+	if (weir_lcore_clock_ns() - before_ns > SLOW_YIELD_NS)
+		lcore->yield_from_ns = before_ns + AVOID_YIELD_NS;
+}
+
 /* Every access to call_state has its partner in crew.c. */
 static void answer(struct weir_lcore *lcore)
 {
@@ -83,25 +110,20 @@ static void answer(struct weir_lcore *lcore)
 		return;
 	}
 	atomic_store(&lcore->call_state, WEIR_CALL_PAUSED);
-	/* Yielding, because the control thread may need this very CPU to end the pause. */
+	/* The control thread may need this very CPU to end the pause. */
 	while (atomic_load(&lcore->call_state) == WEIR_CALL_PAUSED)
-		sched_yield();
+		give_way(lcore);
 }
 
 /* Sleeps for as long as it has been idle, so that a short lull costs little delay. */
-static void idle(const struct weir_lcore *lcore, uint64_t idle_ns, uint64_t next_ns)
+static void idle(struct weir_lcore *lcore, uint64_t idle_ns, uint64_t next_ns)
 {
 	const uint64_t until_next_ns = next_ns - WEIR_MIN(next_ns, lcore->now_ns);
 
-	if (lcore->idle_sleep_ns && idle_ns > LINGER_NS && until_next_ns > 2 * WAKE_NS) {
-		const uint64_t sleep_ns =
-			WEIR_MIN(WEIR_MIN(lcore->idle_sleep_ns, idle_ns), until_next_ns - WAKE_NS);
-		const struct timespec time = { sleep_ns / WEIR_NS_PER_S, sleep_ns % WEIR_NS_PER_S };
-
-		nanosleep(&time, NULL);
-	} else if (lcore->shares_cpu) {
-		sched_yield();
-	}
+	if (lcore->idle_sleep_ns && idle_ns > LINGER_NS && until_next_ns > 2 * WAKE_NS)
+		nap(WEIR_MIN(WEIR_MIN(lcore->idle_sleep_ns, idle_ns), until_next_ns - WAKE_NS));
+	else if (lcore->shares_cpu)
+		give_way(lcore);
 }
 
 int weir_lcore_main(void *arg)

@@ -42,7 +42,8 @@ struct weir_lcore {
 
 	unsigned id;
 	uint64_t idle_sleep_ns;
-	bool shares_cpu; /* with another lcore, to which it yields when idle */
+	bool shares_cpu; /* with another lcore, to which it gives way when idle */
+	uint64_t yield_from_ns;
 
 	/* Shared with the control thread, which rarely writes. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic int call_state;

@@ -383,6 +383,8 @@ static void probe(struct tx *tx, struct weir_pkt_list *fifo)
 	const uint64_t now_ns = tx->node.lcore->now_ns;
 	const uint64_t sent_before = tx->node.counters.out_pkts;
 	struct weir_pkt_list *other = fifo == &tx->fifo ? &tx->protected_fifo : &tx->fifo;
+	/* One must be left to try. */
+	const unsigned most_skipped = WEIR_MIN(fifo->n - !other->n, WEIR_BURST_MAX);
 	struct rte_mbuf *skipped[WEIR_BURST_MAX];
 	unsigned n_skipped;
 
@@ -391,11 +393,10 @@ static void probe(struct tx *tx, struct weir_pkt_list *fifo)
 		tx->refused_since_ns = 0;
 		return;
 	}
-	if (now_ns - tx->probe_ns < PROBE_NS || (fifo->n < 2 && !other->n))
+	if (now_ns - tx->probe_ns < PROBE_NS || !most_skipped)
 		return;
 	tx->probe_ns = now_ns;
-	n_skipped = weir_list_take(
-		fifo, skipped, 1 + tx->n_probes++ % WEIR_MIN(fifo->n - !other->n, WEIR_BURST_MAX));
+	n_skipped = weir_list_take(fifo, skipped, 1 + tx->n_probes++ % most_skipped);
 	send_from(tx, fifo->n ? fifo : other, 1);
 	if (tx->node.counters.out_pkts != sent_before)
 		weir_node_drop(&tx->node, skipped, n_skipped, WEIR_DROP_TX_ERROR);
