@@ -280,7 +280,8 @@ static int run_terminal(struct session *session)
 		el_set(editor, EL_EDITOR, "emacs");
 		el_set(editor, EL_HIST, history, past);
 		el_set(editor, EL_GETCFN, read_character);
-		el_set(editor, EL_ADDFN, "weir-complete", "Complete a word", complete);
+		/* The narrow form leaks its copies of the two strings. */
+		el_wset(editor, EL_ADDFN, L"weir-complete", L"Complete a word", complete);
 		el_set(editor, EL_BIND, "^I", "weir-complete", NULL);
 		el_set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
 		el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
