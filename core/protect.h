@@ -156,7 +156,14 @@ struct weir_protect_limit {
 /* What one protocol has used. Zero is a full allowance. Lcores and XDP may share one. */
 struct weir_allowance {
 	uint64_t repaid_ns; /* when all that was taken will have been earned back */
+	uint64_t clock_ns;  /* the latest time that a caller has given */
 };
+
+/* How far a time is ahead of now_ns. Nothing is set a minute ahead, so such a time is past. */
+WEIR_INLINE uint64_t weir_allowance_ahead_ns(uint64_t time_ns, uint64_t now_ns)
+{
+	return time_ns - now_ns > 60 * WEIR_NS_PER_S ? 0 : time_ns - now_ns;
+}
 
 /* Charges a packet of this many bytes, unless that would run more than a second ahead. */
 WEIR_INLINE bool weir_allowance_take(struct weir_allowance *allowance,
@@ -173,12 +180,17 @@ WEIR_INLINE bool weir_allowance_take(struct weir_allowance *allowance,
 	/* The verifier wants a bound, and only a flood can lose the race this often. */
 	for (int attempt = 0; attempt < 8; attempt++) {
 		const uint64_t seen = *(volatile uint64_t *)&allowance->repaid_ns;
-		/* More debt than anyone can run up means that it was repaid: the clock is past it.
+		volatile uint64_t *clock_ns = &allowance->clock_ns;
+
+		/* A caller that lost its CPU after it read the clock would take the delay for debt.
 		 */
-		const uint64_t debt_ns = seen - now_ns > 60 * WEIR_NS_PER_S ? 0 : seen - now_ns;
+		now_ns += weir_allowance_ahead_ns(*clock_ns, now_ns);
+
+		const uint64_t debt_ns = weir_allowance_ahead_ns(seen, now_ns);
 
 		if (debt_ns + cost_ns > WEIR_NS_PER_S)
 			return false;
+		*clock_ns = now_ns;
 		if (__sync_val_compare_and_swap(&allowance->repaid_ns, seen,
 						now_ns + debt_ns + cost_ns) == seen)
 			return true;

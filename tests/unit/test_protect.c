@@ -105,7 +105,7 @@ static void an_allowance_gives_a_second_at_once_and_then_its_rate(void **state)
 
 	for (size_t i = 0; i < WEIR_LENGTH(limits) * WEIR_LENGTH(starts); i++) {
 		const struct weir_protect_limit limit = limits[i % 2];
-		struct weir_allowance allowance = { starts[i / 2] };
+		struct weir_allowance allowance = { starts[i / 2], starts[i / 2] };
 		uint64_t now_ns = starts[i / 2];
 
 		assert_int_equal(take_all(&allowance, limit, now_ns), 10000);
@@ -128,6 +128,16 @@ static void an_allowance_survives_odd_clocks_and_limits(void **state)
 	assert_int_equal(take_all(&allowance, limit, WEIR_NS_PER_S), 100);
 }
 
+static void a_stalled_lcore_finds_the_allowance_that_the_others_have_left(void **state)
+{
+	const struct weir_protect_limit limit = { 100, false };
+	struct weir_allowance allowance = { 0 };
+
+	assert_true(weir_allowance_take(&allowance, &limit, 64, 5 * WEIR_NS_PER_S));
+	assert_int_equal(take_all(&allowance, limit, 2 * WEIR_NS_PER_S), 99);
+	assert_int_equal(take_all(&allowance, limit, 5 * WEIR_NS_PER_S), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -135,6 +145,7 @@ int main(void)
 		cmocka_unit_test(only_the_ports_of_bgp_and_bfd_are_protected),
 		cmocka_unit_test(an_allowance_gives_a_second_at_once_and_then_its_rate),
 		cmocka_unit_test(an_allowance_survives_odd_clocks_and_limits),
+		cmocka_unit_test(a_stalled_lcore_finds_the_allowance_that_the_others_have_left),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
