@@ -84,7 +84,8 @@ void weir_census_lcores(const struct weir_graph *graph, struct weir_lcore_stats 
 
 		/* What is in a ring is neither lcore's. */
 		lcore->held_pkts += node->plumbing ? 0 : node->snapshot.held_pkts;
-		lcore->capacity_pkts += weir_node_capacity_pkts(node);
+		lcore->capacity_pkts +=
+			node->capacity_pkts + (uint64_t)node->n_outputs * WEIR_BURST_MAX;
 		for (unsigned k = 0; k < node->n_outputs; k++)
 			lcore->held_pkts += node->outputs[k].snapshot.backlog;
 	}

@@ -81,12 +81,11 @@ static uint64_t count_surplus(struct weir_engine *engine, const struct weir_grap
 		if (!old)
 			continue;
 		held = &stats->stages[old - engine->graph->stages].held_pkts;
-		covered = WEIR_MIN(*held, weir_node_capacity_pkts(graph->nodes[i]));
+		covered = WEIR_MIN(*held, graph->nodes[i]->capacity_pkts);
 		*held -= covered;
 		surplus -= covered;
 	}
-	/* The backlogs before each stage are in the pool already. */
-	return surplus - WEIR_MIN(surplus, (uint64_t)graph->n_nodes * WEIR_BURST_MAX);
+	return surplus - WEIR_MIN(surplus, weir_graph_backlog_pkts(graph));
 }
 
 static int check_pool(struct weir_engine *engine, const struct weir_graph *graph,

@@ -148,9 +148,30 @@ int weir_graph_register_variables(struct weir_graph *graph, struct weir_err *err
 	return 0;
 }
 
-uint64_t weir_node_capacity_pkts(const struct weir_node *node)
+static bool is_in_series(const struct weir_node *node)
 {
-	return node->capacity_pkts + (uint64_t)node->n_outputs * WEIR_BURST_MAX;
+	return node && !node->plumbing && node->stage->config->type == WEIR_STAGE_SHED &&
+	       node->n_inputs == 1;
+}
+
+/*
+ * An edge may keep a burst. But rx and relieve send only when no edge in a series of
+ * shed stages behind them keeps one, so such a series needs room for one in all.
+ */
+uint64_t weir_graph_backlog_pkts(const struct weir_graph *graph)
+{
+	uint64_t bursts = 0;
+
+	for (unsigned i = 0; i < graph->n_nodes; i++) {
+		const struct weir_node *node = graph->nodes[i];
+		const enum weir_stage_type type = node->stage->config->type;
+
+		bursts += node->n_outputs;
+		if (!node->plumbing && (type == WEIR_STAGE_RX || type == WEIR_STAGE_RELIEVE))
+			while (is_in_series(node = node->outputs->to))
+				bursts--;
+	}
+	return bursts * WEIR_BURST_MAX;
 }
 
 uint64_t weir_graph_mbufs(const struct weir_graph *graph)
@@ -161,8 +182,8 @@ uint64_t weir_graph_mbufs(const struct weir_graph *graph)
 	for (unsigned port = 0; port < WEIR_PORTS_MAX; port++)
 		n += graph->ports.grants[port].device_mbufs;
 	for (unsigned i = 0; i < graph->n_nodes; i++)
-		n += weir_node_capacity_pkts(graph->nodes[i]);
-	return n;
+		n += graph->nodes[i]->capacity_pkts;
+	return n + weir_graph_backlog_pkts(graph);
 }
 
 static bool take_and_free(struct weir_sieve *sieve, struct rte_mbuf *pkt)

@@ -115,8 +115,8 @@ void weir_graph_install(struct weir_graph *graph);
 /* Frees the packets that it still holds too. Accepts NULL and half-built graphs. */
 void weir_graph_destroy(struct weir_graph *graph);
 
-/* The mbufs that can be in use at once: in a node and its backlogs, and in all. */
-uint64_t weir_node_capacity_pkts(const struct weir_node *node);
+/* The mbufs that can be in use at once: in the backlogs of edges, and in all. */
+uint64_t weir_graph_backlog_pkts(const struct weir_graph *graph);
 uint64_t weir_graph_mbufs(const struct weir_graph *graph);
 
 /* Packets that left by a deleted stage's port during a change, or could not. */

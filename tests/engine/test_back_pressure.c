@@ -250,6 +250,20 @@ static void flows_are_listed_by_packets_and_by_drops(void **state)
 	assert_int_equal(weir_engine_flows(rig.engine, WEIR_FLOWS_RECEIVED, flows, 4), 0);
 }
 
+static void a_series_of_shed_stages_keeps_one_burst_in_all(void **state)
+{
+	rig_change("stage add in rx port 0; stage add out tx port 1 queue 4;"
+		   "stage add a shed control v; stage add b shed control v;"
+		   "stage add c shed control v; connect in a b c out");
+	rig.ports[1].allowance = 0;
+	rig_stream(0, 0, 16, 1000);
+	rig_run(10 * WEIR_NS_PER_MS);
+	assert_in_range(rig_stats()->held, 4 + 1, 4 + WEIR_BURST_MAX);
+	rig.ports[1].allowance = RIG_ANY;
+	rig_drain(1000);
+	assert_int_equal(rig_stats()->sent, 1000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -270,6 +284,7 @@ int main(void)
 		RIG_STEPPED(past_its_allowance_a_protocol_is_ordinary),
 		RIG_STEPPED(live_connections_stay_with_their_output),
 		RIG_STEPPED(flows_are_listed_by_packets_and_by_drops),
+		RIG_STEPPED(a_series_of_shed_stages_keeps_one_burst_in_all),
 	};
 
 	return cmocka_run_group_tests(tests, rig_start_eal, rig_stop_eal);
