@@ -76,7 +76,7 @@ static enum weir_exit write_stats(const struct weir_app *app, const json_t *stat
 	return failed ? WEIR_EXIT_FAILED : WEIR_EXIT_GOOD;
 }
 
-static enum weir_exit audit(const struct weir_stats *stats)
+enum weir_exit weir_run_audit(const struct weir_stats *stats)
 {
 	const uint64_t dropped = weir_drops_sum(stats->dropped);
 
@@ -102,5 +102,5 @@ enum weir_exit weir_run_summarise(struct weir_app *app)
 	if (path)
 		result = write_stats(app, stats);
 	json_decref(stats);
-	return weir_exit_first(audit(weir_app_snapshot(app)), result);
+	return weir_exit_first(weir_run_audit(weir_app_snapshot(app)), result);
 }

@@ -27,7 +27,10 @@ int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *para
 enum weir_exit weir_run_configure(struct weir_app *app, const struct weir_script *script,
 				  bool *finished);
 
-/* Stops forwarding, prints the summary, writes --stats-json, and checks that the counts add up. */
+/* Checks that the counts add up. */
+enum weir_exit weir_run_audit(const struct weir_stats *stats);
+
+/* Stops forwarding, prints the summary, writes --stats-json, and audits the counts. */
 enum weir_exit weir_run_summarise(struct weir_app *app);
 
 /* Keeps the first failure. */

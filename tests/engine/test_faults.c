@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Devices and clocks that misbehave. Each case ends with exact counts, and recovers unaided. */
+#include "dpdk_app/run/run.h"
 #include "tests/engine/rig.h"
 
 #include <stdlib.h>
@@ -142,6 +143,22 @@ static void clocks_may_cross_their_powers_of_two(void **state)
 	}
 }
 
+static void the_audit_fails_on_one_packet_too_many_or_too_few(void **state)
+{
+	struct weir_stats stats;
+
+	configure("2", "rate 1mbit");
+	rig_offer(0, 1, 1100);
+	rig_run(10 * MS);
+	stats = *rig_stats();
+	assert_true(stats.sent && stats.held && stats.dropped[WEIR_DROP_RELIEVED]);
+	assert_int_equal(weir_run_audit(&stats), WEIR_EXIT_GOOD);
+	stats.sent++;
+	assert_int_equal(weir_run_audit(&stats), WEIR_EXIT_FAILED);
+	stats.received += 2;
+	assert_int_equal(weir_run_audit(&stats), WEIR_EXIT_FAILED);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -155,6 +172,7 @@ int main(void)
 		RIG_STEPPED(with_every_buffer_held_arp_passes_once_tx_moves),
 		RIG_STEPPED(an_empty_pool_stops_rx_until_buffers_return),
 		RIG_STEPPED(clocks_may_cross_their_powers_of_two),
+		RIG_STEPPED(the_audit_fails_on_one_packet_too_many_or_too_few),
 	};
 
 	return cmocka_run_group_tests(tests, rig_start_eal, rig_stop_eal);

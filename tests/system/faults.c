@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Preloaded into a program, this causes the fault that $WEIR_FAULT names:
+ *
+ *   write, fsync, rename   kill -9 at that step of saving a configuration
+ *   leak                   one mbuf is missing from its pool
+ */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ORIGINAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+struct rte_mempool;
+unsigned rte_mempool_in_use_count(const struct rte_mempool *pool);
+
+static bool is_wanted(const char *fault)
+{
+	const char *wanted = getenv("WEIR_FAULT");
+
+	return wanted && strcmp(wanted, fault) == 0;
+}
+
+int fputs(const char *text, FILE *file)
+{
+	if (is_wanted("write") && fileno(file) > STDERR_FILENO && strstr(text, "stage add")) {
+		fwrite(text, 1, strlen(text) / 2, file);
+		fflush(file);
+		raise(SIGKILL);
+	}
+	return ORIGINAL(fputs)(text, file);
+}
+
+int fsync(int fd)
+{
+	if (is_wanted("fsync"))
+		raise(SIGKILL);
+	return ORIGINAL(fsync)(fd);
+}
+
+int rename(const char *from, const char *to)
+{
+	const int ret = ORIGINAL(rename)(from, to);
+
+	if (is_wanted("rename"))
+		raise(SIGKILL);
+	return ret;
+}
+
+unsigned rte_mempool_in_use_count(const struct rte_mempool *pool)
+{
+	return ORIGINAL(rte_mempool_in_use_count)(pool) + is_wanted("leak");
+}
