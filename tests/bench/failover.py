@@ -18,12 +18,9 @@ import threading
 import time
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[2]
-sys.path[:0] = [str(TOP / "tests/system"), str(TOP / "scripts/lib")]
-
-import frames  # noqa: E402
-import harness  # noqa: E402
-from wire import Wire  # noqa: E402
+import frames
+import harness
+from wire import Wire
 
 SO_TIMESTAMPNS = 35
 SETTLE_S = 0.7

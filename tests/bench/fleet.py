@@ -19,11 +19,8 @@ import tempfile
 import time
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[2]
-sys.path[:0] = [str(TOP / "tests/system"), str(TOP / "scripts/lib")]
-
-import harness  # noqa: E402
-import nats  # noqa: E402
+import harness
+import nats
 
 GOAL_S = 1
 

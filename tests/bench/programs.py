@@ -16,10 +16,10 @@ def eal(role, lcores, megabytes, hugepages):
             "--lcores", lcores, *memory, "-m", str(megabytes)]
 
 
-def weir(folder, wrapper=()):
+def weir(folder):
     """The command for a weir with a bpffs and a socket of its own, which leaves nothing behind."""
     private = ["unshare", "--mount", "sh", "-c", 'mount -t bpf bpf /sys/fs/bpf; exec "$@"', "-"]
-    return ["env", f"WEIR_RUN_DIR={folder}", *(private if os.geteuid() == 0 else []), *wrapper,
+    return ["env", f"WEIR_RUN_DIR={folder}", *(private if os.geteuid() == 0 else []),
             BUILD / "dpdk_app/weir"]
 
 

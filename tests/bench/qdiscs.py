@@ -13,13 +13,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[2]
-sys.path += [str(TOP / folder) for folder in ("scripts/lib", "tests/system", "tests/vm")]
-
-import harness  # noqa: E402
-import pcap  # noqa: E402
-import traffic  # noqa: E402
-import vm  # noqa: E402
+import harness
+import pcap
+import traffic
+import vm
 
 MBIT = 10
 SECONDS = 12

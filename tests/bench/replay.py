@@ -3,7 +3,6 @@
 
 import argparse
 import itertools
-import os
 import random
 import statistics
 import subprocess
@@ -12,12 +11,11 @@ import tempfile
 import time
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(TOP / "scripts/lib"))
-import frames  # noqa: E402
-import pcap  # noqa: E402
+import frames
+import pcap
+from programs import BUILD
 
-WEIR = TOP / os.environ.get("WEIR_BUILD", "build") / "dpdk_app/weir"
+WEIR = BUILD / "dpdk_app/weir"
 PPS = 100_000
 SPEED_GOAL = 1.3
 SIZES = {"64 bytes": [64], "IMIX": [64] * 7 + [594] * 4 + [1518], "1500 bytes": [1500]}

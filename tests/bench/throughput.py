@@ -1,25 +1,23 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Packets a second on one worker core, as ratios to testpmd and rte_sched.
 
-Every program reads 64-byte frames from net_pcap with infinite_rx=1. In each round a case runs
-straight after its peers, and the ratio is taken within the round, so that drift of the machine
-cancels. The peers run with bursts of 32 and of 64, and the faster counts.
+Every program reads 64-byte frames from net_pcap with infinite_rx=1. In each round weir and its
+peers start afresh and take short turns on one CPU, and the ratio is taken within the round.
+The peers try bursts of 32 and of 64, and keep the faster.
 """
 
 import argparse
-import json
+import contextlib
 import random
-import re
 import subprocess
-import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 import frames
 import pcap
+from forwarders import Forwarder, Testpmd, Weir, take_turns
 from programs import BUILD, CPUS, ONE_WORKER, eal, print_table, spread, weir
 
 SPARE_MBUFS = 32768
@@ -49,7 +47,7 @@ class Case(NamedTuple):
     options: list
     input: str = "1024"
     pace: float = 0  # the rate of tx, as a share of testpmd's
-    sched: bool = False
+    queue_peers: bool = False
 
 
 CASES = {
@@ -60,10 +58,10 @@ CASES = {
     "match": Case("Shedding 30% with one simple `match`", ["--shed", "0.3", *commands(
         'set stage shed0 match "udp dst port 2000 and src net 10.0.0.0/8"')]),
     "relieve": Case("`relieve count 8 budget 8192`, paced", commands(*RELIEVE), pace=0.25,
-                    sched=True),
+                    queue_peers=True),
     "twofold": Case("The same, paced to a fifth", commands(*RELIEVE), pace=0.2),
     "default": Case("Default pipeline, paced", ["--shed", "0", "--rate", "{pps}pps"], pace=0.25,
-                    sched=True),
+                    queue_peers=True),
     "many": Case("`relieve`, paced, 65,536 flows", commands(*RELIEVE), "65536", 0.25),
     "new": Case("`relieve`, paced, every packet a new flow", commands(*RELIEVE), "new", 0.25),
     "default-many": Case("Default pipeline, paced, 65,536 flows",
@@ -75,7 +73,8 @@ CASES = {
 
 class Bench:
     def __init__(self, folder, args):
-        self.folder, self.seconds, self.hugepages = folder, args.seconds, args.hugepages
+        self.folder, self.n_turns, self.hugepages = folder, args.turns, args.hugepages
+        self.bursts = {}
 
     def capture(self, name):
         path = self.folder / f"{name}.pcap"
@@ -88,75 +87,85 @@ class Bench:
             pcap.write(path, pcap.paced(order, 1e6))
         return path
 
-    def eal(self, name, lcores=ONE_WORKER, ports=1):
+    def eal(self, role, name, lcores=ONE_WORKER, ports=1):
         """EAL's options, and the mbufs to ask for: the driver keeps one for each frame."""
         mbufs = ports * (INPUTS[name][1] + SPARE_MBUFS)
-        options = eal("pcap", lcores, 200 + mbufs * 5 // 1000, self.hugepages)
+        megabytes = 100 + mbufs * (3 if self.hugepages else 5) // 1000
+        options = eal(role, lcores, megabytes, self.hugepages)
         for port in range(ports):
             options += ["--vdev", f"net_pcap{port},rx_pcap={self.capture(name)},infinite_rx=1"]
         return options, str(mbufs)
 
     def testpmd(self, name, burst):
-        options, mbufs = self.eal(name)
-        with subprocess.Popen(
-                ["stdbuf", "-oL", "dpdk-testpmd", *options, "--", "-i", "--total-num-mbufs", mbufs,
-                 "--no-flush-rx", "--no-mlockall", "--burst", str(burst)], text=True,
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-            def rate_after(command):
-                print(command, file=child.stdin, flush=True)
-                return next(int(found[1]) for line in child.stdout
-                            if (found := re.search(r"Rx-pps:\s*(\d+)", line)))
-            rate_after("start\nshow port stats 0")
-            time.sleep(self.seconds)
-            pps = rate_after("show port stats 0")
-            child.communicate("quit\n")
-        return pps
+        options, mbufs = self.eal(f"testpmd{burst}", name)
+        return Testpmd(["stdbuf", "-oL", "dpdk-testpmd", *options, "--", "-i", "--total-num-mbufs",
+                        mbufs, "--no-flush-rx", "--no-mlockall", "--burst", str(burst)])
 
-    def sched(self, name, pps, burst):
-        options, mbufs = self.eal(name)
-        result = subprocess.run([BUILD / "tests/bench/sched_peer", *options, "--",
-                                 str(self.seconds), str(pps), mbufs, str(burst)],
-                                check=True, capture_output=True, text=True)
-        stats = json.loads(result.stdout.splitlines()[-1])
-        return stats["received"] / stats["seconds"], stats["sent"] / stats["seconds"]
+    def queue_peer(self, name, kind, pps, burst):
+        options, mbufs = self.eal(f"{kind}{burst}", name)
+        return Forwarder([BUILD / "tests/bench/queue_peer", *options, "--", kind, str(pps), mbufs,
+                          str(burst)])
 
-    def weir(self, name, arguments, wrapper=(), **shape):
-        options, mbufs = self.eal(name, **shape)
-        path = self.folder / "stats.json"
-        result = subprocess.run(
-            [*weir(self.folder, wrapper), *options, "--", "--total-num-mbufs", mbufs, "--duration",
-             f"{self.seconds}s", "--stats-json", path, *arguments], capture_output=True, text=True)
-        if result.returncode:
-            sys.exit(result.stderr)
-        stats = json.loads(path.read_text())
-        return stats["received"] / stats["seconds"], stats["sent"] / stats["seconds"]
+    def fastest(self, make, *arguments):
+        """The peer with its better burst, which is tried out once."""
+        which = (make, *arguments[:2])
+        if which not in self.bursts:
+            with make(*arguments, 32) as small, make(*arguments, 64) as large:
+                rates = take_turns([small, large], self.n_turns)
+            self.bursts[which] = 32 if rates[0] > rates[1] else 64
+        return make(*arguments, self.bursts[which])
+
+    def weir(self, name, arguments, instance="weir", **shape):
+        options, mbufs = self.eal(instance, name, **shape)
+        return Weir([*weir(self.folder), *options, "--", "--name", instance, "--total-num-mbufs",
+                     mbufs, *arguments], self.folder / f"{instance}.sock")
 
 
-def run_cases(bench, names, rounds, wrapper):
+@contextlib.contextmanager
+def profile(forwarder, path):
+    with subprocess.Popen(["perf", "record", "--quiet", "--no-buildid-cache", "-o", path, "--pid",
+                           str(forwarder.child.pid)]) as perf:
+        try:
+            yield
+        finally:
+            perf.terminate()
+
+
+def run_case(bench, case, testpmd, row, perf_path):
+    pps = case.pace and int(take_turns([testpmd], bench.n_turns)[0].received * case.pace)
+    kinds = ("sched", "hold") if case.queue_peers else ()
+    with contextlib.ExitStack() as stack:
+        peers = [stack.enter_context(bench.fastest(bench.queue_peer, case.input, kind, pps))
+                 for kind in kinds]
+        subject = stack.enter_context(
+            bench.weir(case.input, [word.format(pps=pps) for word in case.options]))
+        if perf_path:
+            stack.enter_context(profile(subject, perf_path))
+        ceiling, own, *others = take_turns([testpmd, subject, *peers], bench.n_turns)
+    row["weir"].append(own.received / 1e6)
+    row["testpmd"].append(ceiling.received / 1e6)
+    row["ratio"].append(own.received / ceiling.received)
+    if pps:
+        row["kept"].append(own.sent / pps)
+    if others:
+        sched, hold = others
+        row["sched"].append(own.received / sched.received)
+        row["sched kept"].append(sched.sent / pps)
+        row["hold"].append(hold.received / ceiling.received)
+
+
+def run_cases(bench, names, rounds, perf_path):
     figures = {name: defaultdict(list) for name in names}
     for _ in range(rounds):
         for source in dict.fromkeys(CASES[name].input for name in names):
-            ceiling = max(bench.testpmd(source, burst) for burst in (32, 64))
-            peer = None
-            for name in (name for name in names if CASES[name].input == source):
-                case, row = CASES[name], figures[name]
-                pps = int(ceiling * case.pace)
-                received, sent = bench.weir(
-                    source, [word.format(pps=pps) for word in case.options], wrapper)
-                row["weir"].append(received / 1e6)
-                row["testpmd"].append(ceiling / 1e6)
-                row["ratio"].append(received / ceiling)
-                if pps:
-                    row["kept"].append(sent / pps)
-                if case.sched:
-                    peer = peer or max(bench.sched(source, pps, burst) for burst in (32, 64))
-                    row["sched"].append(received / peer[0])
-                    row["sched kept"].append(peer[1] / pps)
+            with bench.fastest(bench.testpmd, source) as testpmd:
+                for name in (name for name in names if CASES[name].input == source):
+                    run_case(bench, CASES[name], testpmd, figures[name], perf_path)
     print_table(
         ["Case", "weir, Mpps", "testpmd, Mpps", "x testpmd", "x rte_sched", "Paced rate kept",
-         "by rte_sched"],
+         "by rte_sched", "Bare queue, x testpmd"],
         [[CASES[name].title, spread(row["weir"], 1), spread(row["testpmd"], 1),
-          *(spread(row[key]) for key in ("ratio", "sched", "kept", "sched kept"))]
+          *(spread(row[key]) for key in ("ratio", "sched", "kept", "sched kept", "hold"))]
          for name, row in figures.items()])
 
 
@@ -164,10 +173,14 @@ def run_scaling(bench, rounds):
     scaling, ring_ns = [], []
     plain = commands("stage add in rx port 0", "stage add out tx port 0", "connect in out")
     for _ in range(rounds):
-        one = bench.weir("1024", loop(0))[0]
-        two = bench.weir("1024", loop(0) + loop(1), lcores=TWO_WORKERS, ports=2)[0]
-        fused = bench.weir("1024", plain)[0]
-        split = bench.weir("1024", plain + commands("isolate in out"), lcores=TWO_WORKERS)[0]
+        with contextlib.ExitStack() as stack:
+            weirs = [stack.enter_context(each) for each in (
+                bench.weir("1024", loop(0), "one"),
+                bench.weir("1024", loop(0) + loop(1), "two", lcores=TWO_WORKERS, ports=2),
+                bench.weir("1024", plain, "fused"),
+                bench.weir("1024", plain + commands("isolate in out"), "split",
+                           lcores=TWO_WORKERS))]
+            one, two, fused, split = (each.received for each in take_turns(weirs, bench.n_turns))
         scaling.append(two / one)
         ring_ns.append(2e9 / split - 1e9 / fused)
     print(f"Two pipelines on two CPUs, x one: {spread(scaling)}")
@@ -179,17 +192,16 @@ def main():
     parser.add_argument("cases", nargs="*", default=[*CASES, "scaling"],
                         help=f"some of: {' '.join(CASES)} scaling")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--turns", type=int, default=12, help="of each program in a round")
     parser.add_argument("--hugepages", action="store_true", help="use reserved hugepages")
     parser.add_argument("--perf", metavar="FILE", help="record the last run of weir in FILE")
     args = parser.parse_args()
     if unknown := set(args.cases) - {*CASES, "scaling"}:
         parser.error(f"no such case: {' '.join(sorted(unknown))}")
-    wrapper = ["perf", "record", "--no-buildid-cache", "-o", args.perf] if args.perf else []
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), args)
         if names := [name for name in args.cases if name in CASES]:
-            run_cases(bench, names, args.rounds, wrapper)
+            run_cases(bench, names, args.rounds, args.perf)
         if "scaling" in args.cases:
             run_scaling(bench, args.rounds)
 

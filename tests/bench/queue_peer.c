@@ -1,29 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The nearest thing to a reliever that DPDK offers: rte_sched with a pipe for
- * each of 1024 hash buckets and 8 packets to a pipe, on port 0. Its pool,
- * parser and hash are weir's own, so only the queueing differs.
+ * Two ways to queue port 0's packets, in weir's own pool, to compare a reliever with.
  *
- * Usage: sched_peer EAL-OPTION... -- SECONDS PPS MBUFS BURST
+ *   sched  The nearest thing that DPDK offers: rte_sched with a pipe for each of 1024
+ *          hash buckets and 8 packets to a pipe, fed by weir's parser and hash.
+ *   hold   The least that any queue of as many packets must do: each arrival takes the
+ *          place of a random packet, which is sent or freed. No packet is read.
+ *
+ * Each line of input is answered with the counts so far.
+ * Usage: queue_peer EAL-OPTION... -- sched|hold PPS MBUFS BURST
  */
 #include "core/key.h"
+#include "core/rng.h"
 #include "dpdk_app/ports/pool.h"
 
 #include <rte_cycles.h>
 #include <rte_eal.h>
 #include <rte_ethdev.h>
 #include <rte_sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #define PIPES 1024
 #define PIPE_PKTS 8
+#define HELD_PKTS (PIPES * PIPE_PKTS)
 #define FRAME_BYTES 64
 #define OVERHEAD_BYTES 24
 
 struct run {
+	struct rte_mempool *pool;
 	struct rte_sched_port *sched;
-	double seconds;
+	double pkts_per_cycle;
 	unsigned burst;
+	atomic_bool stop;
+	_Atomic uint64_t received, sent;
 };
 
 static void must(int ret, const char *what)
@@ -76,18 +86,30 @@ static struct rte_sched_port *create_scheduler(uint64_t rate)
 	return sched;
 }
 
-static int forward(void *arg)
+static void count(_Atomic uint64_t *counter, unsigned n)
 {
-	const struct run *run = arg;
-	const uint64_t start = rte_rdtsc(), cycles = run->seconds * (double)rte_get_tsc_hz();
-	uint64_t received = 0, sent = 0;
+	atomic_store_explicit(counter, *counter + n, memory_order_relaxed);
+}
+
+/* Sends the first `wanted` of n packets, and frees the rest. */
+static void send_some(struct run *run, struct rte_mbuf **pkts, unsigned n, unsigned wanted)
+{
+	const unsigned taken = rte_eth_tx_burst(0, 0, pkts, wanted);
+
+	rte_pktmbuf_free_bulk(pkts + taken, n - taken);
+	count(&run->sent, taken);
+}
+
+static int schedule(void *arg)
+{
+	struct run *run = arg;
 	struct weir_keyer keyer;
 
 	weir_keyer_init(&keyer, &(struct weir_key_spec){ .parts = WEIR_KEY_FLOW },
 			WEIR_LINK_ETHERNET, 1);
-	while (rte_rdtsc() - start < cycles) {
+	while (!run->stop) {
 		struct rte_mbuf *pkts[WEIR_BURST_MAX];
-		unsigned n = rte_eth_rx_burst(0, 0, pkts, run->burst), taken;
+		unsigned n = rte_eth_rx_burst(0, 0, pkts, run->burst);
 
 		for (unsigned i = 0; i < n; i++) {
 			struct weir_key key;
@@ -97,15 +119,46 @@ static int forward(void *arg)
 			rte_sched_port_pkt_write(run->sched, pkts[i], 0, key.hash % PIPES,
 						 RTE_SCHED_TRAFFIC_CLASS_BE, 0, RTE_COLOR_GREEN);
 		}
-		received += n;
+		count(&run->received, n);
 		rte_sched_port_enqueue(run->sched, pkts, n);
 		n = rte_sched_port_dequeue(run->sched, pkts, run->burst);
-		taken = rte_eth_tx_burst(0, 0, pkts, n);
-		rte_pktmbuf_free_bulk(pkts + taken, n - taken);
-		sent += taken;
+		send_some(run, pkts, n, n);
 	}
-	printf("{\"seconds\": %f, \"received\": %lu, \"sent\": %lu}\n", run->seconds, received,
-	       sent);
+	return 0;
+}
+
+static int hold(void *arg)
+{
+	static struct rte_mbuf *held[HELD_PKTS];
+	struct run *run = arg;
+	uint64_t before = rte_rdtsc();
+	struct weir_rng rng = { 1 };
+	double credit = 0;
+
+	must(rte_pktmbuf_alloc_bulk(run->pool, held, HELD_PKTS), "filling");
+	while (!run->stop) {
+		struct rte_mbuf *pkts[WEIR_BURST_MAX];
+		const unsigned n = rte_eth_rx_burst(0, 0, pkts, run->burst);
+		const uint64_t now = rte_rdtsc();
+
+		for (unsigned i = 0; i < n; i++) {
+			struct rte_mbuf **place = &held[weir_rng_u64(&rng) % HELD_PKTS];
+			struct rte_mbuf *old = *place;
+
+			rte_mbuf_prefetch_part1(old);
+			rte_mbuf_prefetch_part2(old);
+			*place = pkts[i];
+			pkts[i] = old;
+		}
+		count(&run->received, n);
+		credit = WEIR_MIN(credit + (double)(now - before) * run->pkts_per_cycle, HELD_PKTS);
+		before = now;
+
+		const unsigned due = WEIR_MIN((unsigned)credit, n);
+
+		send_some(run, pkts, n, due);
+		credit -= due;
+	}
 	return 0;
 }
 
@@ -115,7 +168,7 @@ int main(int argc, char **argv)
 	const struct rte_eth_conf conf = { 0 };
 	struct rte_mempool *pool;
 	struct weir_err err;
-	struct run run;
+	char line[16];
 
 	must(used < 0 || argc - used != 5, "reading the arguments");
 	argv += used;
@@ -124,13 +177,24 @@ int main(int argc, char **argv)
 	must(rte_eth_rx_queue_setup(0, 0, 1024, 0, NULL, pool), "rte_eth_rx_queue_setup");
 	must(rte_eth_tx_queue_setup(0, 0, 1024, 0, NULL), "rte_eth_tx_queue_setup");
 	must(rte_eth_dev_start(0), "rte_eth_dev_start");
-	run = (struct run){
-		.sched = create_scheduler(strtoull(argv[2], NULL, 10) *
-					  (FRAME_BYTES + OVERHEAD_BYTES)),
-		.seconds = strtod(argv[1], NULL),
+
+	const uint64_t pps = strtoull(argv[2], NULL, 10);
+	const double hz = (double)rte_get_tsc_hz();
+	struct run run = {
+		.pool = pool,
+		.sched = create_scheduler(pps * (FRAME_BYTES + OVERHEAD_BYTES)),
+		.pkts_per_cycle = (double)pps / hz,
 		.burst = WEIR_MIN(strtoul(argv[4], NULL, 10), WEIR_BURST_MAX),
 	};
-	rte_eal_remote_launch(forward, &run, rte_get_next_lcore(-1, true, false));
+
+	rte_eal_remote_launch(strcmp(argv[1], "hold") == 0 ? hold : schedule, &run,
+			      rte_get_next_lcore(-1, true, false));
+	while (fgets(line, sizeof(line), stdin)) {
+		printf("{\"seconds\": %f, \"received\": %lu, \"sent\": %lu}\n",
+		       (double)rte_rdtsc() / hz, run.received, run.sent);
+		fflush(stdout);
+	}
+	run.stop = true;
 	rte_eal_mp_wait_lcore();
 	return 0;
 }
