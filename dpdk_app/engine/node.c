@@ -133,6 +133,22 @@ void weir_node_serve_inputs(struct weir_node *node)
 	node->waiting = false;
 }
 
+/* True if all can go straight back to one pool: each is one mbuf, unshared, with no tickets. */
+static bool are_simple(struct rte_mbuf *const *pkts, unsigned n)
+{
+	const uintptr_t pool = (uintptr_t)pkts[0]->pool;
+	uint64_t oddities = 0, flags = 0;
+
+	for (unsigned i = 0; i < n; i++) {
+		const struct rte_mbuf *pkt = pkts[i];
+
+		oddities |= (uintptr_t)pkt->next | ((uintptr_t)pkt->pool ^ pool) |
+			    (rte_mbuf_refcnt_read(pkt) ^ 1) | weir_meta(pkt)->n_tickets;
+		flags |= pkt->ol_flags;
+	}
+	return !oddities && !(flags & (RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL));
+}
+
 void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 		    enum weir_drop reason)
 {
@@ -143,15 +159,16 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 	lcore->moved = true;
 	weir_flows_count(&lcore->flows[WEIR_FLOWS_DROPPED], &node->graph->flow_keyer, pkts, n,
 			 lcore->now_ns);
-	for (unsigned i = 0; i < n; i++) {
-		const unsigned n_tickets = weir_meta(pkts[i])->n_tickets;
-
-		if (weir_unlikely(n_tickets))
-			weir_tickets_return(node->graph, lcore, weir_meta_cold(pkts[i])->tickets,
-					    n_tickets, WEIR_FATE_DROPPED);
-	}
 	if (weir_unlikely(params->on_drop))
 		params->on_drop(params->on_drop_ctx, pkts, n, reason);
+	if (weir_likely(are_simple(pkts, n))) {
+		rte_mempool_put_bulk(pkts[0]->pool, (void **)pkts, n);
+		return;
+	}
+	for (unsigned i = 0; i < n; i++)
+		if (weir_meta(pkts[i])->n_tickets)
+			weir_tickets_return(node->graph, lcore, weir_meta_cold(pkts[i])->tickets,
+					    weir_meta(pkts[i])->n_tickets, WEIR_FATE_DROPPED);
 	rte_pktmbuf_free_bulk(pkts, n);
 }
 

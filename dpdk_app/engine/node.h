@@ -160,7 +160,7 @@ bool weir_node_outputs_ready(const struct weir_node *node);
 /* Offers a node the packets that wait for it, input by input in turn. */
 void weir_node_serve_inputs(struct weir_node *node);
 
-/* Counts, completes and frees up to WEIR_BURST_MAX packets. */
+/* Counts, completes and frees 1 to WEIR_BURST_MAX packets. */
 void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 		    enum weir_drop reason);
 
