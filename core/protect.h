@@ -126,11 +126,15 @@ WEIR_INLINE bool weir_protect_ports_are_ordinary(const uint8_t *data, uint32_t o
 	       weir_likely(weir_protect_ports[dst >> 8] != dst);
 }
 
-/* True only for an Ethernet frame that is neither protected nor a fragment, as most are. */
-WEIR_INLINE bool weir_protect_is_plain_and_ordinary(const uint8_t *data, uint32_t len)
+/* These two are true only for an Ethernet frame that is neither protected nor a fragment. */
+WEIR_INLINE bool weir_protect_is_plain4_and_ordinary(const uint8_t *data, uint32_t len)
 {
-	if (weir_likely(weir_frame_is_plain4(data, len)))
-		return weir_protect_ports_are_ordinary(data, WEIR_PLAIN4_PORTS);
+	return weir_frame_is_plain4(data, len) &&
+	       weir_protect_ports_are_ordinary(data, WEIR_PLAIN4_PORTS);
+}
+
+WEIR_INLINE bool weir_protect_is_plain6_and_ordinary(const uint8_t *data, uint32_t len)
+{
 	return weir_frame_is_plain6(data, len) &&
 	       weir_protect_ports_are_ordinary(data, WEIR_PLAIN6_PORTS);
 }
@@ -140,7 +144,8 @@ WEIR_INLINE enum weir_protect weir_protect_class(enum weir_link link, const uint
 						 uint32_t len)
 {
 	if (weir_likely(link == WEIR_LINK_ETHERNET &&
-			weir_protect_is_plain_and_ordinary(data, len)))
+			(weir_protect_is_plain4_and_ordinary(data, len) ||
+			 weir_protect_is_plain6_and_ordinary(data, len))))
 		return WEIR_PROTECT_NONE;
 	return weir_protect_class_general(link, data, len);
 }

@@ -41,35 +41,20 @@ bool weir_shedder_packet_general(const struct weir_shedder *shedder, const uint8
 	return weir_shed_hash_fragment(shedder->hash_start, &packet, data) < cutoff;
 }
 
-static uint64_t burst_by_packet(struct weir_shedder *shedder, const struct weir_frame *frames,
-				unsigned n, uint64_t cutoff)
+uint64_t weir_shedder_drops_plain4(const struct weir_shedder *shedder, const uint8_t *const *data,
+				   unsigned n, uint64_t cutoff, uint64_t *judged)
 {
-	uint64_t drops = weir_shedder_draw(shedder, n, cutoff);
+	uint64_t drops = 0, declined = 0;
 
-	for (unsigned i = 0; i < n; i++) {
-		const bool drawn = drops >> i & 1;
+	for (size_t i = n; i--;) {
+		uint64_t words[2];
 
-		if (weir_shedder_by_packet(shedder, frames[i].data, frames[i].len, cutoff, drawn) !=
-		    drawn)
-			drops ^= 1ULL << i;
+		drops *= 2;
+		if (weir_likely(weir_key_words_of_plain4(&shedder->keyer, data[i], words)))
+			drops += weir_shed_hash(shedder->hash_start, words, 2) < cutoff;
+		else
+			declined |= 1ULL << i;
 	}
-	return drops;
-}
-
-uint64_t weir_shedder_burst(struct weir_shedder *shedder, const struct weir_frame *frames,
-			    unsigned n, int32_t ppm)
-{
-	const uint64_t cutoff = weir_shed_cutoff(ppm);
-	uint64_t drops = 0;
-
-	if (ppm <= 0)
-		return 0;
-	if (ppm >= WEIR_PPM)
-		return weir_burst_mask(n);
-	if (!shedder->by_key)
-		return burst_by_packet(shedder, frames, n, cutoff);
-	for (unsigned i = n; i-- > 0;)
-		drops = drops * 2 +
-			(weir_shedder_hash(shedder, frames[i].data, frames[i].len) < cutoff);
+	*judged &= ~declined;
 	return drops;
 }

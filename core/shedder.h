@@ -24,12 +24,6 @@ struct weir_shedder {
 void weir_shedder_init(struct weir_shedder *shedder, const struct weir_key_spec *by, uint64_t salt,
 		       enum weir_link link, uint64_t seed);
 
-/* Bit i is set if frames[i] is to be dropped. n is at most WEIR_BURST_MAX; ppm is clamped. */
-uint64_t weir_shedder_burst(struct weir_shedder *shedder, const struct weir_frame *frames,
-			    unsigned n, int32_t ppm);
-
-/* The pieces of weir_shedder_burst follow, for a caller that has its own loop over the burst. */
-
 /* n independent bits, each set with a chance of cutoff in 2^32. */
 uint64_t weir_shedder_draw(struct weir_shedder *shedder, unsigned n, uint64_t cutoff);
 
@@ -47,15 +41,6 @@ WEIR_INLINE bool weir_shedder_may_be_fragment(const struct weir_shedder *shedder
 	return !weir_frame_is_plain6(data, len);
 }
 
-/* The verdict `by packet`: the frame's bit of the draw, unless it is a fragment. */
-WEIR_INLINE bool weir_shedder_by_packet(const struct weir_shedder *shedder, const uint8_t *data,
-					uint32_t len, uint64_t cutoff, bool drawn)
-{
-	if (weir_unlikely(weir_shedder_may_be_fragment(shedder, data, len)))
-		return weir_shedder_packet_general(shedder, data, len, cutoff, drawn);
-	return drawn;
-}
-
 /* The shed hash of the frame's key. It is dropped if that is below the cutoff. */
 WEIR_INLINE uint32_t weir_shedder_hash(const struct weir_shedder *shedder, const uint8_t *data,
 				       uint32_t len)
@@ -68,3 +53,21 @@ WEIR_INLINE uint32_t weir_shedder_hash(const struct weir_shedder *shedder, const
 	weir_key_words_other(&shedder->keyer, data, len, &key);
 	return weir_shed_hash(shedder->hash_start, key.words, key.n_words);
 }
+
+/* The verdict on any frame. `by packet` it is the frame's bit of the draw, except for fragments. */
+WEIR_INLINE bool weir_shedder_drops(const struct weir_shedder *shedder, struct weir_frame frame,
+				    uint64_t cutoff, bool drawn)
+{
+	if (shedder->by_key)
+		return weir_shedder_hash(shedder, frame.data, frame.len) < cutoff;
+	if (weir_unlikely(weir_shedder_may_be_fragment(shedder, frame.data, frame.len)))
+		return weir_shedder_packet_general(shedder, frame.data, frame.len, cutoff, drawn);
+	return drawn;
+}
+
+/*
+ * The verdicts by key on n frames that are known to be plain IPv4. Those whose
+ * keys need more work are taken out of *judged.
+ */
+uint64_t weir_shedder_drops_plain4(const struct weir_shedder *shedder, const uint8_t *const *data,
+				   unsigned n, uint64_t cutoff, uint64_t *judged);

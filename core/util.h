@@ -26,3 +26,8 @@
 #define weir_unlikely(x) __builtin_expect(!!(x), 0)
 #define WEIR_INLINE static inline __attribute__((always_inline))
 #define WEIR_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
+
+/* Marks a function that only a CPU with AVX2 can run. */
+#ifdef __x86_64__
+#define WEIR_AVX2 __attribute__((target("avx2")))
+#endif

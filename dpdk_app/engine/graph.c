@@ -3,6 +3,7 @@
 #include "dpdk_app/engine/graph.h"
 
 #include "bpf/shed_vars.h"
+#include "dpdk_app/simd.h"
 
 #include <stdlib.h>
 
@@ -73,6 +74,7 @@ static int set_up_parsing(struct weir_graph *graph, struct weir_err *err)
 	int ret = 0;
 
 	graph->protection.none = protect->none;
+	graph->protection.avx2 = weir_may_use_avx2();
 	graph->protection.link = weir_link_of_dlt(link_type);
 	graph->protection.limit =
 		(struct weir_protect_limit){ protect->limit.per_s, !protect->limit.packets };

@@ -12,4 +12,5 @@ app_sources += files(
   'place.c',
   'plan.c',
   'protection.c',
+  'scan.c',
 )

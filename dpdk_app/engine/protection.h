@@ -11,17 +11,12 @@
 
 struct weir_protection {
 	bool none;
+	bool avx2; /* for scan.h */
 	enum weir_link link;
 	struct weir_match *expr; /* may be NULL */
 	struct weir_protect_limit limit;
 	struct weir_allowance *allowances; /* by protocol; all lcores share them */
 };
-
-/* Whether weir_protect_is_plain_and_ordinary settles the matter for the frames that it accepts. */
-static inline bool weir_protection_by_headers(const struct weir_protection *protection)
-{
-	return protection->link == WEIR_LINK_ETHERNET && !protection->expr;
-}
 
 /* For weir_classify: tries the expression, and charges the allowance. */
 enum weir_protect weir_protection_admit(const struct weir_protection *protection,

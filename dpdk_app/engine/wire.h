@@ -79,6 +79,7 @@ struct weir_wire_ops {
 
 struct weir_wire {
 	const struct weir_wire_ops *ops;
-	int link_type; /* of every port, as a libpcap DLT_ value */
+	int link_type;    /* of every port, as a libpcap DLT_ value */
+	bool sheds_early; /* so packets may arrive with WEIR_META_JUDGED */
 	struct weir_port ports[WEIR_PORTS_MAX];
 };

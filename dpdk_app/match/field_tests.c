@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/match/field_tests.h"
 
+#include "dpdk_app/simd.h"
+
 #include <string.h>
 
 /* Frames are rarely longer, so a test further in would leave nearly all of them undecided. */
@@ -158,6 +160,7 @@ void weir_field_tests_lift(struct weir_field_tests *tests, const struct bpf_prog
 {
 	struct lifter lifter = { .code = program->bf_insns, .out = tests };
 
+	tests->avx2 = weir_may_use_avx2();
 	tests->min_len = 0;
 	tests->start = lift(&lifter, (struct registers){ 0 });
 	if (!assign_fields(&lifter))
@@ -167,12 +170,8 @@ void weir_field_tests_lift(struct weir_field_tests *tests, const struct bpf_prog
 /* The compiler maps these to SSE2 or NEON, which every target has. */
 typedef uint32_t lanes __attribute__((vector_size(16)));
 typedef int32_t signed_lanes __attribute__((vector_size(16)));
+typedef uint8_t byte_lanes __attribute__((vector_size(16)));
 #define N_LANES 4
-
-union column {
-	uint32_t values[WEIR_BURST_MAX];
-	lanes groups[WEIR_BURST_MAX / N_LANES];
-};
 
 /* A bit for each value of up to eight groups that fails the test. */
 static uint32_t outside_bits(const struct weir_field_test *test, const lanes *groups,
@@ -189,53 +188,88 @@ static uint32_t outside_bits(const struct weir_field_test *test, const lanes *gr
 	return bits[0] | bits[1] << 1 | bits[2] << 2 | bits[3] << 3;
 }
 
-static uint64_t outside_mask(const struct weir_field_test *test, const union column *column,
+#ifdef WEIR_AVX2
+/* The same for any even number of groups. */
+WEIR_AVX2 static uint64_t outside_bits_avx2(const struct weir_field_test *test, const lanes *groups,
+					    unsigned n_groups)
+{
+	const __m256i mask = _mm256_set1_epi32((int)test->mask);
+	const __m256i bias = _mm256_set1_epi32((int)(0x80000000U - test->low));
+	const __m256i limit = _mm256_set1_epi32((int)(test->span + 0x80000000U));
+	uint64_t bits = 0;
+
+#pragma GCC unroll 8
+	for (unsigned i = 0; i < WEIR_BURST_MAX / N_LANES; i += 2) {
+		if (i == n_groups)
+			break;
+		const __m256i values = _mm256_lddqu_si256((const __m256i *)&groups[i]);
+		const __m256i outside = _mm256_cmpgt_epi32(
+			_mm256_add_epi32(_mm256_and_si256(values, mask), bias), limit);
+
+		bits |= (uint64_t)_mm256_movemask_ps(_mm256_castsi256_ps(outside)) << i * N_LANES;
+	}
+	return bits;
+}
+#endif
+
+static uint64_t outside_mask(const struct weir_field_tests *tests,
+			     const struct weir_field_test *test, const lanes *groups,
 			     unsigned n_groups)
 {
-	if (n_groups == 8) /* the usual burst, with a constant that lets the loop unroll */
-		return outside_bits(test, column->groups, 8);
-	if (n_groups < 8)
-		return outside_bits(test, column->groups, n_groups);
-	return outside_bits(test, column->groups, 8) |
-	       (uint64_t)outside_bits(test, column->groups + 8, n_groups - 8) << 32;
+#ifdef WEIR_AVX2
+	if (tests->avx2)
+		return outside_bits_avx2(test, groups, n_groups);
+#endif
+	if (n_groups <= 8)
+		return outside_bits(test, groups, n_groups);
+	return outside_bits(test, groups, 8) |
+	       (uint64_t)outside_bits(test, groups + 8, n_groups - 8) << 32;
 }
 
-/* Lists where to read each frame, in whole groups. Returns the frames that are too short. */
+/* Lists where to read each frame, in whole pairs of groups. Returns the frames that are too short.
+ */
 static uint64_t locate(const struct weir_frame *frames, unsigned n, uint32_t min_len,
 		       const uint8_t **data)
 {
 	static const uint8_t blank[FIELD_END_MAX + 4];
 	uint64_t too_short = 0;
 
-	for (unsigned i = 0; i < n; i++) {
+#pragma GCC unroll 4
+	for (size_t i = 0; i < n; i++) {
 		data[i] = frames[i].data;
 		if (weir_unlikely(frames[i].len < min_len)) {
 			data[i] = blank;
 			too_short |= 1ULL << i;
 		}
 	}
-	for (unsigned i = n; i % N_LANES; i++)
+	for (unsigned i = n; i % (2 * N_LANES); i++)
 		data[i] = blank;
 	return too_short;
 }
 
-static void read_column(union column *column, const uint8_t *const *data, unsigned n_groups,
+static void read_column(lanes *groups, const uint8_t *const *data, unsigned n_groups,
 			uint32_t offset)
 {
-	for (unsigned group = 0; group < n_groups; group++, data += N_LANES)
-		for (unsigned lane = 0; lane < N_LANES; lane++)
-			column->values[group * N_LANES + lane] =
-				__builtin_bswap32(weir_load32(data[lane], offset));
+#pragma GCC unroll 2
+	for (size_t group = 0; group < n_groups; group++, data += N_LANES) {
+		const byte_lanes bytes = (byte_lanes)(lanes){ weir_load32(data[0], offset),
+							      weir_load32(data[1], offset),
+							      weir_load32(data[2], offset),
+							      weir_load32(data[3], offset) };
+
+		groups[group] = (lanes)__builtin_shufflevector(bytes, bytes, 3, 2, 1, 0, 7, 6, 5, 4,
+							       11, 10, 9, 8, 15, 14, 13, 12);
+	}
 }
 
 uint64_t weir_field_tests_run(const struct weir_field_tests *tests, const struct weir_frame *frames,
 			      uint64_t among, uint64_t *undecided)
 {
 	const unsigned n = among ? 64 - __builtin_clzll(among) : 0;
-	const unsigned n_groups = (n + N_LANES - 1) / N_LANES;
+	const unsigned n_groups = RTE_ALIGN_CEIL(n, 2 * N_LANES) / N_LANES;
 	uint64_t reached[WEIR_FIELD_FIRST_TEST + WEIR_FIELD_TESTS_MAX];
 	const uint8_t *data[WEIR_BURST_MAX];
-	union column columns[WEIR_FIELDS_MAX];
+	lanes columns[WEIR_FIELDS_MAX][WEIR_BURST_MAX / N_LANES];
 	uint32_t have_column = 0;
 	const uint64_t too_short = locate(frames, n, tests->min_len, data) & among;
 
@@ -243,7 +277,7 @@ uint64_t weir_field_tests_run(const struct weir_field_tests *tests, const struct
 	reached[tests->start] = among & ~too_short;
 	for (unsigned i = tests->start; i >= WEIR_FIELD_FIRST_TEST; i--) {
 		const struct weir_field_test *test = &tests->tests[i - WEIR_FIELD_FIRST_TEST];
-		union column *column = &columns[test->field];
+		lanes *column = columns[test->field];
 
 		if (!reached[i])
 			continue;
@@ -251,7 +285,7 @@ uint64_t weir_field_tests_run(const struct weir_field_tests *tests, const struct
 			read_column(column, data, n_groups, tests->offsets[test->field]);
 		have_column |= 1U << test->field;
 
-		const uint64_t outside = outside_mask(test, column, n_groups);
+		const uint64_t outside = outside_mask(tests, test, column, n_groups);
 
 		reached[test->inside] |= reached[i] & ~outside;
 		reached[test->outside] |= reached[i] & outside;

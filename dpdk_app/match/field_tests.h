@@ -32,6 +32,7 @@ struct weir_field_test {
 };
 
 struct weir_field_tests {
+	bool avx2;
 	uint16_t start;
 	uint32_t min_len;                  /* shorter frames are left undecided */
 	uint32_t offsets[WEIR_FIELDS_MAX]; /* a field is four bytes, read big-endian */

@@ -6,12 +6,19 @@ uint64_t weir_burst_match(const struct weir_match *match, const struct weir_burs
 {
 	struct weir_frame frames[WEIR_BURST_MAX];
 	uint32_t wire_lens[WEIR_BURST_MAX];
+	const size_t n = burst->n;
+	uint64_t bytes = 0;
 
-	for (unsigned i = 0; i < burst->n; i++) {
+#pragma GCC unroll 4
+	for (size_t i = 0; i < n; i++) {
 		frames[i] = weir_pkt_frame(burst->pkts[i]);
-		wire_lens[i] = weir_pkt_bytes(burst->pkts[i]);
+		bytes += frames[i].len;
 	}
-	return weir_match_burst(match, frames, wire_lens, weir_burst_mask(burst->n));
+	if (weir_likely(bytes == burst->bytes))
+		return weir_match_burst(match, frames, NULL, weir_burst_mask(n));
+	for (size_t i = 0; i < n; i++)
+		wire_lens[i] = weir_pkt_bytes(burst->pkts[i]);
+	return weir_match_burst(match, frames, wire_lens, weir_burst_mask(n));
 }
 
 static void split(struct weir_node *node, const struct weir_burst *burst,

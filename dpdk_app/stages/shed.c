@@ -2,12 +2,13 @@
 /* shed drops the share of its packets that a variable in the `shed` map names. */
 #include "bpf/shed_vars.h"
 #include "core/shedder.h"
+#include "dpdk_app/engine/scan.h"
 #include "dpdk_app/stages/stages.h"
 
 struct shed {
 	struct weir_node node;
 	bool observe;
-	bool after_rx; /* so XDP may have judged its packets already */
+	bool after_xdp; /* which may have judged its packets already */
 	struct weir_shedder shedder;
 };
 
@@ -24,7 +25,7 @@ static int shed_init(struct weir_node *node, const struct weir_node *old, struct
 	for (unsigned i = 0; i < graph->n_stages; i++)
 		if (graph->stages[i].config->type == WEIR_STAGE_RX &&
 		    weir_stage_output(graph, &graph->stages[i], 0) == node->stage)
-			shed->after_rx = true;
+			shed->after_xdp = graph->params->wire->sheds_early;
 	return 0;
 }
 
@@ -34,61 +35,40 @@ static void shed_adopt(struct weir_node *node, struct weir_node *old)
 	weir_node_as(struct shed, node)->shedder.rng = weir_node_as(struct shed, old)->shedder.rng;
 }
 
-/*
- * One tight pass over a burst. Returns the plain frames of no protected protocol,
- * for which the draw or the hash is all there is to know. By key, their verdicts
- * go to `drawn`.
- */
-WEIR_INLINE uint64_t scan_plain(const struct shed *shed, const struct weir_burst *burst,
-				uint64_t cutoff, bool by_key, uint64_t *drawn)
-{
-	const struct weir_shedder *shedder = &shed->shedder;
-	uint64_t others = 0, below = 0;
-	unsigned flags = 0;
-
-	for (unsigned i = burst->n; i--;) {
-		const struct weir_frame frame = weir_pkt_frame(burst->pkts[i]);
-
-		flags |= weir_meta(burst->pkts[i])->flags;
-		if (by_key)
-			below *= 2;
-		if (weir_unlikely(!weir_protect_is_plain_and_ordinary(frame.data, frame.len)))
-			others |= 1ULL << i;
-		else if (by_key)
-			below += weir_shedder_hash(shedder, frame.data, frame.len) < cutoff;
-	}
-	if (by_key)
-		*drawn = below;
-	return flags & WEIR_META_JUDGED ? 0 : ~others;
-}
-
 /* Which of the candidates the fraction drops. Protected ones are taken out of the candidates. */
 static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64_t *candidates,
 		       uint64_t cutoff)
 {
 	const struct weir_protection *protection = &shed->node.graph->protection;
-	const bool by_key = shed->shedder.by_key;
-	uint64_t drawn = by_key ? 0 : weir_shedder_draw(&shed->shedder, burst->n, cutoff);
-	uint64_t plain = 0, chosen;
+	struct weir_shedder *shedder = &shed->shedder;
+	uint64_t drawn = shedder->by_key ? 0 : weir_shedder_draw(shedder, burst->n, cutoff);
+	uint64_t chosen, ordinary = 0;
+	uint64_t quick = 0; /* those for which `drawn` is the verdict */
+	struct weir_scan scan;
 
-	if (weir_protection_by_headers(protection))
-		plain = by_key ? scan_plain(shed, burst, cutoff, true, &drawn)
-			       : scan_plain(shed, burst, cutoff, false, &drawn);
-	chosen = drawn & plain & *candidates;
+	if (!shed->after_xdp) {
+		weir_scan_burst(&scan, protection, burst->pkts, burst->n);
+		ordinary = scan.ordinary;
+		quick = shedder->by_key ? scan.ipv4 : ordinary;
+	}
+	if (shedder->by_key && quick)
+		drawn = weir_shedder_drops_plain4(shedder, scan.data, burst->n, cutoff, &quick);
+	chosen = drawn & quick & *candidates;
 
-	for (uint64_t left = *candidates & ~plain; left; left &= left - 1) {
+	for (uint64_t left = *candidates & ~quick; left; left &= left - 1) {
 		const unsigned i = __builtin_ctzll(left);
-		struct weir_pkt_meta *meta = weir_meta(burst->pkts[i]);
-		const struct weir_frame frame = weir_pkt_frame(burst->pkts[i]);
+		struct rte_mbuf *pkt = burst->pkts[i];
+		struct weir_pkt_meta *meta = weir_meta(pkt);
 
-		if (weir_classify(protection, burst->pkts[i], shed->node.lcore->now_ns))
+		if (!(ordinary >> i & 1) &&
+		    weir_classify(protection, pkt, shed->node.lcore->now_ns))
 			*candidates &= ~(1ULL << i);
-		else if (shed->after_rx && (meta->flags & WEIR_META_JUDGED))
+		else if (shed->after_xdp && (meta->flags & WEIR_META_JUDGED))
 			meta->flags &= ~WEIR_META_JUDGED; /* a later shed may follow an rx too */
-		else if (by_key ? weir_shedder_hash(&shed->shedder, frame.data, frame.len) < cutoff
-				: weir_shedder_by_packet(&shed->shedder, frame.data, frame.len,
-							 cutoff, drawn >> i & 1))
-			chosen |= 1ULL << i;
+		else
+			chosen |= (uint64_t)weir_shedder_drops(shedder, weir_pkt_frame(pkt), cutoff,
+							       drawn >> i & 1)
+				  << i;
 	}
 	return chosen;
 }

@@ -144,6 +144,7 @@ static int xdp_probe(struct weir_ports *ports, struct weir_err *err)
 		return ret;
 	}
 	ports->state = xdp;
+	ports->wire.sheds_early = true;
 	return 0;
 }
 

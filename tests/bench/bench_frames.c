@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The cost of each thing that weir does to a frame: 64-byte UDP frames of 1024
+ * The cost of reading a frame: 64-byte UDP frames of 1024
  * connections, in both directions, in bursts of 32 from a warm cache. Peers are
  * the general parser and libpcap's interpreter. Gives the best of many rounds.
  */
+#include "core/key.h"
 #include "core/protect.h"
-#include "core/shedder.h"
 #include "dpdk_app/match/match.h"
 #include "tests/unit/frames.h"
 
+#include <rte_vect.h>
 #include <string.h>
 #include <time.h>
 
@@ -17,21 +18,10 @@
 
 static uint8_t store[N_FRAMES][64];
 static struct weir_frame frames[N_FRAMES];
-static struct weir_shedder by_packet, by_connection;
 static struct weir_keyer flow;
 static struct weir_match *match;
 static struct weir_key keys[BURST];
 static volatile uint64_t sink;
-
-static uint64_t shed_by_packet(const struct weir_frame *burst)
-{
-	return weir_shedder_burst(&by_packet, burst, BURST, 300000);
-}
-
-static uint64_t shed_by_connection(const struct weir_frame *burst)
-{
-	return weir_shedder_burst(&by_connection, burst, BURST, 300000);
-}
 
 static uint64_t protection(const struct weir_frame *burst)
 {
@@ -124,8 +114,6 @@ int main(void)
 		const char *name;
 		uint64_t (*work)(const struct weir_frame *burst);
 	} cases[] = {
-		{ "shed by packet", shed_by_packet },
-		{ "shed by connection", shed_by_connection },
 		{ "protection", protection },
 		{ "flow key and hash", key_and_hash },
 		{ "  by the general parser", general_key },
@@ -134,9 +122,7 @@ int main(void)
 	};
 	struct weir_err err;
 
-	weir_shedder_init(&by_packet, NULL, 0, WEIR_LINK_ETHERNET, 1);
-	weir_shedder_init(&by_connection, &(struct weir_key_spec){ .parts = WEIR_KEY_CONNECTION },
-			  0, WEIR_LINK_ETHERNET, 1);
+	rte_vect_set_max_simd_bitwidth(RTE_VECT_DEFAULT_SIMD_BITWIDTH); /* as EAL would */
 	weir_keyer_init(&flow, &(struct weir_key_spec){ .parts = WEIR_KEY_FLOW },
 			WEIR_LINK_ETHERNET, 1);
 	if (weir_match_compile("udp dst port 53", 1, &match, &err))

@@ -10,6 +10,7 @@
 
 #include <err.h>
 #include <pcap/pcap.h>
+#include <rte_vect.h>
 
 static void print_key(int dlt, struct weir_frame frame)
 {
@@ -36,6 +37,7 @@ int main(int argc, char **argv)
 
 	if (!pcap)
 		errx(1, "%s", reason);
+	rte_vect_set_max_simd_bitwidth(RTE_VECT_DEFAULT_SIMD_BITWIDTH); /* as EAL would */
 	for (int i = 0; i < n_exprs; i++)
 		if (!pcap_compile(pcap, &programs[i], argv[2 + i], 1, PCAP_NETMASK_UNKNOWN) !=
 		    !weir_match_compile(argv[2 + i], pcap_datalink(pcap), &matches[i], &refusal))

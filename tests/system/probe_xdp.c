@@ -10,8 +10,8 @@
 #include "bpf/shed_vars.h"
 #include "bpf/xdp_program.h"
 #include "cli/config.h"
-#include "core/shedder.h"
 #include "tests/unit/frames.h"
+#include "tests/unit/shedding.h"
 
 #include <bpf/bpf.h>
 #include <err.h>
@@ -73,7 +73,7 @@ static void compare(struct weir_frame frame, const char *source, unsigned number
 	weir_packet_parse(&packet, WEIR_LINK_ETHERNET, frame.data, frame.len);
 	const uint32_t ppm = shedder.by_key || packet.fragment ? WEIR_PPM / 2 : WEIR_PPM;
 	const bool expected = !weir_protect_class(WEIR_LINK_ETHERNET, frame.data, frame.len) &&
-			      weir_shedder_burst(&shedder, &frame, 1, ppm);
+			      shed_frames(&shedder, &frame, 1, ppm);
 
 	if (xdp_sheds(frame, ppm) != expected)
 		errx(1, "%s, frame %u, key '%s': only %s sheds it", source, number,

@@ -2,6 +2,7 @@
 """EAL start-up, the pool, and ports that EAL finds: here, DPDK's virtual devices."""
 
 import os
+import random
 import re
 
 import pytest
@@ -126,3 +127,30 @@ def test_the_tx_ring_is_short_only_where_weir_holds_the_queue(live):
         "stage add a rx port 0", "stage add b tx port 1 rate 1mbit", "connect a b",
         "stage add c rx port 1", "stage add d tx port 0", "connect c d"))
     assert [port["tx_descriptors"] for port in weir.show("port info all")["ports"]] == [1024, 128]
+
+
+def mixed_frames(count):
+    """Plain, tagged, protected and non-IP frames of a few lengths, in no order."""
+    rng = random.Random(1)
+    for number in range(count):
+        hosts = rng.choice((("10.0.0.1", "10.0.0.2"), ("10.0.0.2", "10.0.0.2"), ("::2", "::1")))
+        ports = rng.randrange(1 << 16), rng.choice((53, 53, 2000, 179, 3784))
+        yield rng.choice((frames.udp, frames.tcp))(
+            *hosts, *ports, number=number, size=rng.choice((90, 3000)),
+            vlans=rng.choice(((), (), (), (7,)))) if number % 50 else frames.arp(number=number)
+
+
+@pytest.mark.parametrize("bits", [128, 256])
+def test_whole_bursts_are_shed_as_single_packets_are_at_any_vector_width(tmp_path, live, replay,
+                                                                         bits):
+    offered = list(mixed_frames(2000))
+    options = ["--shed", 0.5, "--shed-by", "connection",
+               "-e", 'set stage shed0 match "not dst port 2000 or greater 2500"']
+    expected = replay(pcap.paced(offered, 1000), *options)
+    assert 600 < expected.stats["dropped"]["shed"] < 900
+
+    vdev, output = capture_port(tmp_path, offered)
+    weir = live("--force-max-simd-bitwidth", bits, *harness.eal(vdev), *options)
+    weir.wait_for_stats(lambda stats: stats["received"] == len(offered) and not stats["held"])
+    weir.stop()
+    assert [packet.data for packet in pcap.read(output)] == [p.data for p in expected.packets]

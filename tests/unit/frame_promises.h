@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/ecn.h"
-#include "core/protect.h"
+#include "core/protect_avx2.h"
 #include "core/shedder.h"
 
 #include <stdlib.h>
@@ -33,6 +33,14 @@ static inline const char *broken_key_promise(const struct weir_keyer *keyer, con
 	return NULL;
 }
 
+#ifdef WEIR_AVX2
+WEIR_AVX2 static inline bool vector_test_agrees(const uint8_t *data, uint32_t len)
+{
+	return weir_protect_is_plain4_and_ordinary_avx2(data, len) ==
+	       (len >= WEIR_AVX2_END && weir_protect_is_plain4_and_ordinary(data, len));
+}
+#endif
+
 static inline const char *broken_frame_promise(const struct weir_keyer *keyer, uint8_t *data,
 					       uint32_t len)
 {
@@ -48,6 +56,10 @@ static inline const char *broken_frame_promise(const struct weir_keyer *keyer, u
 		return "a fragment has no ports and is never taken for a whole datagram";
 	if (weir_protect_class(link, data, len) != weir_protect_class_general(link, data, len))
 		return "the short path gives the general path's protection";
+#ifdef WEIR_AVX2
+	if (__builtin_cpu_supports("avx2") && !vector_test_agrees(data, len))
+		return "the vector test gives what the portable one does";
+#endif
 
 	weir_key_of_frame(keyer, data, len, &before);
 	const uint64_t fingerprint = weir_key_request_fingerprint(keyer, data, len);

@@ -5,6 +5,7 @@
 #include "tests/unit/unit.h"
 
 #include <errno.h>
+#include <rte_vect.h>
 #include <string.h>
 
 static const char *const simple[] = {
@@ -154,6 +155,10 @@ int main(void)
 		cmocka_unit_test(ip6_on_loopback_is_that_of_the_bsds),
 		cmocka_unit_test(a_bad_expression_is_refused_with_the_reason),
 	};
+	int failed = 0;
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	for (unsigned bits = RTE_VECT_SIMD_128; bits <= RTE_VECT_SIMD_256; bits *= 2)
+		failed += rte_vect_set_max_simd_bitwidth(bits) ||
+			  cmocka_run_group_tests(tests, NULL, NULL);
+	return failed;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/protect.h"
+#include "tests/unit/frame_promises.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/unit.h"
 
@@ -88,6 +88,29 @@ static void only_the_ports_of_bgp_and_bfd_are_protected(void **state)
 	}
 }
 
+#ifdef WEIR_AVX2
+static void the_vector_test_agrees_on_every_value_of_every_field(void **state)
+{
+	static const char *const plain[] = { MACS "0800" IP4("06") TCP, MACS "0800" IP4("11") UDP };
+
+	if (!__builtin_cpu_supports("avx2"))
+		skip();
+	for (size_t i = 0; i < WEIR_LENGTH(plain); i++) {
+		for (unsigned offset = 0; offset < WEIR_AVX2_END; offset += 2) {
+			struct frame frame = frame_of(plain[i]);
+
+			for (unsigned value = 0; value < 1 << 16; value++) {
+				frame.data[offset] = value >> 8;
+				frame.data[offset + 1] = value;
+				if (!vector_test_agrees(frame.data, frame.len))
+					fail_msg("%04x at offset %u of %s", value, offset,
+						 plain[i]);
+			}
+		}
+	}
+}
+#endif
+
 static unsigned take_all(struct weir_allowance *allowance, struct weir_protect_limit limit,
 			 uint64_t now_ns)
 {
@@ -143,6 +166,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(control_protocols_are_told_from_their_neighbours),
 		cmocka_unit_test(only_the_ports_of_bgp_and_bfd_are_protected),
+#ifdef WEIR_AVX2
+		cmocka_unit_test(the_vector_test_agrees_on_every_value_of_every_field),
+#endif
 		cmocka_unit_test(an_allowance_gives_a_second_at_once_and_then_its_rate),
 		cmocka_unit_test(an_allowance_survives_odd_clocks_and_limits),
 		cmocka_unit_test(a_stalled_lcore_finds_the_allowance_that_the_others_have_left),

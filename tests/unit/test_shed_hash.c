@@ -19,10 +19,11 @@ static void check_line(char *line)
 
 	if (strcmp(by, "packet") == 0) {
 		weir_shedder_init(&shedder, NULL, salt, WEIR_LINK_ETHERNET, 1);
-		assert_false(
-			weir_shedder_by_packet(&shedder, frame.data, frame.len, expected, true));
-		assert_true(weir_shedder_by_packet(&shedder, frame.data, frame.len, expected + 1,
-						   false));
+		assert_false(weir_shedder_drops(
+			&shedder, (struct weir_frame){ frame.data, frame.len }, expected, true));
+		assert_true(weir_shedder_drops(&shedder,
+					       (struct weir_frame){ frame.data, frame.len },
+					       expected + 1, false));
 		return;
 	}
 	assert_int_equal(weir_key_spec_parse(by, &spec, &err), 0);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/shedder.h"
 #include "tests/unit/frames.h"
+#include "tests/unit/shedding.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
@@ -62,8 +62,7 @@ static void random_shedding_lands_within_4_sigma(void **state)
 		unsigned total = 0, dropped = 0;
 
 		for (; total < 100000; total += n)
-			dropped +=
-				__builtin_popcountll(weir_shedder_burst(&shedder, frames, n, ppm));
+			dropped += __builtin_popcountll(shed_frames(&shedder, frames, n, ppm));
 		assert_within_4_sigma(dropped, total, ppm / 1e6);
 	}
 }
@@ -76,13 +75,12 @@ static void draws_are_independent_and_follow_the_seed(void **state)
 	uint64_t last = 0;
 
 	for (int round = 0; round < 4000; round++) {
-		const uint64_t drops = weir_shedder_burst(&a, frames, 64, 300000);
+		const uint64_t drops = shed_frames(&a, frames, 64, 300000);
 
-		assert_int_equal(drops, weir_shedder_burst(&same, frames, 64, 300000));
+		assert_int_equal(drops, shed_frames(&same, frames, 64, 300000));
 		neighbours += __builtin_popcountll(drops & drops >> 1 & 0x5555555555555555);
 		in_a_row += round % 2 ? __builtin_popcountll(drops & last) : 0;
-		across_seeds +=
-			__builtin_popcountll(drops & weir_shedder_burst(&b, frames, 64, 300000));
+		across_seeds += __builtin_popcountll(drops & shed_frames(&b, frames, 64, 300000));
 		for (int i = 0; i < 64; i++)
 			at[i] += drops >> i & 1;
 		last = drops;
@@ -102,11 +100,11 @@ static void none_and_all_are_exact_and_draw_nothing(void **state)
 		struct weir_shedder shedder = shedder_of(by_key ? &connection : NULL, 0, 1);
 		const uint64_t before = shedder.rng.state;
 
-		assert_int_equal(weir_shedder_burst(&shedder, frames, 64, 0), 0);
-		assert_int_equal(weir_shedder_burst(&shedder, frames, 64, INT32_MIN), 0);
-		assert_int_equal(weir_shedder_burst(&shedder, frames, 64, WEIR_PPM), ~0ULL);
-		assert_int_equal(weir_shedder_burst(&shedder, frames, 5, INT32_MAX), 0x1f);
-		assert_int_equal(weir_shedder_burst(&shedder, frames, 0, 300000), 0);
+		assert_int_equal(shed_frames(&shedder, frames, 64, 0), 0);
+		assert_int_equal(shed_frames(&shedder, frames, 64, INT32_MIN), 0);
+		assert_int_equal(shed_frames(&shedder, frames, 64, WEIR_PPM), ~0ULL);
+		assert_int_equal(shed_frames(&shedder, frames, 5, INT32_MAX), 0x1f);
+		assert_int_equal(shed_frames(&shedder, frames, 0, 300000), 0);
 		assert_int_equal(weir_shedder_draw(&shedder, 5, weir_shed_cutoff(INT32_MAX)), 0x1f);
 		assert_int_equal(weir_shedder_draw(&shedder, 5, weir_shed_cutoff(-1)), 0);
 		assert_int_equal(shedder.rng.state, before);
@@ -120,11 +118,10 @@ static void assert_fragments_agree(const char *first, const char *last, unsigned
 	unsigned dropped = 0;
 
 	for (unsigned id = 0; id < 6400; id += 64) {
-		const uint64_t drops = weir_shedder_burst(
-			&a, number_frames(&one, first, id_offset, id), 64, 300000);
+		const uint64_t drops =
+			shed_frames(&a, number_frames(&one, first, id_offset, id), 64, 300000);
 
-		assert_int_equal(drops,
-				 weir_shedder_burst(&b, number_frames(&two, last, id_offset, id),
+		assert_int_equal(drops, shed_frames(&b, number_frames(&two, last, id_offset, id),
 						    64, 300000));
 		dropped += __builtin_popcountll(drops);
 	}
@@ -148,10 +145,9 @@ static void both_directions_and_all_machines_shed_the_same_connections(void **st
 	unsigned dropped = 0;
 
 	for (unsigned port = 0; port < 1 << 16; port += 64) {
-		const uint64_t drops = weir_shedder_burst(&here, plain_flows(port), 64, 300000);
+		const uint64_t drops = shed_frames(&here, plain_flows(port), 64, 300000);
 
-		assert_int_equal(drops,
-				 weir_shedder_burst(&there, number_frames(&two, reply, 40, port),
+		assert_int_equal(drops, shed_frames(&there, number_frames(&two, reply, 40, port),
 						    64, 300000));
 		dropped += __builtin_popcountll(drops);
 	}
@@ -165,7 +161,7 @@ static void raising_the_fraction_never_readmits_a_key(void **state)
 	uint64_t before = 0;
 
 	for (int32_t ppm = 0; ppm <= WEIR_PPM; ppm += 250) {
-		const uint64_t drops = weir_shedder_burst(&shedder, frames, 64, ppm);
+		const uint64_t drops = shed_frames(&shedder, frames, 64, ppm);
 
 		assert_int_equal(before & ~drops, 0);
 		before = drops;
@@ -179,9 +175,9 @@ static void salts_and_leases_choose_independently(void **state)
 
 	for (unsigned port = 0; port < 1 << 16; port += 64) {
 		const struct weir_frame *frames = plain_flows(port);
-		const uint64_t drops = weir_shedder_burst(&a, frames, 64, 500000);
+		const uint64_t drops = shed_frames(&a, frames, 64, 500000);
 
-		both += __builtin_popcountll(drops & weir_shedder_burst(&b, frames, 64, 500000));
+		both += __builtin_popcountll(drops & shed_frames(&b, frames, 64, 500000));
 		for (int i = 0; i < 64; i++) {
 			struct weir_key key;
 
@@ -195,6 +191,30 @@ static void salts_and_leases_choose_independently(void **state)
 		assert_within_4_sigma(dropped_in_lease[lease], in_lease[lease], 0.5);
 }
 
+static void the_loop_for_plain_frames_gives_the_same_verdicts(void **state)
+{
+	const unsigned parts[] = { WEIR_KEY_FLOW, WEIR_KEY_CONNECTION, WEIR_KEY_SRC_PORT,
+				   WEIR_KEY_CONNECTION | WEIR_KEY_VLAN };
+	const struct weir_frame *frames = plain_flows(0);
+	const uint8_t *data[WEIR_BURST_MAX];
+
+	for (unsigned i = 0; i < WEIR_BURST_MAX; i++) {
+		one.store[i].data[WEIR_PLAIN4_ADDRS + 3] =
+			1 + i % 3; /* below, at and above the peer */
+		data[i] = frames[i].data;
+	}
+	for (size_t i = 0; i < WEIR_LENGTH(parts); i++) {
+		struct weir_shedder shedder = shedder_of(&(struct weir_key_spec){ parts[i] }, 0, 1);
+		uint64_t judged = ~0ULL;
+		const uint64_t drops = weir_shedder_drops_plain4(&shedder, data, WEIR_BURST_MAX,
+								 weir_shed_cutoff(500000), &judged);
+
+		assert_int_equal(drops,
+				 shed_frames(&shedder, frames, WEIR_BURST_MAX, 500000) & judged);
+		assert_true(drops && drops != judged);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -205,6 +225,7 @@ int main(void)
 		cmocka_unit_test(both_directions_and_all_machines_shed_the_same_connections),
 		cmocka_unit_test(raising_the_fraction_never_readmits_a_key),
 		cmocka_unit_test(salts_and_leases_choose_independently),
+		cmocka_unit_test(the_loop_for_plain_frames_gives_the_same_verdicts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
