@@ -3,6 +3,13 @@
 #include "core/reliever/codel.h"
 #include "core/reliever/queue.h"
 
+/* A packet that has waited is out of the caches, and its taker starts with these two lines. */
+WEIR_INLINE void pkt_prefetch(const void *pkt)
+{
+	__builtin_prefetch(pkt);
+	__builtin_prefetch((const char *)pkt + CACHE_LINE_BYTES);
+}
+
 WEIR_INLINE void move_to_old(struct node *nodes, struct node *parent, uint32_t id)
 {
 	if (nodes[id].place == PLACE_OLD) {
@@ -108,6 +115,7 @@ WEIR_INLINE unsigned send_run(struct weir_reliever *r, uint32_t id, uint64_t you
 	do {
 		last = next;
 		next = &r->slots[last->next];
+		pkt_prefetch(last->pkt);
 		pkts[n++] = last->pkt;
 		bytes += last->bytes;
 	} while (n < most && bytes < deficit_bytes && next->arrival_ns > young_ns);

@@ -275,23 +275,24 @@ static struct survey survey_burst(const struct tx *tx, const struct weir_burst *
 {
 	const uint32_t limit = tx->device->max_frame_bytes;
 	struct survey survey = { .first_rx_ns = tx->node.lcore->now_ns };
-	unsigned special = 0;
+	const size_t n = burst->n;
+	uint8_t tickets = 0, flags = 0;
 
-	if (!burst->fresh) {
-		for (unsigned i = 0; i < burst->n; i++) {
-			const struct weir_pkt_meta *meta = weir_meta(burst->pkts[i]);
+	if (!burst->fresh || tx->paced || (limit && burst->bytes > limit)) {
+		for (size_t i = 0; i < n; i++) {
+			const struct rte_mbuf *pkt = burst->pkts[i];
+			const struct weir_pkt_meta *meta = weir_meta(pkt);
 
-			special |= meta->n_tickets;
-			special |=
-				(meta->flags & WEIR_META_DEADLINE) && too_old(tx, burst->pkts[i]);
+			tickets |= meta->n_tickets;
+			flags |= meta->flags;
 			survey.first_rx_ns = WEIR_MIN(survey.first_rx_ns, meta->rx_ns);
+			survey.longest_bytes = WEIR_MAX(survey.longest_bytes, pkt->pkt_len);
 		}
 	}
-	if (tx->paced || (limit && burst->bytes > limit))
-		for (unsigned i = 0; i < burst->n; i++)
-			survey.longest_bytes =
-				WEIR_MAX(survey.longest_bytes, burst->pkts[i]->pkt_len);
-	survey.simple = !special && (!limit || survey.longest_bytes <= limit);
+	survey.simple = !tickets && (!limit || survey.longest_bytes <= limit);
+	if (flags & WEIR_META_DEADLINE)
+		for (size_t i = 0; i < n; i++)
+			survey.simple &= !too_old(tx, burst->pkts[i]);
 	return survey;
 }
 
