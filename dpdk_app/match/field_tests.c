@@ -226,8 +226,7 @@ static uint64_t outside_mask(const struct weir_field_tests *tests,
 	       (uint64_t)outside_bits(test, groups + 8, n_groups - 8) << 32;
 }
 
-/* Lists where to read each frame, in whole pairs of groups. Returns the frames that are too short.
- */
+/* Lists where to read each frame, in whole pairs of groups. Returns those that are too short. */
 static uint64_t locate(const struct weir_frame *frames, unsigned n, uint32_t min_len,
 		       const uint8_t **data)
 {
@@ -252,6 +251,7 @@ static void read_column(lanes *groups, const uint8_t *const *data, unsigned n_gr
 {
 #pragma GCC unroll 2
 	for (size_t group = 0; group < n_groups; group++, data += N_LANES) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): locate() fills each group */
 		const byte_lanes bytes = (byte_lanes)(lanes){ weir_load32(data[0], offset),
 							      weir_load32(data[1], offset),
 							      weir_load32(data[2], offset),
