@@ -7,5 +7,6 @@ app_sources += files(
   'shed.c',
   'stages.c',
   'tx.c',
+  'tx_send.c',
   'valve.c',
 )
