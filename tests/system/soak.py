@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Overloads a live weir with IPv4 and IPv6 while reconfiguring it and scraping its metrics.
+"""Overloads a live weir with IPv4 and IPv6 while reconfiguring, stalling and scraping it.
 
 Fails if a control hello is lost, if memory grows, or if weir's counters disagree with each
 other or with the frames that were put on the wire and taken off it.
@@ -30,6 +30,10 @@ DATA_PER_HELLO = 40
 FRAME_SIZES = (90, 600, 1500)
 CHANGE_PERIOD_S = 0.5
 METRICS_PORT = 9480
+
+# Stalls fall on both sides of the 400 ms after which the kernel forwards in weir's place.
+CHANGES_PER_STALL = 20
+STALL_MAX_S = 0.8
 
 # Buffers and tables become resident as they are first used, so the first half only warms up.
 GROWTH_MAX = 0.02
@@ -131,6 +135,14 @@ def change(weir, path, rng):
         weir.process.send_signal(signal.SIGHUP)
 
 
+def stall(weir, rng):
+    weir.process.send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(rng.uniform(0, STALL_MAX_S))
+    finally:
+        weir.process.send_signal(signal.SIGCONT)
+
+
 def scrape(wire):
     connection = http.client.HTTPConnection("127.0.0.1", METRICS_PORT, harness.TIMEOUT_S)
     with wire.middle.entered(), contextlib.closing(connection):
@@ -151,6 +163,8 @@ def torment(weir, wire, sender, path, rng, seconds):
     while (tenth := int(10 * (time.monotonic() - start) / seconds)) < 10 and not sender.done():
         change(weir, path, rng)
         changes += 1
+        if changes % CHANGES_PER_STALL == 0:
+            stall(weir, rng)
         scrape(wire)
         weir.show(rng.choice(("flows", "workers", "placement", "config")))
         harness.assert_balanced(stats := weir.stats())
@@ -163,7 +177,7 @@ def torment(weir, wire, sender, path, rng, seconds):
 
 
 def bypassed(weir):
-    """Frames that the kernel forwarded while a busy machine gave weir no CPU."""
+    """Frames that the kernel forwarded while weir was stalled."""
     return weir.show("port xstats 0")["ports"][0].get("xdp_bypassed", 0)
 
 
@@ -187,6 +201,15 @@ def judge(traffic, stats, around, peaks):
     for text, passed in checks.items():
         print("ok    " if passed else "FAILED", text)
     return all(checks.values())
+
+
+def print_kernel_drops(wire):
+    """Frames that a veth loses are outside weir's counters, and would fail the sums."""
+    for host, interface in wire.ends():
+        counters = host.link(interface)["stats64"]
+        for way in ("rx", "tx"):
+            if lost := counters[way]["dropped"] + counters[way]["errors"]:
+                print(f"{interface} lost {lost} in {way}", file=sys.stderr)
 
 
 def print_surprises(weir):
@@ -227,7 +250,9 @@ def soak(cleanup, seconds, seed):
         weir.wait_for_stats(drained)
     traffic.collect()
     around = bypassed(weir)
-    print(f"{seconds / 60:g} minutes, seed {seed}: {changes} changes and as many scrapes")
+    print_kernel_drops(wire)
+    print(f"{seconds / 60:g} minutes, seed {seed}: {changes} changes, as many scrapes,"
+          f" {changes // CHANGES_PER_STALL} stalls")
     return judge(traffic, weir.stop(), around, peaks)
 
 

@@ -140,9 +140,11 @@ class Wire:
             host.run("ethtool", "-K", far, "tx", "off")
         self.wait_for_links()
 
+    def ends(self):
+        return (self.client, "c0"), (self.middle, "m0"), (self.middle, "m1"), (self.server, "s0")
+
     def wait_for_links(self):
-        ends = ((self.client, "c0"), (self.middle, "m0"), (self.middle, "m1"), (self.server, "s0"))
-        for host, interface in ends:
+        for host, interface in self.ends():
             harness.wait_for(lambda: host.link(interface)["operstate"] == "UP", "the link")
 
     def skip_arp(self):
