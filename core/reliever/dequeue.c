@@ -10,6 +10,15 @@ WEIR_INLINE void pkt_prefetch(const void *pkt)
 	__builtin_prefetch((const char *)pkt + CACHE_LINE_BYTES);
 }
 
+/* With many short queues, a turn would start with two misses in a row: key, then slot. */
+WEIR_INLINE void next_turns_prefetch(const struct weir_reliever *r, const struct node *key)
+{
+	const struct node *const next = &r->nodes[key->links[RING_TURN].next];
+
+	__builtin_prefetch(&r->slots[next->oldest]);
+	__builtin_prefetch(&r->nodes[next->links[RING_TURN].next]);
+}
+
 WEIR_INLINE void move_to_old(struct node *nodes, struct node *parent, uint32_t id)
 {
 	if (nodes[id].place == PLACE_OLD) {
@@ -77,8 +86,10 @@ WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r)
 /* Newcomers spend credit only while known keys wait, and earn it back but never save it up. */
 WEIR_INLINE void *send_newcomer(struct weir_reliever *r, bool known_waits)
 {
-	const int64_t bytes = r->slots[r->nodes[r->newcomers].oldest].bytes;
+	const struct slot *const slot = &r->slots[r->nodes[r->newcomers].oldest];
+	const int64_t bytes = slot->bytes;
 
+	pkt_prefetch(slot->pkt);
 	if (known_waits)
 		r->newcomers_credit -= bytes * (WEIR_PPM - r->params.newcomers_ppm);
 	return queue_pop(r, r->newcomers, FORGET);
@@ -146,6 +157,7 @@ unsigned weir_reliever_dequeue(struct weir_reliever *r, uint64_t now_ns, void **
 		struct node *const key = &r->nodes[id];
 		const struct slot *const slot = &r->slots[key->oldest];
 
+		next_turns_prefetch(r, key);
 		if (weir_unlikely(slot_is_expired(r, slot, now_ns))) {
 			drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_EXPIRED);
 		} else if (r->hooks.blocked && r->hooks.blocked(r->hooks.ctx, slot->pkt)) {
