@@ -60,6 +60,8 @@ CASES = {
     "relieve": Case("`relieve count 8 budget 8192`, paced", commands(*RELIEVE), pace=0.25,
                     queue_peers=True),
     "twofold": Case("The same, paced to a fifth", commands(*RELIEVE), pace=0.2),
+    "compact": Case("The same, paced to a quarter, with `--mbuf-size 384`",
+                    ["--mbuf-size", "384", *commands(*RELIEVE)], pace=0.25),
     "default": Case("Default pipeline, paced", ["--shed", "0", "--rate", "{pps}pps"], pace=0.25,
                     queue_peers=True),
     "many": Case("`relieve`, paced, 65,536 flows", commands(*RELIEVE), "65536", 0.25),
