@@ -182,7 +182,7 @@ unsigned weir_tx_send_now(struct weir_node *node, const struct weir_burst *offer
 	struct weir_burst burst = *offered, refused;
 	uint64_t ages_ns[WEIR_BURST_MAX], booked_ns = 0;
 	struct survey survey;
-	unsigned sent, stride;
+	unsigned sent;
 
 	if (tx->paced ? !weir_tx_room_now(node) : !is_clear(tx))
 		return 0;
@@ -195,14 +195,15 @@ unsigned weir_tx_send_now(struct weir_node *node, const struct weir_burst *offer
 		if (!(booked_ns = book_prefix(tx, &burst, survey.first_rx_ns)))
 			return 0;
 	}
-	stride = burst.fresh ? burst.n : weir_delay_stride(burst.n);
-	for (unsigned i = 0; i < burst.n; i += stride)
+	const unsigned n = burst.n, stride = burst.fresh ? n : weir_delay_stride(n);
+
+	for (unsigned i = 0; i < n; i += stride)
 		ages_ns[i] = weir_age_ns(weir_meta(burst.pkts[i])->rx_ns, now_ns);
 
-	sent = transmit(tx, burst.pkts, burst.n);
+	sent = transmit(tx, burst.pkts, n);
 	refused = weir_burst_after(&burst, sent);
 	node->counters.out_bytes += burst.bytes - refused.bytes;
-	for (unsigned i = 0; i < WEIR_MIN(sent, burst.n); i += stride)
+	for (unsigned i = 0; i < WEIR_MIN(sent, n); i += stride)
 		weir_histogram_add(&node->counters.delay, ages_ns[i], WEIR_MIN(stride, sent - i));
 	if (tx->paced && refused.n) {
 		const uint64_t free_ns =
