@@ -34,6 +34,8 @@ libsystemd = dependency('libsystemd')
 custom_target('layers', output: 'layers.txt', capture: true, build_by_default: true,
   build_always_stale: true, command: find_program('scripts/check-layers'))
 subdir('core')
+subdir('config')
+subdir('dpdk_app/stages') # only for the descriptions of the stage types
 subdir('cli')
 subdir('bpf')
 subdir('dpdk_app')

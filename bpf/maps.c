@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 static_assert(WEIR_MAP_NAME_SIZE == WEIR_NAME_SIZE, "every name must fit the maps");
@@ -174,14 +173,6 @@ void weir_maps_repair(struct weir_maps *maps, const struct weir_notes *notes)
 	}
 	if (weir_shed_repair_names(maps))
 		weir_note(notes, "names in the map `shed_names` were overwritten; put them back");
-}
-
-uint64_t weir_maps_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * WEIR_NS_PER_S + now.tv_nsec;
 }
 
 bool weir_map_name_read(const char *shared, char name[WEIR_MAP_NAME_SIZE])

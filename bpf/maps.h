@@ -10,7 +10,7 @@
 #pragma once
 
 #include "bpf/layout.h"
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -67,6 +67,3 @@ void weir_maps_repair(struct weir_maps *maps, const struct weir_notes *notes);
 
 /* For a tool that keeps running: false once the pins are not these maps, so it should reopen. */
 bool weir_maps_current(const struct weir_maps *maps);
-
-/* The clock of every time in pinned maps. */
-uint64_t weir_maps_now_ns(void);

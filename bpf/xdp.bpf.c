@@ -7,7 +7,7 @@
 #include "bpf/xdp.h"
 
 #include "bpf/maps.bpf.h"
-#include "core/shed_hash.h"
+#include "core/shed/shed_hash.h"
 
 /* A global function is verified once, and not again for each path that leads to it. */
 #define STEP __attribute__((noinline))

@@ -2,8 +2,8 @@
 /* What the XDP program and the process that loaded it share. Unlike bpf/layout.h, it is private. */
 #pragma once
 
-#include "core/key_layout.h"
-#include "core/protect.h"
+#include "core/key/key_layout.h"
+#include "core/packet/protect.h"
 
 /* Most receive queues of one interface. */
 #define WEIR_XDP_QUEUES_MAX 256

@@ -2,8 +2,8 @@
 #include "bpf/xdp_program.h"
 
 #include "bpf/shed_vars.h"
-#include "cli/config.h"
-#include "core/shedder.h"
+#include "config/config.h"
+#include "core/shed/shedder.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -79,14 +79,13 @@ int weir_xdp_program_fd(const struct weir_xdp_program *program)
 	return bpf_program__fd(program->object->progs.weir_xdp);
 }
 
-static const struct weir_shed_options *first_shed(const struct weir_config *config, unsigned port)
+static const struct weir_stage_config *first_stage(const struct weir_config *config, unsigned port)
 {
 	for (unsigned i = 0; i < config->n_stages; i++) {
 		const struct weir_stage_config *rx = &config->stages[i];
 
-		if (rx->type == WEIR_STAGE_RX && rx->rx.port == port && rx->n_outputs &&
-		    config->stages[rx->outputs[0]].type == WEIR_STAGE_SHED)
-			return &config->stages[rx->outputs[0]].shed;
+		if (rx->type->traits.source && weir_stage_port(rx) == (int)port && rx->n_outputs)
+			return &config->stages[rx->outputs[0]];
 	}
 	return NULL;
 }
@@ -95,7 +94,7 @@ static const struct weir_shed_options *first_shed(const struct weir_config *conf
 static bool awaits_replies(const struct weir_config *config)
 {
 	for (unsigned i = 0; i < config->n_stages; i++)
-		if (config->stages[i].type == WEIR_STAGE_VALVE && config->stages[i].valve.reply)
+		if (weir_stage_traits(&config->stages[i]).awaits_replies)
 			return true;
 	return false;
 }
@@ -103,14 +102,15 @@ static bool awaits_replies(const struct weir_config *config)
 static bool make_rule(const struct weir_maps *maps, const struct weir_config *config, unsigned port,
 		      struct weir_xdp_rule *rule)
 {
-	const struct weir_shed_options *shed = first_shed(config, port);
-	const int slot = shed ? weir_shed_find(maps, shed->control) : -ENOENT;
+	const struct weir_stage_config *first = first_stage(config, port);
+	const struct weir_stage_traits shed =
+		first ? weir_stage_traits(first) : (struct weir_stage_traits){ 0 };
+	const int slot = shed.early.possible ? weir_shed_find(maps, shed.variable) : -ENOENT;
 	struct weir_shedder shedder;
 
-	if (slot < 0 || shed->match[0] || shed->observe || config->protect.expr[0])
+	if (slot < 0 || config->protect.expr[0])
 		return false;
-	weir_shedder_init(&shedder, shed->by.on ? &shed->by.spec : NULL, shed->salt,
-			  WEIR_LINK_ETHERNET, 0);
+	weir_shedder_init(&shedder, shed.early.by, shed.early.salt, WEIR_LINK_ETHERNET, 0);
 	*rule = (struct weir_xdp_rule){
 		.slot = slot,
 		.early = !awaits_replies(config),

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Matches a line against every form in the table. A mistake is blamed where the best ones fail. */
 #include "cli/command_table.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -14,7 +14,7 @@ const struct weir_command_form *weir_form_next(const struct weir_topic **topic,
 {
 	if (form && form[1].syntax)
 		return form + 1;
-	*topic = form ? *topic + 1 : weir_topics;
+	*topic = form ? *topic + 1 : weir_topics();
 	return (*topic)->forms;
 }
 

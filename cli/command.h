@@ -8,13 +8,11 @@
  */
 #pragma once
 
-#include "cli/config.h"
+#include "config/config.h"
+#include "config/text.h"
 
 #define WEIR_LINE_MAX 16384 /* bytes in a command */
 #define WEIR_WORDS_MAX (WEIR_STAGES_MAX + 8)
-
-/* The port of a command that says `all`. */
-#define WEIR_PORT_ALL (-1)
 
 /* Beside each id are the members of struct weir_command that it sets. */
 enum weir_command_id {
@@ -108,7 +106,7 @@ struct weir_command {
 	int port;
 	bool on;
 	struct weir_flow_ctrl flow_ctrl;
-	enum weir_stage_type stage_type;
+	const struct weir_stage_type *stage_type;
 	struct weir_key_spec key;
 	const char *expr;
 	struct weir_rate rate;
@@ -130,8 +128,12 @@ int weir_command_parse(const char *line, struct weir_command *command, struct we
  */
 char *weir_command_join(int argc, char *const *argv);
 
-/* Names are 1 to 63 bytes of UTF-8, with no spaces or control characters. */
-int weir_name_check(const char *name, struct weir_err *err);
+/*
+ * Fills the command's words, and its length: that of the line without its comment. A word may be
+ * in single or double quotes; in the latter, \" and \\ stand for " and \. Any other backslash is
+ * itself, as tcpdump's `proto \tcp` needs.
+ */
+int weir_words_split(const char *line, struct weir_command *command, struct weir_err *err);
 
 /* Checks an EXPR when its command is run, so that a bad one is reported with its file and line. */
 typedef int weir_expr_check_fn(const char *expr, struct weir_err *err);

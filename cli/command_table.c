@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/command_table.h"
 
+#include <string.h>
+
 #define COMMAND(member) WEIR_MEMBER(struct weir_command, member)
 #define ARG(...) (&(const struct weir_field){ NULL, __VA_ARGS__ })
 #define OPTIONS(...)                                                                               \
@@ -25,29 +27,11 @@
 #define TAGS ARG(NULL, WEIR_FIELD_WORD, .names = "tags")
 #define WORDS ARG(NULL, WEIR_FIELD_WORD)
 
-#define STAGE_TYPE(type) { NEW_NAME }, &weir_stage_options[type], type
+static const struct weir_command_form stage_add_form = {
+	NULL, WEIR_CMD_STAGE_ADD, NULL, { NEW_NAME }
+};
 
-static const struct weir_command_form stage_forms[] = {
-	{ "stage add NAME rx", WEIR_CMD_STAGE_ADD,
-	  "Receive from a port. It stops polling while its output has no room.",
-	  STAGE_TYPE(WEIR_STAGE_RX) },
-	{ "stage add NAME shed", WEIR_CMD_STAGE_ADD,
-	  "Drop the fraction of packets that a variable holds.", STAGE_TYPE(WEIR_STAGE_SHED) },
-	{ "stage add NAME relieve", WEIR_CMD_STAGE_ADD,
-	  "Keep the newest packets of each key, and serve the keys in turn. It always has room, so "
-	  "back pressure ends here.",
-	  STAGE_TYPE(WEIR_STAGE_RELIEVE) },
-	{ "stage add NAME valve", WEIR_CMD_STAGE_ADD,
-	  "Limit the packets in flight, so that the queue forms before this stage. It drops nothing.",
-	  STAGE_TYPE(WEIR_STAGE_VALVE) },
-	{ "stage add NAME tx", WEIR_CMD_STAGE_ADD, "Send on a port, through a FIFO.",
-	  STAGE_TYPE(WEIR_STAGE_TX) },
-	{ "stage add NAME branch", WEIR_CMD_STAGE_ADD,
-	  "Send matching packets to the first output connected, and the rest to the second.",
-	  STAGE_TYPE(WEIR_STAGE_BRANCH) },
-	{ "stage add NAME balance", WEIR_CMD_STAGE_ADD,
-	  "Spread keys over any number of outputs, by the load that their workers report.",
-	  STAGE_TYPE(WEIR_STAGE_BALANCE) },
+static const struct weir_command_form graph_forms[] = {
 	{ "set stage NAME OPTION VALUE...",
 	  WEIR_CMD_SET_STAGE,
 	  "Change options of a stage, all at once or not at all.",
@@ -305,7 +289,10 @@ static const char *const keys_text[] = {
 	NULL,
 };
 
-const struct weir_topic weir_topics[] = {
+/* A `stage add` for each type of stage, and then graph_forms. */
+static struct weir_command_form stage_forms[WEIR_STAGE_TYPES_MAX + WEIR_LENGTH(graph_forms)];
+
+static const struct weir_topic topics[] = {
 	{ "stages", "Building the pipeline", stage_forms },
 	{ "shedding", "Fractions and protected traffic", shedding_forms },
 	{ "placement", "Lcores and parallel channels", placement_forms },
@@ -318,3 +305,28 @@ const struct weir_topic weir_topics[] = {
 	{ "keys", "Keys", NULL, keys_text },
 	{ NULL },
 };
+
+static void fill_stage_forms(void)
+{
+	static char syntaxes[WEIR_STAGE_TYPES_MAX][WEIR_NAME_SIZE];
+	unsigned n = 0;
+
+	for (; weir_stage_types[n]; n++) {
+		const struct weir_stage_type *type = weir_stage_types[n];
+
+		snprintf(syntaxes[n], sizeof(syntaxes[n]), "stage add NAME %s", type->name);
+		stage_forms[n] = stage_add_form;
+		stage_forms[n].syntax = syntaxes[n];
+		stage_forms[n].help = type->help;
+		stage_forms[n].options = &type->options;
+		stage_forms[n].stage_type = type;
+	}
+	memcpy(&stage_forms[n], graph_forms, sizeof(graph_forms));
+}
+
+const struct weir_topic *weir_topics(void)
+{
+	if (!stage_forms->syntax)
+		fill_stage_forms();
+	return topics;
+}

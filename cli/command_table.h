@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/field.h"
+#include "config/field.h"
 
 #define WEIR_ARGS_MAX 9
 
@@ -17,7 +17,7 @@ struct weir_command_form {
 	const char *help; /* NULL for another spelling of the form before */
 	const struct weir_field *args[WEIR_ARGS_MAX];
 	const struct weir_options *options; /* of an editing command, kept in the list */
-	enum weir_stage_type stage_type;
+	const struct weir_stage_type *stage_type;
 };
 
 struct weir_topic {
@@ -28,7 +28,7 @@ struct weir_topic {
 };
 
 /* Ends with a NULL name. */
-extern const struct weir_topic weir_topics[];
+const struct weir_topic *weir_topics(void);
 
 /* The first form if form is NULL; NULL after the last. *topic follows along. */
 const struct weir_command_form *weir_form_next(const struct weir_topic **topic,

@@ -3,7 +3,7 @@
 
 #include "cli/command_table.h"
 #include "cli/render.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -37,15 +37,13 @@ json_t *weir_config_names(const struct weir_config *config)
 		const struct weir_stage_config *stage = &config->stages[i];
 		char port[16];
 
-		json_object_set_new(stages, stage->name,
-				    json_string(weir_stage_type_name(stage->type)));
-		if (stage->type == WEIR_STAGE_SHED)
-			append_unique(variables, stage->shed.control);
-		if (stage->type == WEIR_STAGE_TX)
+		json_object_set_new(stages, stage->name, json_string(stage->type->name));
+		if (weir_stage_variable(stage))
+			append_unique(variables, weir_stage_variable(stage));
+		if (stage->type->traits.sink)
 			append_unique(workers, stage->name);
-		if (stage->type == WEIR_STAGE_RX || stage->type == WEIR_STAGE_TX) {
-			snprintf(port, sizeof(port), "%u",
-				 stage->type == WEIR_STAGE_RX ? stage->rx.port : stage->tx.port);
+		if (weir_stage_port(stage) != WEIR_NONE) {
+			snprintf(port, sizeof(port), "%d", weir_stage_port(stage));
 			append_unique(ports, port);
 		}
 	}
@@ -109,7 +107,7 @@ static void offer_names(struct completion *completion, const char *kind)
 	if (strcmp(kind, "files") == 0)
 		offer_files(completion);
 	if (strcmp(kind, "topics") == 0)
-		for (const struct weir_topic *topic = weir_topics; topic->name; topic++)
+		for (const struct weir_topic *topic = weir_topics(); topic->name; topic++)
 			offer_keyword(completion, topic->name);
 	json_array_foreach(names, i, value)
 		offer_name(completion, json_string_value(value));
@@ -165,9 +163,9 @@ static void offer_stage_options(struct completion *completion, unsigned first)
 	const char *own = json_string_value(json_object_get(
 		json_object_get(completion->names, "stages"), completion->command->name));
 
-	for (int type = 0; type < WEIR_STAGE_TYPES; type++)
-		if (!own || strcmp(own, weir_stage_type_name(type)) == 0)
-			offer_options(completion, &weir_stage_options[type], first);
+	for (const struct weir_stage_type *const *type = weir_stage_types; *type; type++)
+		if (!own || strcmp(own, (*type)->name) == 0)
+			offer_options(completion, &(*type)->options, first);
 }
 
 static void complete_form(struct completion *completion, const struct weir_command_form *form)

@@ -2,7 +2,7 @@
 /* Completion of keywords from the command table, and of names from the running weir. */
 #pragma once
 
-#include "cli/config.h"
+#include "config/config.h"
 
 #include <jansson.h>
 

@@ -2,8 +2,8 @@
 /* The commands that edit stages, connections and settings. */
 #include "cli/edit.h"
 
-#include "cli/field.h"
-#include "cli/text.h"
+#include "config/field.h"
+#include "config/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -61,79 +61,55 @@ static int check_expr(const struct weir_edit *edit, const char *expr)
 	return *expr && edit->check_expr && edit->check_expr(expr, edit->err) ? -EINVAL : 0;
 }
 
-static int check_rx(const struct weir_edit *edit, const struct weir_stage_config *stage, int self)
+static int check_source(const struct weir_edit *edit, const struct weir_stage_config *stage,
+			int self)
 {
 	for (int i = 0; i < (int)edit->config->n_stages; i++) {
 		const struct weir_stage_config *other = &edit->config->stages[i];
 
-		if (i != self && other->type == WEIR_STAGE_RX && other->rx.port == stage->rx.port)
+		if (i != self && other->type->traits.source &&
+		    weir_stage_port(other) == weir_stage_port(stage))
 			return weir_fail(
 				edit->err, -EINVAL,
-				"'%s' already receives from port %u; use a branch to split it",
-				other->name, stage->rx.port);
+				"'%s' already receives from port %d; use a branch to split it",
+				other->name, weir_stage_port(stage));
 	}
-	return 0;
-}
-
-static int check_valve(const struct weir_edit *edit, struct weir_valve_options *valve,
-		       uint32_t given)
-{
-	const struct weir_options *options = &weir_stage_options[WEIR_STAGE_VALVE];
-	const struct weir_stage_config *defaults = options->defaults;
-
-	if (valve->reply && valve->threshold == WEIR_THRESHOLD_AUTO)
-		return weir_fail(
-			edit->err, -EINVAL,
-			"'threshold auto' follows the port, not a server; with 'complete reply', "
-			"give the number of requests that the server can have in hand");
-	if (valve->reply)
-		return 0;
-	if (given & 1U << (weir_options_find(options, "timeout") - options->fields))
-		return weir_fail(edit->err, -EINVAL, "'timeout' needs 'complete reply'");
-	valve->timeout_ns = defaults->valve.timeout_ns;
 	return 0;
 }
 
 /* Applies the options in the command's list to a draft of the stage at index self, or a new one. */
 static int set_options(const struct weir_edit *edit, struct weir_stage_config *stage, int self)
 {
-	const struct weir_options *options = &weir_stage_options[stage->type];
+	const struct weir_options *options = &stage->type->options;
+	struct weir_stage_traits traits;
 	uint32_t given;
 
-	if (weir_options_parse(options, edit->command->list, edit->command->n_list, stage, &given,
-			       edit->err))
+	if (weir_options_parse(options, edit->command->list, edit->command->n_list, stage->options,
+			       &given, edit->err))
 		return -EINVAL;
 	for (const struct weir_field *field = options->fields; field->keyword; field++)
 		if (self == WEIR_NONE && field->required &&
 		    !(given & 1U << (field - options->fields)))
 			return weir_fail(edit->err, -EINVAL, "%s '%s' needs '%s %s'",
-					 weir_stage_type_name(stage->type), edit->command->name,
-					 field->keyword, field->value);
-	switch (stage->type) {
-	case WEIR_STAGE_RX:
-		return check_rx(edit, stage, self);
-	case WEIR_STAGE_SHED:
-		return check_expr(edit, stage->shed.match);
-	case WEIR_STAGE_BRANCH:
-		return check_expr(edit, stage->branch.match);
-	case WEIR_STAGE_VALVE:
-		return check_valve(edit, &stage->valve, given);
-	default:
-		return 0;
-	}
+					 stage->type->name, edit->command->name, field->keyword,
+					 field->value);
+	if (stage->type->check && stage->type->check(stage->options, given, edit->err))
+		return -EINVAL;
+	traits = weir_stage_traits(stage);
+	if (traits.source && check_source(edit, stage, self))
+		return -EINVAL;
+	return traits.match ? check_expr(edit, traits.match) : 0;
 }
 
 static int add_stage(const struct weir_edit *edit)
 {
 	struct weir_config *config = edit->config;
-	struct weir_stage_config stage;
+	struct weir_stage_config stage = { .type = edit->command->stage_type, .region = WEIR_NONE };
 
 	if (config->n_stages == WEIR_STAGES_MAX)
 		return weir_fail(edit->err, -EINVAL, "too many stages: the limit is %d",
 				 WEIR_STAGES_MAX);
-	memcpy(&stage, weir_stage_options[edit->command->stage_type].defaults, sizeof(stage));
-	stage.type = edit->command->stage_type;
-	stage.region = WEIR_NONE;
+	memcpy(stage.options, stage.type->options.defaults, stage.type->options.size);
 	if (set_options(edit, &stage, WEIR_NONE) || weir_edit_unique_name(edit, stage.name))
 		return -EINVAL;
 	config->stages[config->n_stages++] = stage;
@@ -199,8 +175,7 @@ static int delete_stage(const struct weir_edit *edit)
 static int add_output(const struct weir_edit *edit, int from, int to)
 {
 	struct weir_stage_config *stages = edit->config->stages, *stage = &stages[from];
-	const unsigned slot = find_output(stage, WEIR_NONE),
-		       max = weir_stage_max_outputs(stage->type);
+	const unsigned slot = find_output(stage, WEIR_NONE), max = stage->type->outputs.max;
 	bool reached[WEIR_STAGES_MAX];
 
 	weir_config_reach(edit->config, to, true, reached);
@@ -208,11 +183,11 @@ static int add_output(const struct weir_edit *edit, int from, int to)
 		return weir_fail(edit->err, -EINVAL, "connecting '%s' to '%s' would make a cycle",
 				 stage->name, stages[to].name);
 	if (!max)
-		return weir_fail(edit->err, -EINVAL, "'%s' is a tx, which has no output",
-				 stage->name);
-	if (stages[to].type == WEIR_STAGE_RX)
-		return weir_fail(edit->err, -EINVAL, "'%s' is an rx, which takes no input",
-				 stages[to].name);
+		return weir_fail(edit->err, -EINVAL, "'%s' is a %s, which has no output",
+				 stage->name, stage->type->name);
+	if (stages[to].type->traits.source)
+		return weir_fail(edit->err, -EINVAL, "'%s' is an %s, which takes no input",
+				 stages[to].name, stages[to].type->name);
 	if (find_output(stage, to) < stage->n_outputs)
 		return weir_fail(edit->err, -EINVAL, "'%s' already feeds '%s'", stage->name,
 				 stages[to].name);
@@ -224,8 +199,8 @@ static int add_output(const struct weir_edit *edit, int from, int to)
 			stage->name, stages[to].name, stages[stage->outputs[0]].name);
 	if (slot == max)
 		return weir_fail(edit->err, -EINVAL,
-				 "%s '%s' has too many outputs: the limit is %u",
-				 weir_stage_type_name(stage->type), stage->name, max);
+				 "%s '%s' has too many outputs: the limit is %u", stage->type->name,
+				 stage->name, max);
 	stage->outputs[slot] = to;
 	stage->n_outputs += slot == stage->n_outputs;
 	return 0;

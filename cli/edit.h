@@ -32,7 +32,3 @@ int weir_edit_clear_parallel(const struct weir_edit *edit);
 
 /* Removes a stage's rules, tags and membership, and renumbers the stages after it in the rest. */
 void weir_edit_unplace_stage(struct weir_config *config, int stage);
-
-/* Marks the stages that from feeds, directly or not, and from itself; in config_graph.c. */
-void weir_config_reach(const struct weir_config *config, int from, bool past_relievers,
-		       bool reached[WEIR_STAGES_MAX]);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The commands that edit rules, tags and regions. Whether they can be met is for the solver. */
 #include "cli/edit.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #include <errno.h>
 #include <string.h>

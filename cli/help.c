@@ -3,7 +3,7 @@
 
 #include "cli/command_table.h"
 #include "cli/table.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -136,7 +136,7 @@ static int print_matches(const struct weir_command *command, FILE *out, struct w
 	}
 	if (printed)
 		return 0;
-	for (topic = weir_topics; topic->name; topic++)
+	for (topic = weir_topics(); topic->name; topic++)
 		weir_guess_offer(&guess, topic->name);
 	if (*guess.best && guess.distance)
 		return weir_guess_fail(&guess, "topic", err);
@@ -150,7 +150,7 @@ int weir_help(const struct weir_command *command, FILE *out, struct weir_err *er
 		fputs("Tab completes a command. 'help WORD' explains those that have the word, as\n"
 		      "'help valve' or 'help set shed'. The topics are:\n\n",
 		      out);
-		for (const struct weir_topic *topic = weir_topics; topic->name; topic++)
+		for (const struct weir_topic *topic = weir_topics(); topic->name; topic++)
 			fprintf(out, "  help %-11s %s\n", topic->name, topic->title);
 		fprintf(out, "  help %-11s %s\n", "all", "Every command, in brief");
 		return 0;
@@ -159,7 +159,7 @@ int weir_help(const struct weir_command *command, FILE *out, struct weir_err *er
 		weir_help_summary(out);
 		return 0;
 	}
-	for (const struct weir_topic *topic = weir_topics; topic->name; topic++)
+	for (const struct weir_topic *topic = weir_topics(); topic->name; topic++)
 		if (strcasecmp(command->list[0], topic->name) == 0) {
 			print_topic(topic, out);
 			return 0;
@@ -174,7 +174,7 @@ void weir_help_summary(FILE *out)
 
 	while ((form = weir_form_next(&topic, form))) {
 		if (form == topic->forms)
-			fprintf(out, "%s%s:\n", topic == weir_topics ? "" : "\n", topic->title);
+			fprintf(out, "%s%s:\n", topic == weir_topics() ? "" : "\n", topic->title);
 		if (form->help)
 			print_syntax(form, 2, out);
 	}

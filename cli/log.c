@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/log.h"
 
-#include "cli/text.h"
+#include "cli/clock.h"
+#include "config/text.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
 #define WINDOW_S 10
 #define LINES_PER_WINDOW 5
@@ -37,12 +37,11 @@ void weir_log(const char *format, ...)
 
 void weir_log_limited(struct weir_log_limit *limit, const char *format, ...)
 {
-	struct timespec now;
+	const uint64_t now_s = weir_clock_ns() / WEIR_NS_PER_S;
 	va_list args;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	if ((uint64_t)now.tv_sec - limit->window_start_s >= WINDOW_S) {
-		limit->window_start_s = now.tv_sec;
+	if (now_s - limit->window_start_s >= WINDOW_S) {
+		limit->window_start_s = now_s;
 		limit->printed = 0;
 	}
 	if (limit->printed == LINES_PER_WINDOW) {

@@ -2,7 +2,7 @@
 /* Messages for the operator: one line each on standard error. Never called from an lcore. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <stdint.h>
 

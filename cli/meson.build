@@ -3,27 +3,21 @@ cli_sources = files(
   'command.c',
   'command_table.c',
   'complete.c',
-  'config.c',
-  'config_default.c',
-  'config_graph.c',
-  'config_print.c',
+  'default_pipeline.c',
   'edit.c',
   'edit_placement.c',
-  'field.c',
   'help.c',
   'log.c',
   'offloads.c',
-  'option_table.c',
   'prompt.c',
   'protocol.c',
   'render.c',
   'render_stats.c',
   'script.c',
   'table.c',
-  'text.c',
-  'offloads.c',
+  'words.c',
 )
 
-cli_deps = [core_dep, jansson, libedit]
+cli_deps = [config_dep, jansson, libedit]
 cli_lib = static_library('weir_cli', cli_sources, dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/offloads.h"
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 #include <linux/ethtool.h>
 #include <linux/sockios.h>

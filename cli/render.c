@@ -2,7 +2,7 @@
 #include "cli/render.h"
 
 #include "cli/table.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

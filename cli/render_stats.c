@@ -2,7 +2,8 @@
 /* `show stats` for people: the totals, then what was dropped and why, then each stage. */
 #include "cli/render.h"
 #include "cli/table.h"
-#include "core/drop.h"
+#include "config/stage_type.h"
+#include "core/base/drop.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -138,8 +139,20 @@ static void print_valve(FILE *out, const json_t *stage)
 	if (weir_member_count(stage, "threshold"))
 		fprintf(out, " of %lld", weir_member_count(stage, "threshold"));
 	fputs(" in flight", out);
-	print_count(out, stage, "replies", "replies");
-	print_count(out, stage, "timeouts", "timeouts");
+}
+
+/* A weir that is newer than this program may have types that it does not know. */
+static void print_own_counters(FILE *out, const json_t *stage)
+{
+	const struct weir_stage_type *type = weir_stage_type_find(weir_member_text(stage, "type"));
+
+	for (unsigned i = 0; type && i < weir_stage_type_n_counters(type); i++) {
+		const struct weir_stage_counter *counter = &type->counters[i];
+
+		if (!counter->quiet)
+			print_count(out, stage, counter->key,
+				    counter->phrase ? counter->phrase : counter->key);
+	}
 }
 
 static void print_detail(FILE *out, const json_t *stage)
@@ -158,7 +171,6 @@ static void print_detail(FILE *out, const json_t *stage)
 			weir_figure_percent(json_object_get(stage, "measured_fraction")).text);
 	if (weir_member_count(stage, "matched") != weir_member_count(stage, "in_packets"))
 		print_count(out, stage, "matched", "matched");
-	print_count(out, stage, "observed", "would have been shed");
 	if (json_object_get(stage, "closed_ns"))
 		print_valve(out, stage);
 	if (json_is_object(delay))
@@ -166,7 +178,7 @@ static void print_detail(FILE *out, const json_t *stage)
 			weir_figure_time(json_object_get(delay, "p50_ns"), 1).text,
 			weir_figure_time(json_object_get(delay, "p99_ns"), 1).text,
 			weir_figure_time(json_object_get(delay, "p999_ns"), 1).text);
-	print_count(out, stage, "marked", "ECN marks");
+	print_own_counters(out, stage);
 }
 
 static void print_details(FILE *out, const json_t *stats, int width)

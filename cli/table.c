@@ -2,7 +2,7 @@
 #include "cli/table.h"
 
 #include "cli/render.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #include <math.h>
 #include <stdarg.h>

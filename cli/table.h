@@ -2,7 +2,7 @@
 /* Text for a terminal: columns, wrapped lines, and figures rounded for the eye. */
 #pragma once
 
-#include "core/units.h"
+#include "core/base/units.h"
 
 #include <jansson.h>
 #include <stdio.h>

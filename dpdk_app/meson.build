@@ -1,11 +1,10 @@
 # Each subfolder adds to these two lists.
-app_sources = []
+app_sources = stage_sources + files('stages/ring.c', 'stages/tx_send.c')
 app_deps = [core_dep, cli_dep, maps_dep, libdpdk, libpcap, libevent, libsystemd, threads]
 
 subdir('commands')
 subdir('control')
 subdir('engine')
-subdir('stages')
 subdir('match')
 subdir('options')
 subdir('ports')
@@ -15,7 +14,7 @@ subdir('run')
 subdir('views')
 subdir('xdp')
 
-app_args = ['-DALLOW_EXPERIMENTAL_API']
+app_args = ['-DALLOW_EXPERIMENTAL_API', '-DWEIR_PACKET_PATH']
 app_lib = static_library('weir_app', app_sources, c_args: app_args, dependencies: app_deps)
 app_dep = declare_dependency(link_with: app_lib, compile_args: app_args, dependencies: app_deps)
 

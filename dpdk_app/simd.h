@@ -2,7 +2,7 @@
 /* Whether code may take its AVX2 path. Each has a portable twin that gives the same results. */
 #pragma once
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 #include <rte_vect.h>
 #include <stdbool.h>

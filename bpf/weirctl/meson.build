@@ -8,7 +8,7 @@ weirctl_sources = files(
   'top.c',
   'top_panes.c',
 )
-weirctl_deps = [maps_dep, dependency('ncursesw', include_type: 'system')]
+weirctl_deps = [maps_dep, stage_types_dep, dependency('ncursesw', include_type: 'system')]
 
 subdir('fleet')
 

@@ -2,6 +2,7 @@
 #include "bpf/weirctl/process_load.h"
 
 #include "bpf/maps.h"
+#include "cli/clock.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -90,7 +91,7 @@ static int count_cpus(const struct weir_process *process)
 int weir_process_measure(struct weir_process *process, struct weir_process_load *load,
 			 struct weir_err *err)
 {
-	const uint64_t now_ns = weir_maps_now_ns();
+	const uint64_t now_ns = weir_clock_ns();
 	uint64_t pages, resident_pages, cpu_ns;
 	struct timespec used;
 	clockid_t clock;

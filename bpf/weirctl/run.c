@@ -8,6 +8,7 @@
 #include "bpf/weirctl/fleet/fleet.h"
 #include "bpf/weirctl/report.h"
 #include "bpf/weirctl/top.h"
+#include "cli/clock.h"
 #include "cli/help.h"
 #include "cli/log.h"
 #include "cli/protocol.h"
@@ -70,7 +71,7 @@ static int run_on_maps(const struct weirctl *ctl, const char *line,
 		if (status)
 			return status;
 	}
-	status = weir_map_command_run(maps, command, weir_maps_now_ns(), notes, result, err);
+	status = weir_map_command_run(maps, command, weir_clock_ns(), notes, result, err);
 	weir_maps_close(maps);
 	return status;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/weirctl/top.h"
 
+#include "cli/clock.h"
 #include "cli/table.h"
 
 #include <curses.h>
@@ -199,7 +200,7 @@ static void handle_key(struct top *top, int key)
 /* Outlasts a weir that restarts: the title then says why there is nothing to show. */
 static void watch(struct top *top)
 {
-	uint64_t fetched_ns = weir_maps_now_ns();
+	uint64_t fetched_ns = weir_clock_ns();
 	struct weir_err err;
 
 	cbreak();
@@ -208,11 +209,11 @@ static void watch(struct top *top)
 	keypad(stdscr, true);
 	/* A terminal that has hung up is one no longer. */
 	for (int key = ERR; key != 'q' && isatty(STDIN_FILENO); key = getch()) {
-		int age_ms = (weir_maps_now_ns() - fetched_ns) / WEIR_NS_PER_MS;
+		int age_ms = (weir_clock_ns() - fetched_ns) / WEIR_NS_PER_MS;
 
 		if (age_ms >= REFRESH_MS) {
 			fetch(top, &err);
-			fetched_ns = weir_maps_now_ns();
+			fetched_ns = weir_clock_ns();
 			age_ms = 0;
 		}
 		handle_key(top, key);

@@ -7,7 +7,7 @@
 WEIR_INLINE void pkt_prefetch(const void *pkt)
 {
 	__builtin_prefetch(pkt);
-	__builtin_prefetch((const char *)pkt + CACHE_LINE_BYTES);
+	__builtin_prefetch((const char *)pkt + WEIR_CACHE_LINE_BYTES);
 }
 
 /* With many short queues, a turn would start with two misses in a row: key, then slot. */

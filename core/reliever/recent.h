@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 #define RECENT_WAYS 4
 #define RECENT_TICK_SHIFT 27 /* 134 ms */

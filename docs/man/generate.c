@@ -52,7 +52,7 @@ static void roff_command(const struct weir_command_form *form)
 
 static void roff_topics(bool tools)
 {
-	for (const struct weir_topic *topic = weir_topics; topic->name; topic++) {
+	for (const struct weir_topic *topic = weir_topics(); topic->name; topic++) {
 		if (tools != (strcmp(topic->name, "tools") == 0))
 			continue;
 		roff_line(".SS ", topic->title, "\n");
@@ -107,8 +107,8 @@ static void markdown_command(const struct weir_command_form *form)
 
 static void markdown_commands(void)
 {
-	for (const struct weir_topic *topic = weir_topics; topic->name; topic++) {
-		printf("%s## %s\n", topic == weir_topics ? "" : "\n", topic->title);
+	for (const struct weir_topic *topic = weir_topics(); topic->name; topic++) {
+		printf("%s## %s\n", topic == weir_topics() ? "" : "\n", topic->title);
 		for (const struct weir_command_form *form = topic->forms; form && form->syntax;
 		     form++)
 			if (form->help)

@@ -35,12 +35,9 @@ static int check_expr(const char *expr, struct weir_err *err)
 static int check_ports(const struct change *change, struct weir_err *err)
 {
 	for (unsigned i = 0; i < change->draft->n_stages; i++) {
-		const struct weir_stage_config *stage = &change->draft->stages[i];
+		const int port = weir_stage_port(&change->draft->stages[i]);
 
-		if ((stage->type == WEIR_STAGE_RX &&
-		     weir_app_check_port(change->app, stage->rx.port, err)) ||
-		    (stage->type == WEIR_STAGE_TX &&
-		     weir_app_check_port(change->app, stage->tx.port, err)))
+		if (port != WEIR_NONE && weir_app_check_port(change->app, port, err))
 			return -EINVAL;
 	}
 	return 0;
@@ -77,10 +74,8 @@ static void announce_inherited(struct weir_app *app, const struct weir_notes *no
 	const struct weir_config *config = weir_engine_config(app->engine);
 
 	for (unsigned i = 0; i < config->n_stages; i++) {
-		const struct weir_stage_config *stage = &config->stages[i];
-		const int slot = stage->type == WEIR_STAGE_SHED
-					 ? weir_shed_find(app->maps, stage->shed.control)
-					 : -1;
+		const char *variable = weir_stage_variable(&config->stages[i]);
+		const int slot = variable ? weir_shed_find(app->maps, variable) : -1;
 		uint32_t ppm;
 
 		if (slot < 0 || !app->inherited[slot])
@@ -91,7 +86,7 @@ static void announce_inherited(struct weir_app *app, const struct weir_notes *no
 			weir_note(notes,
 				  "shedding %s, inherited from an earlier run; `set shed %s 0` "
 				  "ends it",
-				  weir_fraction_format(ppm).text, stage->shed.control);
+				  weir_fraction_format(ppm).text, variable);
 	}
 }
 
@@ -227,8 +222,8 @@ static int run_in_turns(struct change *change, const struct weir_script *script,
 static bool uses_default_variable(const struct weir_config *config)
 {
 	for (unsigned i = 0; i < config->n_stages; i++)
-		if (config->stages[i].type == WEIR_STAGE_SHED &&
-		    !strcmp(config->stages[i].shed.control, "default"))
+		if (weir_stage_variable(&config->stages[i]) &&
+		    !strcmp(weir_stage_variable(&config->stages[i]), "default"))
 			return true;
 	return false;
 }

@@ -2,7 +2,7 @@
 /* The live state as commands: the configuration, then what the maps hold for it. */
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
-#include "cli/text.h"
+#include "config/text.h"
 #include "dpdk_app/commands/app.h"
 #include "dpdk_app/workers/workers.h"
 
@@ -44,10 +44,8 @@ static void print_variables(const struct weir_app *app, const struct weir_config
 	bool printed[WEIR_SHED_SLOTS] = { 0 };
 
 	for (unsigned i = 0; i < config->n_stages; i++) {
-		const char *name = config->stages[i].shed.control;
-		const int slot = config->stages[i].type == WEIR_STAGE_SHED
-					 ? weir_shed_find(app->maps, name)
-					 : -1;
+		const char *name = weir_stage_variable(&config->stages[i]);
+		const int slot = name ? weir_shed_find(app->maps, name) : -1;
 
 		if (slot >= 0 && !printed[slot]) {
 			print_variable(app, name, slot, out);

@@ -61,9 +61,9 @@ static int copy_names(struct rehearsal *rehearsal, struct weir_err *err)
 	if (status)
 		return status;
 	for (unsigned i = 0; i < draft->n_stages; i++)
-		if (draft->stages[i].type == WEIR_STAGE_SHED)
-			weir_shed_register(rehearsal->maps, draft->stages[i].shed.control, 0,
-					   &full);
+		if (weir_stage_variable(&draft->stages[i]))
+			weir_shed_register(rehearsal->maps, weir_stage_variable(&draft->stages[i]),
+					   0, &full);
 	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
 		if (weir_shed_name(real, slot, name))
 			weir_shed_register(rehearsal->maps, name, 0, &full);
@@ -89,7 +89,7 @@ static bool is_worker(const struct weir_config *config, const char *name)
 		if (!strcmp(lcore_name, name))
 			return true;
 	}
-	return stage != WEIR_NONE && config->stages[stage].type == WEIR_STAGE_TX;
+	return stage != WEIR_NONE && config->stages[stage].type->traits.sink;
 }
 
 static int rehearse_auto(const struct rehearsal *rehearsal, const struct weir_command *command,

@@ -2,6 +2,7 @@
 /* Hands each parsed command to whatever carries it out. */
 #include "bpf/map_commands.h"
 #include "bpf/shed_vars.h"
+#include "cli/clock.h"
 #include "cli/complete.h"
 #include "cli/help.h"
 #include "cli/render.h"
@@ -81,7 +82,7 @@ static int run_on_maps(struct weir_app *app, const struct weir_command *command,
 		snprintf(rule.metric, sizeof(rule.metric), "%s", command->metric);
 		return weir_workers_start_auto(app->workers, &rule, notes, err);
 	}
-	status = weir_map_command_run(app->maps, command, weir_maps_now_ns(), notes, result, err);
+	status = weir_map_command_run(app->maps, command, weir_clock_ns(), notes, result, err);
 	if (!status && command->id == WEIR_CMD_SET_SHED &&
 	    (slot = weir_shed_find(app->maps, command->variable)) >= 0)
 		app->inherited[slot] = false;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The configuration that the command line describes. */
+#include "cli/default_pipeline.h"
 #include "cli/log.h"
 #include "dpdk_app/commands/app.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/control/loop.h"
 
+#include "cli/clock.h"
 #include "cli/log.h"
 #include "cli/prompt.h"
 #include "dpdk_app/control/metrics.h"
@@ -73,7 +74,7 @@ static void reload(struct weir_app *app)
 	struct weir_err err;
 
 	sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
-		   (uint64_t)(weir_maps_now_ns() / WEIR_NS_PER_US));
+		   (uint64_t)(weir_clock_ns() / WEIR_NS_PER_US));
 	if (weir_app_reload(app, &err)) {
 		weir_log("reload refused, nothing changed: %s", err.text);
 		sd_notify(0, "READY=1\nSTATUS=The last reload was refused; see the log");
@@ -100,7 +101,7 @@ static void on_signal(evutil_socket_t fd, short events, void *ctx)
 static void on_heartbeat(evutil_socket_t fd, short events, void *ctx)
 {
 	struct weir_loop *loop = ctx;
-	const uint64_t now_ns = weir_maps_now_ns();
+	const uint64_t now_ns = weir_clock_ns();
 
 	if (!weir_engine_alive(loop->app->engine, &loop->pulse))
 		return;
@@ -124,7 +125,7 @@ static void on_workers(evutil_socket_t fd, short events, void *ctx)
 {
 	struct weir_loop *loop = ctx;
 	const struct timeval delay =
-		timeval_of(weir_workers_tick(loop->app->workers, weir_maps_now_ns()));
+		timeval_of(weir_workers_tick(loop->app->workers, weir_clock_ns()));
 
 	event_add(&loop->workers, &delay);
 }

@@ -87,17 +87,17 @@ static int answer_stage(struct weir_app *app, const char *name, struct rte_tel_d
 	const struct weir_config *config = weir_engine_config(app->engine);
 	const int index = find_stage(config, name);
 	const struct weir_stage_stats *stage;
-	enum weir_stage_type type;
+	const struct weir_stage_type *type;
+	struct weir_counter counters[WEIR_STAGE_FIGURES_MAX];
 
 	if (index == WEIR_NONE)
 		return -EINVAL;
 	stage = &weir_app_snapshot(app)->stages[index];
 	type = config->stages[index].type;
 	rte_tel_data_start_dict(data);
-	rte_tel_data_add_dict_string(data, "type", weir_stage_type_name(type));
-	for (const struct weir_counter *counter = weir_stage_counters; counter->key; counter++)
-		if (weir_counter_applies(counter, type))
-			weir_tel_add_uint(data, counter->key, weir_counter_read(counter, stage));
+	rte_tel_data_add_dict_string(data, "type", type->name);
+	for (unsigned i = 0, n = weir_stage_counters(type, counters); i < n; i++)
+		weir_tel_add_uint(data, counters[i].key, weir_counter_read(&counters[i], stage));
 	add_drops(data, stage->counters.dropped);
 	return 0;
 }

@@ -81,7 +81,7 @@ static struct weir_node *enter(struct weir_graph *graph, const struct weir_stage
 	if (!to->region)
 		return reach(lcore, to->nodes[0]);
 	/* After RSS a lease may have moved, so an rx dispatches even inside its region. */
-	if (to->region == from->region && from->config->type != WEIR_STAGE_RX)
+	if (to->region == from->region && !from->traits.source)
 		return reach(lcore, to->nodes[channel]);
 
 	for (unsigned i = 0; i < to->n_channels; i++)
@@ -96,19 +96,11 @@ static struct weir_node *enter(struct weir_graph *graph, const struct weir_stage
 
 static unsigned count_outputs(const struct weir_stage_config *config)
 {
-	switch (config->type) {
-	case WEIR_STAGE_TX:
-		return 0;
-	case WEIR_STAGE_BRANCH:
-		return 2;
-	default:
-		return WEIR_MAX(config->n_outputs, 1U);
-	}
+	return WEIR_MAX(config->n_outputs, config->type->outputs.min);
 }
 
 static bool add_channel(struct weir_graph *graph, struct weir_stage *stage, unsigned channel)
 {
-	const struct weir_stage_kind *kind = &weir_stage_kinds[stage->config->type];
 	struct weir_lcore *lcore = find_lcore(graph, stage->place->lcore[channel]);
 	const unsigned n_outputs = count_outputs(stage->config);
 	struct weir_node *ways[WEIR_OUTPUTS_MAX] = { NULL }, *node;
@@ -121,13 +113,15 @@ static bool add_channel(struct weir_graph *graph, struct weir_stage *stage, unsi
 			return false;
 		n_connected += to != NULL;
 	}
-	node = stage->nodes[channel] = new_node(graph, kind->ops, lcore, stage, n_outputs);
+	node = stage->nodes[channel] =
+		new_node(graph, stage->config->type->ops, lcore, stage, n_outputs);
 	if (!node)
 		return false;
 	node->plumbing = false;
 	node->channel = channel;
 	/* A balance makes do with the outputs that it has. */
-	node->loose = !kind->buffers && n_connected < (stage->outputs ? 1 : n_outputs);
+	node->loose = !stage->traits.source && !stage->traits.absorbs &&
+		      n_connected < stage->config->type->outputs.min;
 	for (unsigned k = 0; k < n_outputs; k++)
 		if (ways[k] && !join(&node->outputs[k], ways[k]))
 			return false;
@@ -147,12 +141,10 @@ static int compile_match(const struct weir_graph *graph, struct weir_stage *stag
 			 struct weir_err *err)
 {
 	const struct weir_stage_config *config = stage->config;
-	const char *expr = config->type == WEIR_STAGE_SHED     ? config->shed.match
-			   : config->type == WEIR_STAGE_BRANCH ? config->branch.match
-							       : "";
+	const char *expr = stage->traits.match;
 	int ret = 0;
 
-	if (*expr || config->type == WEIR_STAGE_BRANCH)
+	if (expr)
 		ret = weir_match_compile(expr, graph->params->wire->link_type, &stage->match, err);
 	if (ret)
 		weir_err_prefix(err, "stage %s: ", config->name);

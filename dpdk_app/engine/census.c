@@ -20,8 +20,8 @@ static void count_node(const struct weir_graph *graph, const struct weir_node *n
 
 	add_counters(&own->counters, &node->snapshot.counters);
 	own->held_pkts += node->snapshot.held_pkts;
-	own->in_flight_pkts += node->snapshot.in_flight_pkts;
-	own->threshold_pkts += node->snapshot.threshold_pkts;
+	for (unsigned i = 0; i < WEIR_STAGE_COUNTERS_MAX; i++)
+		own->gauges[i] += node->snapshot.gauges[i];
 	for (unsigned k = 0; k < node->n_outputs; k++) {
 		const struct weir_edge *edge = &node->outputs[k];
 		struct weir_stage_stats *next;
@@ -59,13 +59,13 @@ void weir_census_stages(const struct weir_graph *graph, struct weir_stage_stats 
 			stages[i].held_pkts = 0;
 }
 
-void weir_census_add(struct weir_stats *totals, enum weir_stage_type type,
+void weir_census_add(struct weir_stats *totals, const struct weir_stage_type *type,
 		     const struct weir_stage_stats *stage)
 {
-	if (type == WEIR_STAGE_RX) {
+	if (type->traits.source) {
 		totals->received += stage->counters.in_pkts;
 		totals->received_bytes += stage->counters.in_bytes;
-	} else if (type == WEIR_STAGE_TX) {
+	} else if (type->traits.sink) {
 		totals->sent += stage->counters.out_pkts;
 		totals->sent_bytes += stage->counters.out_bytes;
 	}

@@ -8,7 +8,7 @@
 void weir_census_stages(const struct weir_graph *graph, struct weir_stage_stats *stages);
 
 /* Adds a stage's part to the totals. */
-void weir_census_add(struct weir_stats *totals, enum weir_stage_type type,
+void weir_census_add(struct weir_stats *totals, const struct weir_stage_type *type,
 		     const struct weir_stage_stats *stage);
 
 /* Fills one entry for each lcore. */

@@ -114,18 +114,15 @@ static void note_rounded_totals(const struct weir_graph *graph, const struct wei
 	for (unsigned i = 0; i < graph->n_stages; i++) {
 		const struct weir_stage *stage = &graph->stages[i];
 		const struct weir_stage_config *config = stage->config;
-		const bool valve = config->type == WEIR_STAGE_VALVE;
-		int64_t total = valve ? config->valve.threshold : 0;
+		const uint32_t total = stage->traits.total;
 
-		if (config->type == WEIR_STAGE_RELIEVE)
-			total = config->relieve.budget;
-		if (total <= 0 || total >= stage->n_channels ||
+		if (!total || total >= stage->n_channels ||
 		    (stage->old && stage->old->n_channels == stage->n_channels &&
 		     weir_stage_options_equal(stage->old->config, config)))
 			continue;
 		weir_note(notes,
 			  "stage %s: each of its channels needs a %s of 1, so the total is %u",
-			  config->name, valve ? "threshold" : "budget", stage->n_channels);
+			  config->name, stage->traits.total_name, stage->n_channels);
 	}
 }
 
@@ -139,10 +136,10 @@ static void book_early_drops(struct weir_engine *engine)
 		const struct weir_port *port;
 		struct early_count *booked, fresh;
 
-		if (rx->config->type != WEIR_STAGE_RX || !shed)
+		if (!rx->traits.source || !shed)
 			continue;
-		port = &engine->params.wire->ports[rx->config->rx.port];
-		booked = &engine->early[rx->config->rx.port];
+		port = &engine->params.wire->ports[rx->traits.port];
+		booked = &engine->early[rx->traits.port];
 		fresh = (struct early_count){ port->early_shed_pkts - booked->pkts,
 					      port->early_shed_bytes - booked->bytes };
 		*booked = (struct early_count){ port->early_shed_pkts, port->early_shed_bytes };
@@ -152,7 +149,7 @@ static void book_early_drops(struct weir_engine *engine)
 		rx->base.out_bytes += fresh.bytes;
 		shed->base.in_pkts += fresh.pkts;
 		shed->base.in_bytes += fresh.bytes;
-		shed->base.matched_pkts += fresh.pkts;
+		shed->base.own[shed->traits.early.counter] += fresh.pkts;
 		shed->base.dropped[WEIR_DROP_SHED] += fresh.pkts;
 	}
 }
@@ -381,8 +378,7 @@ static void describe_owner(const struct weir_graph *graph, const struct weir_lea
 	}
 	tx = weir_stage_exit(graph, weir_stage_output(graph, table->stage, number));
 	snprintf(owner->worker, sizeof(owner->worker), "%s", tx ? tx->config->name : "");
-	owner->down =
-		!tx || atomic_load(&graph->params->wire->ports[tx->config->tx.port].link_down);
+	owner->down = !tx || atomic_load(&graph->params->wire->ports[tx->traits.port].link_down);
 }
 
 void weir_engine_leases(const struct weir_engine *engine, unsigned index,

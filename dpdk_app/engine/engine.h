@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "core/drop.h"
-#include "core/error.h"
+#include "core/base/drop.h"
+#include "core/base/error.h"
 #include "dpdk_app/engine/stats.h"
 #include "dpdk_app/engine/wire.h"
 

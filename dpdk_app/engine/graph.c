@@ -21,6 +21,7 @@ static void match_stages(struct weir_graph *graph)
 
 		*stage = (struct weir_stage){
 			.config = config,
+			.traits = weir_stage_traits(config),
 			.n_channels = 1,
 			.shed_slot = -1,
 			.heir_port = WEIR_NONE,
@@ -46,7 +47,7 @@ static const struct weir_stage *first_output(const struct weir_graph *graph,
 const struct weir_stage *weir_stage_exit(const struct weir_graph *graph,
 					 const struct weir_stage *stage)
 {
-	while (stage && stage->config->type != WEIR_STAGE_TX)
+	while (stage && !stage->traits.sink)
 		stage = first_output(graph, stage);
 	return stage;
 }
@@ -57,8 +58,8 @@ static void name_heirs(struct weir_graph *graph)
 		struct weir_stage *stage = &graph->stages[graph->order[i]];
 		const struct weir_stage *next = first_output(graph, stage);
 
-		if (stage->config->type == WEIR_STAGE_TX)
-			stage->heir_port = (int)stage->config->tx.port;
+		if (stage->traits.sink)
+			stage->heir_port = (int)stage->traits.port;
 		if (next)
 			stage->heir_id = next->id;
 		if (next && next->heir_port != WEIR_NONE)
@@ -79,8 +80,8 @@ static int set_up_parsing(struct weir_graph *graph, struct weir_err *err)
 	graph->protection.limit =
 		(struct weir_protect_limit){ protect->limit.per_s, !protect->limit.packets };
 	for (unsigned i = graph->n_stages; i--;)
-		if (graph->config->stages[i].type == WEIR_STAGE_RELIEVE)
-			flow_key = graph->config->stages[i].relieve.key;
+		if (graph->stages[i].traits.queue_key)
+			flow_key = *graph->stages[i].traits.queue_key;
 	weir_keyer_init(&graph->flow_keyer, &flow_key, graph->protection.link, graph->params->seed);
 
 	if (*protect->expr)
@@ -131,18 +132,17 @@ int weir_graph_register_variables(struct weir_graph *graph, struct weir_err *err
 	int ret;
 
 	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (graph->stages[i].config->type == WEIR_STAGE_SHED)
-			names[n_names++] = graph->stages[i].config->shed.control;
+		if (graph->stages[i].traits.variable)
+			names[n_names++] = graph->stages[i].traits.variable;
 	if (n_names && (ret = weir_shed_check_room(maps, names, n_names, err)))
 		return ret;
 	for (unsigned i = 0; i < graph->n_stages; i++) {
 		struct weir_stage *stage = &graph->stages[i];
-		const struct weir_shed_options *options = &stage->config->shed;
 
-		if (stage->config->type != WEIR_STAGE_SHED)
+		if (!stage->traits.variable)
 			continue;
-		stage->shed_slot =
-			weir_shed_register(maps, options->control, options->initial_ppm, err);
+		stage->shed_slot = weir_shed_register(maps, stage->traits.variable,
+						      stage->traits.initial_ppm, err);
 		if (stage->shed_slot < 0)
 			return stage->shed_slot;
 		stage->shed_word = weir_shed_word(maps, stage->shed_slot);
@@ -152,8 +152,7 @@ int weir_graph_register_variables(struct weir_graph *graph, struct weir_err *err
 
 static bool is_in_series(const struct weir_node *node)
 {
-	return node && !node->plumbing && node->stage->config->type == WEIR_STAGE_SHED &&
-	       node->n_inputs == 1;
+	return node && !node->plumbing && node->stage->traits.transparent && node->n_inputs == 1;
 }
 
 /*
@@ -166,10 +165,10 @@ uint64_t weir_graph_backlog_pkts(const struct weir_graph *graph)
 
 	for (unsigned i = 0; i < graph->n_nodes; i++) {
 		const struct weir_node *node = graph->nodes[i];
-		const enum weir_stage_type type = node->stage->config->type;
+		const struct weir_stage_type *type = node->stage->config->type;
 
 		bursts += node->n_outputs;
-		if (!node->plumbing && (type == WEIR_STAGE_RX || type == WEIR_STAGE_RELIEVE))
+		if (!node->plumbing && (type->traits.source || type->traits.absorbs))
 			while (is_in_series(node = node->outputs->to))
 				bursts--;
 	}

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "cli/config.h"
-#include "core/placement.h"
+#include "config/config.h"
+#include "core/placement/placement.h"
 #include "dpdk_app/engine/crew.h"
 #include "dpdk_app/engine/leases.h"
 #include "dpdk_app/engine/node.h"
@@ -23,6 +23,7 @@
 
 struct weir_stage {
 	const struct weir_stage_config *config;
+	struct weir_stage_traits traits;
 	uint64_t id;
 	unsigned n_channels;
 	struct weir_node **nodes;         /* by channel */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <rte_mbuf.h>
 #include <rte_mbuf_dyn.h>
@@ -14,11 +14,11 @@
 /* Most valves on one path through the graph. */
 #define WEIR_PATH_VALVES_MAX 8
 
-enum weir_meta_flag {
-	WEIR_META_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
-	WEIR_META_JUDGED = 1 << 1,     /* XDP did the work of the first shed stage */
-	WEIR_META_DEADLINE = 1 << 2,   /* `deadline_ns` is valid */
-	WEIR_META_REFUSED = 1 << 7,    /* set by transmit: the device will never take it */
+enum weir_pkt_meta_flag {
+	WEIR_PKT_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
+	WEIR_PKT_JUDGED = 1 << 1,     /* XDP did the work of the first shed stage */
+	WEIR_PKT_DEADLINE = 1 << 2,   /* `deadline_ns` is valid */
+	WEIR_PKT_REFUSED = 1 << 7,    /* set by transmit: the device will never take it */
 };
 
 struct weir_pkt_meta {
@@ -30,7 +30,7 @@ struct weir_pkt_meta {
 	uint8_t unused;
 };
 
-struct weir_meta_cold {
+struct weir_pkt_cold {
 	struct rte_mbuf *next;                  /* in a packet list */
 	uint64_t deadline_ns;                   /* latest start on the wire */
 	uint64_t wire_data;                     /* the wire's own, such as a capture's stamp */
@@ -39,36 +39,36 @@ struct weir_meta_cold {
 
 /* Size of the private area in every pool that feeds the engine. */
 #define WEIR_MBUF_PRIV_SIZE 64
-static_assert(sizeof(struct weir_meta_cold) <= WEIR_MBUF_PRIV_SIZE, "private area too small");
+static_assert(sizeof(struct weir_pkt_cold) <= WEIR_MBUF_PRIV_SIZE, "private area too small");
 
-extern int weir_meta_offset;
+extern int weir_pkt_meta_offset;
 
 /* Reserves the mbuf field. Call once EAL runs and before any packet exists; may be repeated. */
-int weir_meta_register(struct weir_err *err);
+int weir_pkt_meta_register(struct weir_err *err);
 
-static inline struct weir_pkt_meta *weir_meta(const struct rte_mbuf *pkt)
+static inline struct weir_pkt_meta *weir_pkt_meta(const struct rte_mbuf *pkt)
 {
-	return (struct weir_pkt_meta *)((char *)pkt + weir_meta_offset);
+	return (struct weir_pkt_meta *)((char *)pkt + weir_pkt_meta_offset);
 }
 
-static inline struct weir_meta_cold *weir_meta_cold(const struct rte_mbuf *pkt)
+static inline struct weir_pkt_cold *weir_pkt_cold(const struct rte_mbuf *pkt)
 {
-	return (struct weir_meta_cold *)(pkt + 1);
+	return (struct weir_pkt_cold *)(pkt + 1);
 }
 
 /* The frame's original length, which rates and byte counters use. */
 static inline uint32_t weir_pkt_bytes(const struct rte_mbuf *pkt)
 {
-	return pkt->pkt_len + weir_meta(pkt)->cut_bytes;
+	return pkt->pkt_len + weir_pkt_meta(pkt)->cut_bytes;
 }
 
 /* Starts the metadata of packets fresh from a device. Returns their bytes. */
-static inline uint64_t weir_meta_stamp(struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
+static inline uint64_t weir_pkt_meta_stamp(struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
 {
 	/* As a vector, it takes one store. */
 	const __attribute__((vector_size(sizeof(struct weir_pkt_meta))))
 	uint64_t fresh = { now_ns };
-	const int offset = weir_meta_offset;
+	const int offset = weir_pkt_meta_offset;
 	uint64_t bytes = 0;
 
 #pragma GCC unroll 4

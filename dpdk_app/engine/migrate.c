@@ -86,8 +86,8 @@ struct ticket_check {
 static bool void_tickets(struct weir_sieve *sieve, struct rte_mbuf *pkt)
 {
 	const struct weir_graph *graph = ((struct ticket_check *)sieve)->graph;
-	struct weir_pkt_meta *meta = weir_meta(pkt);
-	uint32_t *tickets = weir_meta_cold(pkt)->tickets;
+	struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
+	uint32_t *tickets = weir_pkt_cold(pkt)->tickets;
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < meta->n_tickets; i++)
@@ -117,8 +117,8 @@ static bool recall_tickets(struct weir_sieve *sieve, struct rte_mbuf *pkt)
 	const struct ticket_recall *recall = (struct ticket_recall *)sieve;
 	const struct weir_graph *graph = recall->node->graph;
 	const unsigned here = recall->position[recall->node->stage - graph->stages];
-	struct weir_pkt_meta *meta = weir_meta(pkt);
-	uint32_t *tickets = weir_meta_cold(pkt)->tickets;
+	struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
+	uint32_t *tickets = weir_pkt_cold(pkt)->tickets;
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < meta->n_tickets; i++) {
@@ -180,8 +180,8 @@ static struct weir_stage *find_heir(struct weir_graph *graph, const struct weir_
 	if (heir && heir->next)
 		return heir->next;
 	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (graph->stages[i].config->type == WEIR_STAGE_TX &&
-		    (int)graph->stages[i].config->tx.port == deleted->heir_port)
+		if (graph->stages[i].traits.sink &&
+		    (int)graph->stages[i].traits.port == deleted->heir_port)
 			return &graph->stages[i];
 	return NULL;
 }
@@ -195,8 +195,8 @@ static void send_orphans(const struct weir_graph *graph, struct weir_stage *dele
 
 	while (deleted->moving.n) {
 		struct rte_mbuf *pkt = weir_list_pop(&deleted->moving);
-		const struct weir_meta_cold cold = *weir_meta_cold(pkt);
-		const unsigned n_tickets = weir_meta(pkt)->n_tickets;
+		const struct weir_pkt_cold cold = *weir_pkt_cold(pkt);
+		const unsigned n_tickets = weir_pkt_meta(pkt)->n_tickets;
 		const uint32_t bytes = weir_pkt_bytes(pkt);
 		const bool way_out =
 			port != WEIR_NONE && !atomic_load(&wire->ports[port].link_down);

@@ -143,7 +143,7 @@ static bool are_simple(struct rte_mbuf *const *pkts, unsigned n)
 		const struct rte_mbuf *pkt = pkts[i];
 
 		oddities |= (uintptr_t)pkt->next | ((uintptr_t)pkt->pool ^ pool) |
-			    (rte_mbuf_refcnt_read(pkt) ^ 1) | weir_meta(pkt)->n_tickets;
+			    (rte_mbuf_refcnt_read(pkt) ^ 1) | weir_pkt_meta(pkt)->n_tickets;
 		flags |= pkt->ol_flags;
 	}
 	return !oddities && !(flags & (RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL));
@@ -166,9 +166,9 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 		return;
 	}
 	for (unsigned i = 0; i < n; i++)
-		if (weir_meta(pkts[i])->n_tickets)
-			weir_tickets_return(node->graph, lcore, weir_meta_cold(pkts[i])->tickets,
-					    weir_meta(pkts[i])->n_tickets, WEIR_FATE_DROPPED);
+		if (weir_pkt_meta(pkts[i])->n_tickets)
+			weir_tickets_return(node->graph, lcore, weir_pkt_cold(pkts[i])->tickets,
+					    weir_pkt_meta(pkts[i])->n_tickets, WEIR_FATE_DROPPED);
 	rte_pktmbuf_free_bulk(pkts, n);
 }
 

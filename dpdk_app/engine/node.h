@@ -36,7 +36,7 @@ struct weir_sieve {
 struct weir_node_snapshot {
 	struct weir_counters counters;
 	uint64_t held_pkts; /* modulo 2^64: a ring's far end subtracts what its near end adds */
-	uint64_t in_flight_pkts, threshold_pkts;
+	uint64_t gauges[WEIR_STAGE_COUNTERS_MAX];
 	const uint64_t *lease_pkts, *lease_bytes; /* WEIR_LEASES each, or NULL */
 };
 

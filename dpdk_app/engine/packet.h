@@ -2,8 +2,8 @@
 /* Packets in bulk: the bursts that stages hand on, and the lists in which they wait. */
 #pragma once
 
-#include "core/histogram.h"
-#include "core/key.h"
+#include "core/base/histogram.h"
+#include "core/key/key.h"
 #include "dpdk_app/engine/meta.h"
 
 /* The receiver may reorder and overwrite the part of pkts that it takes. */
@@ -71,7 +71,8 @@ static inline void weir_burst_count_delays(const struct weir_burst *burst,
 	const unsigned stride = burst->fresh ? burst->n : weir_delay_stride(burst->n);
 
 	for (unsigned i = 0; i < burst->n; i += stride)
-		weir_histogram_add(delays, weir_age_ns(weir_meta(burst->pkts[i])->rx_ns, now_ns),
+		weir_histogram_add(delays,
+				   weir_age_ns(weir_pkt_meta(burst->pkts[i])->rx_ns, now_ns),
 				   WEIR_MIN(stride, burst->n - i));
 }
 
@@ -84,7 +85,7 @@ struct weir_pkt_list {
 static inline void weir_list_append(struct weir_pkt_list *list, struct rte_mbuf *pkt)
 {
 	if (list->n++)
-		weir_meta_cold(list->tail)->next = pkt;
+		weir_pkt_cold(list->tail)->next = pkt;
 	else
 		list->head = pkt;
 	list->tail = pkt;
@@ -95,7 +96,7 @@ static inline struct rte_mbuf *weir_list_pop(struct weir_pkt_list *list)
 {
 	struct rte_mbuf *pkt = list->head;
 
-	list->head = weir_meta_cold(pkt)->next;
+	list->head = weir_pkt_cold(pkt)->next;
 	list->n--;
 	return pkt;
 }
@@ -117,7 +118,7 @@ static inline void weir_list_put_back(struct weir_pkt_list *list, struct rte_mbu
 	while (n--) {
 		if (!list->n++)
 			list->tail = pkts[n];
-		weir_meta_cold(pkts[n])->next = list->head;
+		weir_pkt_cold(pkts[n])->next = list->head;
 		list->head = pkts[n];
 	}
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* States a planned graph as a problem for the placement solver. */
 #include "dpdk_app/engine/graph.h"
-#include "dpdk_app/stages/stages.h"
 
 #include <rte_lcore.h>
 #include <stdlib.h>
@@ -52,15 +51,13 @@ static void state_stage(struct statement *statement, const struct weir_graph *gr
 		.replicated = stage->region,
 		.width = stage->n_channels,
 		.numa_node = -1,
-		.weight = weir_stage_kinds[config->type].weight,
+		.weight = WEIR_MAX(stage->traits.weight, 1U),
 	};
 	if (config->region != WEIR_NONE)
 		out->region = graph->config->regions[config->region].name;
 	out->tags = collect_tags(statement, &graph->config->stage_tags, index, &out->n_tags);
-	if (config->type == WEIR_STAGE_RX)
-		out->numa_node = ports[config->rx.port].numa_node;
-	if (config->type == WEIR_STAGE_TX)
-		out->numa_node = ports[config->tx.port].numa_node;
+	if (weir_stage_port(config) != WEIR_NONE)
+		out->numa_node = ports[stage->traits.port].numa_node;
 
 	for (unsigned k = 0; k < config->n_outputs; k++) {
 		const int to = config->outputs[k];
@@ -68,8 +65,7 @@ static void state_stage(struct statement *statement, const struct weir_graph *gr
 		if (to == WEIR_NONE)
 			continue;
 		add_pair(&problem->edges, statement->edges, index, to, NULL);
-		if (config->type == WEIR_STAGE_RELIEVE &&
-		    graph->stages[to].config->type == WEIR_STAGE_VALVE)
+		if (config->type->traits.absorbs && graph->stages[to].traits.gates)
 			add_pair(&problem->together, statement->together, index, to, NULL);
 	}
 }
@@ -83,9 +79,9 @@ static void tie_shared_queues(struct statement *statement, const struct weir_gra
 		const struct weir_stage *stage = &graph->stages[i];
 		uint32_t port;
 
-		if (stage->config->type != WEIR_STAGE_TX || stage->first_queue)
+		if (!stage->traits.sink || stage->first_queue)
 			continue;
-		port = stage->config->tx.port;
+		port = stage->traits.port;
 		if (!first[port]) {
 			first[port] = stage;
 			continue;

@@ -15,16 +15,6 @@ struct membership {
 	int region[WEIR_STAGES_MAX];
 };
 
-static uint32_t port_of(const struct weir_stage_config *stage)
-{
-	return stage->type == WEIR_STAGE_RX ? stage->rx.port : stage->tx.port;
-}
-
-static bool has_port(const struct weir_stage_config *stage)
-{
-	return stage->type == WEIR_STAGE_RX || stage->type == WEIR_STAGE_TX;
-}
-
 static int check_ports(const struct weir_graph *graph, struct weir_err *err)
 {
 	const struct weir_port *ports = graph->params->wire->ports;
@@ -36,10 +26,12 @@ static int check_ports(const struct weir_graph *graph, struct weir_err *err)
 	for (unsigned i = 0; i < graph->n_stages; i++) {
 		const struct weir_stage_config *stage = graph->stages[i].config;
 
-		if (has_port(stage) &&
-		    (port_of(stage) >= WEIR_PORTS_MAX || !ports[port_of(stage)].present))
-			return weir_fail(err, -EINVAL, "stage %s: there is no port %u (ports:%s)",
-					 stage->name, port_of(stage), *present ? present : " none");
+		if (weir_stage_port(stage) != WEIR_NONE &&
+		    (weir_stage_port(stage) >= WEIR_PORTS_MAX ||
+		     !ports[weir_stage_port(stage)].present))
+			return weir_fail(err, -EINVAL, "stage %s: there is no port %d (ports:%s)",
+					 stage->name, weir_stage_port(stage),
+					 *present ? present : " none");
 	}
 	return 0;
 }
@@ -52,7 +44,7 @@ static int check_valve_depth(const struct weir_graph *graph, struct weir_err *er
 		const int index = graph->order[i];
 		const struct weir_stage_config *stage = graph->stages[index].config;
 
-		depth[index] += stage->type == WEIR_STAGE_VALVE;
+		depth[index] += stage->type->traits.gates;
 		if (depth[index] > WEIR_PATH_VALVES_MAX)
 			return weir_fail(err, -EINVAL,
 					 "stage %s: a path may have at most %d valves", stage->name,
@@ -112,13 +104,13 @@ static void wish_members(const struct weir_graph *graph, struct membership *memb
 	for (unsigned i = 0; i < config->n_stages; i++) {
 		const struct weir_stage_config *stage = &config->stages[i];
 
-		if (stage->type == WEIR_STAGE_RX && stage->region == WEIR_NONE &&
-		    stage->n_outputs && !has_rule(config, (int)i))
+		if (stage->type->traits.source && stage->region == WEIR_NONE && stage->n_outputs &&
+		    !has_rule(config, (int)i))
 			members->region[i] = members->region[stage->outputs[0]];
 	}
 	for (unsigned i = 0; i < config->n_stages; i++)
-		if (config->stages[i].type == WEIR_STAGE_TX &&
-		    config->stages[i].region == WEIR_NONE && !has_rule(config, (int)i))
+		if (config->stages[i].type->traits.sink && config->stages[i].region == WEIR_NONE &&
+		    !has_rule(config, (int)i))
 			members->region[i] = region_before(config, members, (int)i);
 }
 
@@ -138,19 +130,20 @@ static void plan_ports(struct weir_graph *graph, const struct membership *member
 		const int index = graph->order[i], region = members->region[index];
 		const struct weir_stage_config *stage = &config->stages[index];
 
-		if (stage->type == WEIR_STAGE_RX && region != WEIR_NONE) {
-			plan->wishes[stage->rx.port].rx_queues = width_of(config, region);
-			plan->rss_keys[stage->rx.port] = config->regions[region].key;
-			plan->wishes[stage->rx.port].rss_key = &plan->rss_keys[stage->rx.port];
-		} else if (stage->type == WEIR_STAGE_TX) {
-			plan->wishes[stage->tx.port].tx_queues += width_of(config, region);
-			plan->wishes[stage->tx.port].short_tx_ring |=
-				stage->tx.rate.per_s || after_valve[index];
+		if (stage->type->traits.source && region != WEIR_NONE) {
+			plan->wishes[weir_stage_port(stage)].rx_queues = width_of(config, region);
+			plan->rss_keys[weir_stage_port(stage)] = config->regions[region].key;
+			plan->wishes[weir_stage_port(stage)].rss_key =
+				&plan->rss_keys[weir_stage_port(stage)];
+		} else if (stage->type->traits.sink) {
+			plan->wishes[weir_stage_port(stage)].tx_queues += width_of(config, region);
+			plan->wishes[weir_stage_port(stage)].short_tx_ring |=
+				graph->stages[index].traits.rate.per_s || after_valve[index];
 		}
 		for (unsigned k = 0; k < stage->n_outputs; k++)
 			if (stage->outputs[k] != WEIR_NONE)
 				after_valve[stage->outputs[k]] |=
-					after_valve[index] || stage->type == WEIR_STAGE_VALVE;
+					after_valve[index] || stage->type->traits.gates;
 	}
 	for (uint16_t port = 0; port < WEIR_PORTS_MAX; port++) {
 		struct weir_port_wish *wish = &plan->wishes[port];
@@ -180,12 +173,13 @@ static unsigned rss_buckets(const struct weir_graph *graph, const struct members
 				if (stage->outputs[k] != WEIR_NONE &&
 				    members->region[stage->outputs[k]] == region)
 					return 0;
-		} else if (stage->type == WEIR_STAGE_RX) {
-			const struct weir_port_grant *grant = &graph->ports.grants[stage->rx.port];
+		} else if (stage->type->traits.source) {
+			const struct weir_port_grant *grant =
+				&graph->ports.grants[weir_stage_port(stage)];
 
 			if (!grant->rss_buckets || (buckets && buckets != grant->rss_buckets) ||
 			    grant->rx_queues != config->regions[region].width ||
-			    !weir_key_spec_equal(&graph->ports.rss_keys[stage->rx.port],
+			    !weir_key_spec_equal(&graph->ports.rss_keys[weir_stage_port(stage)],
 						 &config->regions[region].key))
 				return 0;
 			buckets = grant->rss_buckets;
@@ -201,12 +195,13 @@ static void assign_tx_queues(struct weir_graph *graph, struct membership *member
 	unsigned wanted[WEIR_PORTS_MAX] = { 0 }, next[WEIR_PORTS_MAX] = { 0 };
 
 	for (unsigned i = 0; i < config->n_stages; i++)
-		if (config->stages[i].type == WEIR_STAGE_TX)
-			wanted[config->stages[i].tx.port] += width_of(config, members->region[i]);
+		if (config->stages[i].type->traits.sink)
+			wanted[graph->stages[i].traits.port] +=
+				width_of(config, members->region[i]);
 	for (unsigned i = 0; i < config->n_stages; i++) {
-		const uint32_t port = port_of(&config->stages[i]);
+		const int port = weir_stage_port(&config->stages[i]);
 
-		if (config->stages[i].type != WEIR_STAGE_TX)
+		if (!config->stages[i].type->traits.sink)
 			continue;
 		if (wanted[port] > graph->ports.grants[port].tx_queues) {
 			members->region[i] = WEIR_NONE;
@@ -271,7 +266,7 @@ static void replicate(struct weir_graph *graph, const struct membership *members
 			table->owners = weir_burst_mask(config->width);
 			deal_leases(graph, table);
 		}
-		if (table->stage->config->type == WEIR_STAGE_RX)
+		if (table->stage->traits.source)
 			table->stage = stage;
 		stage->region = table;
 		stage->n_channels = config->width;
@@ -280,7 +275,7 @@ static void replicate(struct weir_graph *graph, const struct membership *members
 
 static void add_balance_table(struct weir_graph *graph, struct weir_stage *stage)
 {
-	stage->outputs = add_table(graph, stage, stage->config->name, &stage->config->balance.key);
+	stage->outputs = add_table(graph, stage, stage->config->name, stage->traits.lease_key);
 	for (unsigned k = 0; k < stage->config->n_outputs; k++)
 		stage->outputs->owners |= (uint64_t)(stage->config->outputs[k] != WEIR_NONE) << k;
 	deal_leases(graph, stage->outputs);
@@ -307,11 +302,11 @@ int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports
 		buckets[region] = rss_buckets(graph, &members, (int)region);
 	for (unsigned i = 0; i < config->n_stages; i++) {
 		const struct weir_stage_config *stage = &config->stages[i];
-		const bool needs_rss = stage->type == WEIR_STAGE_RX || stage->region == WEIR_NONE;
+		const bool needs_rss = stage->type->traits.source || stage->region == WEIR_NONE;
 
 		if (members.region[i] != WEIR_NONE && needs_rss && !buckets[members.region[i]])
 			members.region[i] = WEIR_NONE;
-		n_tables += stage->type == WEIR_STAGE_BALANCE;
+		n_tables += graph->stages[i].traits.lease_key != NULL;
 	}
 	assign_tx_queues(graph, &members);
 
@@ -321,7 +316,7 @@ int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports
 	for (unsigned region = 0; region < config->n_regions; region++)
 		replicate(graph, &members, (int)region, buckets[region]);
 	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (config->stages[i].type == WEIR_STAGE_BALANCE)
+		if (graph->stages[i].traits.lease_key)
 			add_balance_table(graph, &graph->stages[i]);
 	return weir_graph_place(graph, notes, err);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/protect.h"
+#include "core/packet/protect.h"
 #include "dpdk_app/engine/packet.h"
 #include "dpdk_app/match/match.h"
 
@@ -27,17 +27,17 @@ enum weir_protect weir_protection_admit(const struct weir_protection *protection
 WEIR_INLINE enum weir_protect weir_classify(const struct weir_protection *protection,
 					    struct rte_mbuf *pkt, uint64_t now_ns)
 {
-	struct weir_pkt_meta *meta = weir_meta(pkt);
+	struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 	const struct weir_frame frame = weir_pkt_frame(pkt);
 	enum weir_protect protocol;
 
-	if (meta->flags & WEIR_META_CLASSIFIED)
+	if (meta->flags & WEIR_PKT_CLASSIFIED)
 		return meta->protect;
 	protocol = weir_protect_class(protection->link, frame.data, frame.len);
 	if (weir_unlikely(protocol || protection->expr)) {
 		protocol = weir_protection_admit(protection, pkt, protocol, now_ns);
 		meta->protect = protocol;
 	}
-	meta->flags |= WEIR_META_CLASSIFIED;
+	meta->flags |= WEIR_PKT_CLASSIFIED;
 	return protocol;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/engine/scan.h"
 
-#include "core/protect_avx2.h"
+#include "core/packet/protect_avx2.h"
 
 static const uint8_t zeros[WEIR_PLAIN4_PORTS + 4];
 

@@ -6,37 +6,21 @@
  */
 #pragma once
 
-#include "core/drop.h"
-#include "core/flow_key.h"
-#include "core/histogram.h"
-#include "core/util.h"
+#include "config/stage_type.h"
+#include "core/base/util.h"
+#include "core/key/flow_key.h"
 
 #include <stdbool.h>
 #include <stdint.h>
-
-/* Nothing but uint64_t counters, so that two of these add and subtract as arrays. */
-struct weir_counters {
-	uint64_t in_pkts, in_bytes;
-	uint64_t out_pkts, out_bytes;
-	uint64_t dropped[WEIR_DROP_COUNT];
-	uint64_t matched_pkts;  /* shed: subject to shedding; branch: sent to the first output */
-	uint64_t observed_pkts; /* shed with `observe on`: would have been shed */
-	uint64_t marked_pkts;   /* relieve: ECN marks */
-	uint64_t closed_ns;     /* valve: time without room, as a mean over its channels */
-	uint64_t replies, timeouts;  /* valve with `complete reply` */
-	struct weir_histogram delay; /* relieve and tx: time since rx of the packets that left */
-};
-
-#define WEIR_COUNTER_WORDS (sizeof(struct weir_counters) / sizeof(uint64_t))
 
 /* One stage, summed over its channels. */
 struct weir_stage_stats {
 	uint64_t id; /* never reused: tells a stage from a deleted one of the same name */
 	unsigned channels;
 	struct weir_counters counters;
-	uint64_t held_pkts;                      /* in the stage or waiting to enter it */
-	uint64_t in_flight_pkts, threshold_pkts; /* valve; the threshold in force, 0 for none */
-	uint32_t shed_ppm;                       /* shed: the variable, clamped */
+	uint64_t held_pkts;                       /* in the stage or waiting to enter it */
+	uint64_t gauges[WEIR_STAGE_COUNTERS_MAX]; /* by row of the type's counters */
+	uint32_t shed_ppm;                        /* its variable, clamped */
 };
 
 struct weir_lcore_stats {

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <rte_mbuf.h>
 #include <stdatomic.h>
@@ -64,7 +64,7 @@ struct weir_wire_ops {
 	int (*open)(struct weir_wire *wire, const struct weir_port_wish *wishes, unsigned n_mbufs,
 		    struct weir_err *err);
 	/*
-	 * Fetches up to n packets and starts their metadata (see weir_meta_stamp).
+	 * Fetches up to n packets and starts their metadata (see weir_pkt_meta_stamp).
 	 * Adds their original lengths to *bytes.
 	 */
 	unsigned (*receive)(struct weir_wire *wire, uint16_t port, uint16_t queue,
@@ -80,6 +80,6 @@ struct weir_wire_ops {
 struct weir_wire {
 	const struct weir_wire_ops *ops;
 	int link_type;    /* of every port, as a libpcap DLT_ value */
-	bool sheds_early; /* so packets may arrive with WEIR_META_JUDGED */
+	bool sheds_early; /* so packets may arrive with WEIR_PKT_JUDGED */
 	struct weir_port ports[WEIR_PORTS_MAX];
 };

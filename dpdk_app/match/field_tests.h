@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "core/frame.h"
+#include "core/packet/frame.h"
 
 #include <pcap/pcap.h>
 

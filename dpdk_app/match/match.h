@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "core/error.h"
-#include "core/frame.h"
+#include "core/base/error.h"
+#include "core/packet/frame.h"
 
 struct weir_match;
 

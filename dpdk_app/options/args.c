@@ -2,7 +2,7 @@
 #include "dpdk_app/options/args.h"
 
 #include "cli/protocol.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #include <ctype.h>
 #include <errno.h>

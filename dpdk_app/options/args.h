@@ -2,7 +2,7 @@
 /* The command line, parsed and checked. Strings point into argv; zero means "not given". */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "dpdk_app/options/table.h"
 
 #include <stdbool.h>

@@ -235,7 +235,7 @@ int weir_eal_start(const struct weir_eal_params *params, struct weir_err *err)
 		return weir_fail(
 			err, -EINVAL,
 			"the only lcore is taken by the control thread: add a worker, as in -l 0-1 or --lcores 0@0,1@0");
-	return weir_meta_register(err);
+	return weir_pkt_meta_register(err);
 }
 
 void weir_eal_stop(void)

@@ -2,7 +2,7 @@
 /* Starts DPDK's runtime, with the user's options or with weir's own. Once per process. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <stdbool.h>
 

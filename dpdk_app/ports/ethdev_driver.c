@@ -54,7 +54,7 @@ static unsigned ethdev_receive(struct weir_wire *wire, uint16_t port, uint16_t q
 			       struct rte_mbuf **pkts, unsigned n, uint64_t now_ns, uint64_t *bytes)
 {
 	n = rte_eth_rx_burst(port, queue, pkts, n);
-	*bytes += weir_meta_stamp(pkts, n, now_ns);
+	*bytes += weir_pkt_meta_stamp(pkts, n, now_ns);
 	return n;
 }
 

@@ -2,7 +2,7 @@
 /* A kernel interface that weir borrows for --inline, and gives back as it was found. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <net/if.h>
 #include <stdbool.h>

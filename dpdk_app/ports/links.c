@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/ports/links.h"
 
+#include "cli/clock.h"
 #include "cli/log.h"
 #include "dpdk_app/ports/driver.h"
 
@@ -15,14 +16,6 @@
 #define NEGOTIATION_NS (10 * WEIR_NS_PER_S)
 
 static struct weir_log_limit log_limit;
-
-static uint64_t clock_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * WEIR_NS_PER_S + now.tv_nsec;
-}
 
 /* DPDK's af_packet driver always says up, so the kernel is asked. */
 static bool kernel_has_link(unsigned if_index)
@@ -66,7 +59,7 @@ static void hold_down(struct weir_ports *ports, uint16_t port, bool down)
 				 "port %u: cannot set the link %s to follow its partner: %s", port,
 				 down ? "down" : "up", strerror(-ret));
 	ports->records[port].held_down = down;
-	ports->records[port].settled_ns = clock_ns() + NEGOTIATION_NS;
+	ports->records[port].settled_ns = weir_clock_ns() + NEGOTIATION_NS;
 }
 
 /* A link that weir itself holds down says nothing about the cable, and is not passed back. */
@@ -79,7 +72,7 @@ static void pass_on(struct weir_ports *ports, uint16_t from, uint16_t to)
 		return;
 	if (!down)
 		source->settled_ns = 0;
-	if (down != ports->records[to].held_down && clock_ns() >= source->settled_ns)
+	if (down != ports->records[to].held_down && weir_clock_ns() >= source->settled_ns)
 		hold_down(ports, to, down);
 }
 
@@ -103,10 +96,10 @@ void weir_links_poll(struct weir_ports *ports)
 
 void weir_links_start(struct weir_ports *ports)
 {
-	const uint64_t start_ns = clock_ns();
+	const uint64_t start_ns = weir_clock_ns();
 
 	WEIR_FOREACH_PORT(port, ports) {
-		while (!has_link(ports, port) && clock_ns() - start_ns < START_WAIT_NS)
+		while (!has_link(ports, port) && weir_clock_ns() - start_ns < START_WAIT_NS)
 			usleep(5000);
 		ports->records[port].settled_ns = start_ns + NEGOTIATION_NS;
 	}

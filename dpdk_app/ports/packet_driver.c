@@ -116,7 +116,7 @@ static unsigned packet_receive(struct weir_wire *wire, uint16_t port, uint16_t q
 		self->next_slot++;
 	}
 	if (taken) {
-		const uint64_t taken_bytes = weir_meta_stamp(pkts, taken, now_ns);
+		const uint64_t taken_bytes = weir_pkt_meta_stamp(pkts, taken, now_ns);
 
 		count(&self->rx_pkts, taken);
 		count(&self->rx_bytes, taken_bytes);
@@ -144,7 +144,7 @@ static unsigned packet_transmit(struct weir_wire *wire, uint16_t port, uint16_t 
 
 	/* Only the first frame's error is reported; a later one's comes with the next call. */
 	if (sent < 0 && errno == EMSGSIZE) {
-		weir_meta(pkts[0])->flags |= WEIR_META_REFUSED;
+		weir_pkt_meta(pkts[0])->flags |= WEIR_PKT_REFUSED;
 		count(&self->tx_too_long, 1);
 	}
 	if (sent <= 0)

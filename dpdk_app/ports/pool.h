@@ -2,7 +2,7 @@
 /* The mbuf pool that feeds the engine. Needs EAL. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <rte_mempool.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/ports/rss.h"
 
-#include "core/key_spec.h"
+#include "core/key/key_spec.h"
 
 #include <stdlib.h>
 

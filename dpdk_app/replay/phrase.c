@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/phrase.h"
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Measurements rounded for reading. core/units.h has the exact forms, which parse back. */
+/* Measurements rounded for reading. core/base/units.h has the exact forms, which parse back. */
 #pragma once
 
 #include <stdint.h>

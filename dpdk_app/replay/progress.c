@@ -1,28 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/progress.h"
 
+#include "cli/clock.h"
 #include "dpdk_app/replay/phrase.h"
 
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #define REDRAW_NS (200 * WEIR_NS_PER_MS)
 #define BAR_COLUMNS 28
 #define ERASE_TO_END "\033[K"
 
-static uint64_t real_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * WEIR_NS_PER_S + now.tv_nsec;
-}
-
 void weir_progress_start(struct weir_progress *progress)
 {
 	progress->on_terminal = isatty(STDERR_FILENO);
-	progress->start_ns = real_ns();
+	progress->start_ns = weir_clock_ns();
 	progress->due_ns = progress->start_ns + REDRAW_NS;
 }
 
@@ -51,7 +43,7 @@ void weir_progress_update(struct weir_progress *progress, const struct weir_sour
 	if (!progress->on_terminal)
 		return;
 
-	const uint64_t now_ns = real_ns();
+	const uint64_t now_ns = weir_clock_ns();
 	struct winsize window = { 0 };
 	char line[128];
 

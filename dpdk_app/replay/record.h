@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "dpdk_app/engine/meta.h"
 
 /* In host byte order. The captured bytes follow. */
@@ -28,5 +28,5 @@ static inline struct weir_record *weir_record_of(const struct rte_mbuf *pkt)
 /* When the packet arrived, by the engine's clock. Back pressure may have delayed rx since. */
 static inline uint64_t weir_record_arrival_ns(const struct rte_mbuf *pkt)
 {
-	return weir_meta_cold(pkt)->wire_data;
+	return weir_pkt_cold(pkt)->wire_data;
 }

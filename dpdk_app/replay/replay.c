@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/replay.h"
 
-#include "cli/config.h"
 #include "cli/log.h"
-#include "core/packet.h"
+#include "config/config.h"
+#include "core/packet/packet.h"
 #include "dpdk_app/ports/pool.h"
 #include "dpdk_app/replay/paths.h"
 #include "dpdk_app/replay/progress.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/report.h"
 
-#include "cli/config.h"
+#include "config/config.h"
 #include "dpdk_app/replay/chart.h"
 #include "dpdk_app/replay/html.h"
 #include "dpdk_app/replay/report_css.h"
@@ -203,8 +203,7 @@ static void write_stages(struct weir_engine *engine, FILE *out)
 		weir_html_text(out, config->stages[i].name);
 		fprintf(out,
 			"</code></td><td class='text'>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n",
-			weir_stage_type_name(config->stages[i].type),
-			weir_phrase_count(counters->in_pkts).text,
+			config->stages[i].type->name, weir_phrase_count(counters->in_pkts).text,
 			weir_phrase_count(counters->out_pkts).text,
 			weir_phrase_count(dropped).text);
 	}

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/report_flows.h"
 
-#include "core/key.h"
-#include "core/sketch.h"
+#include "core/key/key.h"
+#include "core/key/sketch.h"
 #include "dpdk_app/replay/html.h"
 #include "dpdk_app/replay/phrase.h"
 

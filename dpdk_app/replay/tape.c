@@ -74,9 +74,9 @@ static unsigned receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 	const uint32_t length = WEIR_MAX(record->original_bytes, record->captured_bytes);
 
 	pkt->pkt_len = pkt->data_len = WEIR_MIN(record->captured_bytes, UINT16_MAX);
-	*weir_meta(pkt) =
+	*weir_pkt_meta(pkt) =
 		(struct weir_pkt_meta){ .rx_ns = now_ns, .cut_bytes = length - pkt->pkt_len };
-	weir_meta_cold(pkt)->wire_data = tape->arrival.time_ns;
+	weir_pkt_cold(pkt)->wire_data = tape->arrival.time_ns;
 	if (tape->timeline)
 		weir_timeline_offer(tape->timeline, tape->arrival.time_ns - WEIR_TAPE_START_NS,
 				    length);

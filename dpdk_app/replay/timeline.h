@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "core/drop.h"
-#include "core/histogram.h"
+#include "core/base/drop.h"
+#include "core/base/histogram.h"
 
 #define WEIR_TIMELINE_SLICES 1000
 

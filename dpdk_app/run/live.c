@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A run on live ports, and its rehearsal with --check. */
 #include "bpf/shed_vars.h"
+#include "cli/clock.h"
 #include "cli/log.h"
 #include "dpdk_app/control/loop.h"
 #include "dpdk_app/control/metrics.h"
@@ -115,7 +116,7 @@ static int open_maps(struct live *live, struct weir_err *err)
 					       &weir_log_notes, err);
 	if (status)
 		return status;
-	weir_shed_expire(app->maps, weir_maps_now_ns(), &weir_log_notes);
+	weir_shed_expire(app->maps, weir_clock_ns(), &weir_log_notes);
 	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
 		app->inherited[slot] = weir_shed_read_ppm(weir_shed_word(app->maps, slot));
 	return 0;

@@ -1,6 +1,34 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* branch sends the packets that match an expression to its first output, and the rest on. */
-#include "dpdk_app/stages/stages.h"
+#include "dpdk_app/stages/stage.h"
+
+struct options {
+	char match[WEIR_EXPR_SIZE];
+};
+
+static const struct weir_field fields[] = {
+	{ "match", "\"EXPR\"", WEIR_FIELD_EXPR, WEIR_OPTION(match),
+	  "What goes to the first output.", .required = true },
+	{ NULL },
+};
+
+enum {
+	MATCHED
+};
+
+static void describe(const void *given, struct weir_stage_traits *traits)
+{
+	const struct options *options = given;
+
+	traits->match = options->match;
+}
+
+static const struct weir_stage_output outputs[] = {
+	{ "match", "first output, for the packets that match" },
+	{ "rest", "second output, for the packets that do not match" },
+};
+
+#ifdef WEIR_PACKET_PATH
 
 uint64_t weir_burst_match(const struct weir_match *match, const struct weir_burst *burst)
 {
@@ -33,7 +61,7 @@ static void split(struct weir_node *node, const struct weir_burst *burst,
 
 	for (unsigned i = 0; i < burst->n; i++)
 		weir_burst_add(&parts[~matches >> i & 1], burst->pkts[i]);
-	node->counters.matched_pkts += parts[0].n;
+	node->counters.own[MATCHED] += parts[0].n;
 	for (unsigned i = 0; i < 2; i++)
 		if (parts[i].n)
 			send(&node->outputs[i], &parts[i]);
@@ -57,4 +85,15 @@ const struct weir_node_ops weir_branch_ops = {
 	.room = weir_node_room_of_outputs,
 	.push = branch_push,
 	.push_protected = branch_push_protected,
+};
+#endif
+
+const struct weir_stage_type weir_branch_type = {
+	.name = "branch",
+	.help = "Send matching packets to the first output connected, and the rest to the second.",
+	.options = WEIR_STAGE_OPTIONS(fields, ""),
+	.counters = { [MATCHED] = WEIR_MATCHED_COUNTER },
+	.outputs = { .min = 2, .max = 2, .named = outputs },
+	.describe = describe,
+	.ops = WEIR_STAGE_OPS(weir_branch_ops),
 };

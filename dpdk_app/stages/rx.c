@@ -1,6 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* rx polls a port for as long as its output has room. */
-#include "dpdk_app/stages/stages.h"
+#include "dpdk_app/stages/stage.h"
+
+struct options {
+	uint32_t port; /* no two rx stages share one */
+};
+
+static const struct weir_field fields[] = {
+	{ "port", "P", WEIR_FIELD_NUMBER, WEIR_OPTION(port), "The port to poll.",
+	  .max = WEIR_CONFIG_PORT_MAX, .names = "ports", .required = true },
+	{ NULL },
+};
+
+static void describe(const void *given, struct weir_stage_traits *traits)
+{
+	const struct options *options = given;
+
+	traits->port = options->port;
+}
+
+#ifdef WEIR_PACKET_PATH
 
 struct rx {
 	struct weir_node node;
@@ -15,7 +34,7 @@ static int rx_init(struct weir_node *node, const struct weir_node *old, struct w
 	const struct weir_engine_params *params = node->graph->params;
 
 	rx->wire = params->wire;
-	rx->port = node->stage->config->rx.port;
+	rx->port = ((const struct options *)weir_stage_options(node->stage->config))->port;
 	rx->first_queue = node->channel;
 	rx->n_queues =
 		node->stage->n_channels > 1 ? 1 : node->graph->ports.grants[rx->port].rx_queues;
@@ -35,7 +54,7 @@ static unsigned receive(struct rx *rx, unsigned want)
 					 lcore->now_ns, &burst.bytes);
 	if (!burst.n)
 		return 0;
-	burst.fresh = weir_meta(pkts[0])->rx_ns == lcore->now_ns;
+	burst.fresh = weir_pkt_meta(pkts[0])->rx_ns == lcore->now_ns;
 	lcore->moved = true;
 	lcore->live.in_pkts += burst.n;
 	lcore->live.in_bytes += burst.bytes;
@@ -74,4 +93,15 @@ const struct weir_node_ops weir_rx_ops = {
 	.size = sizeof(struct rx),
 	.init = rx_init,
 	.poll = rx_poll,
+};
+#endif
+
+const struct weir_stage_type weir_rx_type = {
+	.name = "rx",
+	.help = "Receive from a port. It stops polling while its output has no room.",
+	.options = WEIR_STAGE_OPTIONS(fields, 0),
+	.outputs = { .min = 1, .max = 1 },
+	.traits = { .source = true, .weight = 2 },
+	.describe = describe,
+	.ops = WEIR_STAGE_OPS(weir_rx_ops),
 };

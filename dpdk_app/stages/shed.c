@@ -1,9 +1,63 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* shed drops the share of its packets that a variable in the `shed` map names. */
+#include "dpdk_app/stages/stage.h"
+
+struct options {
+	char control[WEIR_NAME_SIZE];
+	uint32_t initial_ppm;
+	struct weir_optional_key by; /* absent: by packet */
+	uint64_t salt;
+	bool observe;
+	char match[WEIR_EXPR_SIZE]; /* empty: every packet */
+};
+
+static const struct weir_field fields[] = {
+	{ "control", "VAR", WEIR_FIELD_NAME, WEIR_OPTION(control),
+	  "The variable that holds the fraction. Any number of stages may share one.",
+	  .names = "variables", .required = true },
+	{ "initial", "F", WEIR_FIELD_FRACTION, WEIR_OPTION(initial_ppm),
+	  "The fraction to start with, if the variable is new." },
+	{ "match", "\"EXPR\"|off", WEIR_FIELD_EXPR, WEIR_OPTION(match),
+	  "Shed only among the packets that match.", .zero = "off" },
+	{ "by", "packet|KEY", WEIR_FIELD_KEY, WEIR_OPTION(by),
+	  "Draw for each packet, or drop whole keys by a hash on which all machines agree.",
+	  .zero = "packet" },
+	{ "salt", "N", WEIR_FIELD_NUMBER, WEIR_OPTION(salt), "Changes which keys the hash picks.",
+	  .max = UINT64_MAX },
+	{ "observe", "on|off", WEIR_FIELD_CHOICE, WEIR_OPTION(observe),
+	  "Count what would be shed, but drop nothing.", .zero = "off" },
+	{ NULL },
+};
+
+enum {
+	MATCHED,
+	OBSERVED
+};
+
+static void describe(const void *given, struct weir_stage_traits *traits)
+{
+	const struct options *options = given;
+
+	traits->variable = options->control;
+	traits->initial_ppm = options->initial_ppm;
+	traits->match = *options->match ? options->match : NULL;
+	traits->early.possible = !traits->match && !options->observe;
+	traits->early.by = options->by.on ? &options->by.spec : NULL;
+	traits->early.salt = options->salt;
+	traits->early.counter = MATCHED;
+}
+
+static struct weir_stage_share measured_share(const struct weir_counters *recent, uint64_t span_ns)
+{
+	const uint64_t chosen = recent->dropped[WEIR_DROP_SHED] + recent->own[OBSERVED];
+
+	return (struct weir_stage_share){ "measured_fraction", chosen, recent->own[MATCHED] };
+}
+
+#ifdef WEIR_PACKET_PATH
 #include "bpf/shed_vars.h"
-#include "core/shedder.h"
+#include "core/shed/shedder.h"
 #include "dpdk_app/engine/scan.h"
-#include "dpdk_app/stages/stages.h"
 
 struct shed {
 	struct weir_node node;
@@ -16,14 +70,14 @@ static int shed_init(struct weir_node *node, const struct weir_node *old, struct
 {
 	struct shed *shed = weir_node_as(struct shed, node);
 	const struct weir_graph *graph = node->graph;
-	const struct weir_shed_options *options = &node->stage->config->shed;
+	const struct options *options = weir_stage_options(node->stage->config);
 	struct weir_rng seeds = { graph->params->seed ^ (node->stage->id << 8 | node->channel) };
 
 	shed->observe = options->observe;
 	weir_shedder_init(&shed->shedder, options->by.on ? &options->by.spec : NULL, options->salt,
 			  graph->protection.link, weir_rng_u64(&seeds));
 	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (graph->stages[i].config->type == WEIR_STAGE_RX &&
+		if (graph->stages[i].traits.source &&
 		    weir_stage_output(graph, &graph->stages[i], 0) == node->stage)
 			shed->after_xdp = graph->params->wire->sheds_early;
 	return 0;
@@ -58,13 +112,13 @@ static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64
 	for (uint64_t left = *candidates & ~quick; left; left &= left - 1) {
 		const unsigned i = __builtin_ctzll(left);
 		struct rte_mbuf *pkt = burst->pkts[i];
-		struct weir_pkt_meta *meta = weir_meta(pkt);
+		struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 
 		if (!(ordinary >> i & 1) &&
 		    weir_classify(protection, pkt, shed->node.lcore->now_ns))
 			*candidates &= ~(1ULL << i);
-		else if (shed->after_xdp && (meta->flags & WEIR_META_JUDGED))
-			meta->flags &= ~WEIR_META_JUDGED; /* a later shed may follow an rx too */
+		else if (shed->after_xdp && (meta->flags & WEIR_PKT_JUDGED))
+			meta->flags &= ~WEIR_PKT_JUDGED; /* a later shed may follow an rx too */
 		else
 			chosen |= (uint64_t)weir_shedder_drops(shedder, weir_pkt_frame(pkt), cutoff,
 							       drawn >> i & 1)
@@ -102,10 +156,10 @@ static unsigned shed_push(struct weir_node *node, const struct weir_burst *burst
 		stage->match ? weir_burst_match(stage->match, burst) : weir_burst_mask(burst->n);
 	if (ppm)
 		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm));
-	node->counters.matched_pkts += __builtin_popcountll(candidates);
+	node->counters.own[MATCHED] += __builtin_popcountll(candidates);
 
 	if (shed->observe)
-		node->counters.observed_pkts += __builtin_popcountll(chosen);
+		node->counters.own[OBSERVED] += __builtin_popcountll(chosen);
 	else if (chosen)
 		drop_chosen(node, &kept, chosen);
 	if (kept.n)
@@ -130,4 +184,21 @@ const struct weir_node_ops weir_shed_ops = {
 	.room = shed_room,
 	.push = shed_push,
 	.push_protected = shed_push_protected,
+};
+#endif
+
+const struct weir_stage_type weir_shed_type = {
+	.name = "shed",
+	.help = "Drop the fraction of packets that a variable holds.",
+	.options = WEIR_STAGE_OPTIONS(fields, .initial_ppm = 0),
+	.counters = {
+		[MATCHED] = WEIR_MATCHED_COUNTER,
+		[OBSERVED] = { "observed", "weir_stage_observed_packets_total",
+			       "Packets that would have been shed without observe.", "would have been shed" },
+	},
+	.share = measured_share,
+	.outputs = { .min = 1, .max = 1 },
+	.traits = { .transparent = true },
+	.describe = describe,
+	.ops = WEIR_STAGE_OPS(weir_shed_ops),
 };

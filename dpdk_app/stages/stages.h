@@ -7,13 +7,6 @@
 extern const struct weir_node_ops weir_rx_ops, weir_shed_ops, weir_relieve_ops, weir_valve_ops,
 	weir_tx_ops, weir_branch_ops, weir_balance_ops;
 
-/* By enum weir_stage_type. */
-extern const struct weir_stage_kind {
-	const struct weir_node_ops *ops;
-	unsigned weight; /* rough cost of a packet, for placement */
-	bool buffers;    /* takes input even when its output is not connected */
-} weir_stage_kinds[WEIR_STAGE_TYPES];
-
 /* Plumbing: picks the channel of the stage that it leads to. Has an output for each. */
 extern const struct weir_node_ops weir_dispatch_ops;
 

@@ -4,6 +4,36 @@
  * Protected packets have a second FIFO. It goes first while it takes under a
  * tenth of the bytes, and whenever nothing else waits.
  */
+#include "dpdk_app/stages/stage.h"
+
+struct options {
+	uint32_t port; /* several tx stages may share one */
+	struct weir_rate rate;
+	uint32_t overhead_bytes, queue;
+};
+
+static const struct weir_field fields[] = {
+	{ "port", "P", WEIR_FIELD_NUMBER, WEIR_OPTION(port), "The port to send on.",
+	  .max = WEIR_CONFIG_PORT_MAX, .names = "ports", .required = true },
+	{ "rate", "R|off", WEIR_FIELD_RATE, WEIR_OPTION(rate), "Send no faster than this.",
+	  .zero = "off" },
+	{ "overhead", "BYTES", WEIR_FIELD_NUMBER, WEIR_OPTION(overhead_bytes),
+	  "What the rate counts on top of each frame: Ethernet's preamble, checksum and gap.",
+	  .max = UINT16_MAX },
+	{ "queue", "N", WEIR_FIELD_NUMBER, WEIR_OPTION(queue), "Packets that the FIFO holds.",
+	  WEIR_PACKETS },
+	{ NULL },
+};
+
+static void describe(const void *given, struct weir_stage_traits *traits)
+{
+	const struct options *options = given;
+
+	traits->port = options->port;
+	traits->rate = options->rate;
+}
+
+#ifdef WEIR_PACKET_PATH
 #include "dpdk_app/stages/tx_state.h"
 
 #include <rte_ether.h>
@@ -30,7 +60,7 @@ static int tx_init(struct weir_node *node, const struct weir_node *old, struct w
 {
 	struct tx *tx = weir_node_as(struct tx, node);
 	struct weir_stage *stage = node->stage;
-	const struct weir_tx_options *options = &stage->config->tx;
+	const struct options *options = weir_stage_options(stage->config);
 
 	tx->wire = node->graph->params->wire;
 	tx->port = options->port;
@@ -282,4 +312,14 @@ const struct weir_node_ops weir_tx_ops = {
 	.push_protected = tx_push_protected,
 	.poll = tx_poll,
 	.snapshot = tx_snapshot,
+};
+#endif
+
+const struct weir_stage_type weir_tx_type = {
+	.name = "tx",
+	.help = "Send on a port, through a FIFO.",
+	.options = WEIR_STAGE_OPTIONS(fields, .overhead_bytes = 24, .queue = 1024),
+	.traits = { .sink = true, .measures_delay = true, .weight = 2 },
+	.describe = describe,
+	.ops = WEIR_STAGE_OPS(weir_tx_ops),
 };

@@ -46,11 +46,11 @@ static unsigned send_run(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 	unsigned tickets_before[WEIR_BURST_MAX + 1] = { 0 }, n_tickets = 0, sent, ended;
 
 	for (unsigned i = 0; i < n; i++) {
-		const struct weir_pkt_meta *meta = weir_meta(pkts[i]);
+		const struct weir_pkt_meta *meta = weir_pkt_meta(pkts[i]);
 
 		paced[i] = (struct weir_paced){ meta->rx_ns, weir_pkt_bytes(pkts[i]) };
 		for (unsigned k = 0; k < meta->n_tickets; k++)
-			tickets[n_tickets++] = weir_meta_cold(pkts[i])->tickets[k];
+			tickets[n_tickets++] = weir_pkt_cold(pkts[i])->tickets[k];
 		tickets_before[i + 1] = n_tickets;
 	}
 	if (tx->paced && !(n = weir_pacer_book(&tx->pacer, paced, n, wire_now_ns(tx))))
@@ -80,16 +80,16 @@ static unsigned send_run(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 
 static bool unsendable(const struct tx *tx, const struct rte_mbuf *pkt)
 {
-	return (weir_meta(pkt)->flags & WEIR_META_REFUSED) ||
+	return (weir_pkt_meta(pkt)->flags & WEIR_PKT_REFUSED) ||
 	       (tx->device->max_frame_bytes && pkt->pkt_len > tx->device->max_frame_bytes);
 }
 
 static bool too_old(const struct tx *tx, const struct rte_mbuf *pkt)
 {
-	const struct weir_pkt_meta *meta = weir_meta(pkt);
+	const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 
-	return (meta->flags & WEIR_META_DEADLINE) && !meta->protect &&
-	       weir_meta_cold(pkt)->deadline_ns < tx->node.lcore->now_ns;
+	return (meta->flags & WEIR_PKT_DEADLINE) && !meta->protect &&
+	       weir_pkt_cold(pkt)->deadline_ns < tx->node.lcore->now_ns;
 }
 
 unsigned weir_tx_send_prefix(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
@@ -148,7 +148,7 @@ static struct survey survey_burst(const struct tx *tx, const struct weir_burst *
 	if (!burst->fresh || tx->paced || (limit && burst->bytes > limit)) {
 		for (size_t i = 0; i < n; i++) {
 			const struct rte_mbuf *pkt = burst->pkts[i];
-			const struct weir_pkt_meta *meta = weir_meta(pkt);
+			const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 
 			tickets |= meta->n_tickets;
 			flags |= meta->flags;
@@ -157,7 +157,7 @@ static struct survey survey_burst(const struct tx *tx, const struct weir_burst *
 		}
 	}
 	survey.simple = !tickets && (!limit || survey.longest_bytes <= limit);
-	if (flags & WEIR_META_DEADLINE)
+	if (flags & WEIR_PKT_DEADLINE)
 		for (size_t i = 0; i < n; i++)
 			survey.simple &= !too_old(tx, burst->pkts[i]);
 	return survey;
@@ -198,7 +198,7 @@ unsigned weir_tx_send_now(struct weir_node *node, const struct weir_burst *offer
 	const unsigned n = burst.n, stride = burst.fresh ? n : weir_delay_stride(n);
 
 	for (unsigned i = 0; i < n; i += stride)
-		ages_ns[i] = weir_age_ns(weir_meta(burst.pkts[i])->rx_ns, now_ns);
+		ages_ns[i] = weir_age_ns(weir_pkt_meta(burst.pkts[i])->rx_ns, now_ns);
 
 	sent = transmit(tx, burst.pkts, n);
 	refused = weir_burst_after(&burst, sent);

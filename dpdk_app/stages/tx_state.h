@@ -2,7 +2,7 @@
 /* What tx.c, which queues packets, shares with tx_send.c, which gives them to the device. */
 #pragma once
 
-#include "core/pacer.h"
+#include "core/pacer/pacer.h"
 #include "dpdk_app/stages/stages.h"
 
 /* A channel whose turn it is loses it when it leaves the wire idle for this long. */

@@ -4,9 +4,78 @@
  * comes back when it is sent or dropped. Tickets and replies from other lcores
  * arrive by a counter or a ring, and are taken in at the next poll.
  */
-#include "core/flights.h"
+#include "dpdk_app/stages/stage.h"
+
+struct options {
+	int32_t threshold; /* positive, or WEIR_THRESHOLD_OFF or _AUTO */
+	struct weir_key_spec key;
+	uint32_t per_key;    /* 0 is off */
+	bool reply;          /* complete reply, not complete tx */
+	uint64_t timeout_ns; /* read only with reply */
+};
+
+static const struct weir_field fields[] = {
+	{ "threshold", "N|auto|off", WEIR_FIELD_THRESHOLD, WEIR_OPTION(threshold),
+	  "Close while this many packets are in flight. auto is as few as keep the port busy.",
+	  WEIR_PACKETS, .required = true },
+	{ "key", "KEY", WEIR_FIELD_KEY, WEIR_OPTION(key), "What per-key counts by." },
+	{ "per-key", "N|off", WEIR_FIELD_NUMBER, WEIR_OPTION(per_key),
+	  "Block a key while it has this many packets in flight.", WEIR_PACKETS, .zero = "off" },
+	{ "complete", "tx|reply", WEIR_FIELD_CHOICE, WEIR_OPTION(reply),
+	  "A packet is in flight until it has been sent, or until its reply comes back.",
+	  .zero = "tx" },
+	{ "timeout", "T", WEIR_FIELD_TIME, WEIR_OPTION(timeout_ns),
+	  "With complete reply: how long to wait for a reply, from transmission." },
+	{ NULL },
+};
+
+enum {
+	CLOSED_NS,
+	IN_FLIGHT,
+	THRESHOLD,
+	REPLIES,
+	TIMEOUTS
+};
+
+#define DEFAULT_TIMEOUT_NS WEIR_NS_PER_S
+
+static int check(void *draft, uint32_t given, struct weir_err *err)
+{
+	const struct weir_field *timeout =
+		weir_options_find(&(struct weir_options){ fields }, "timeout");
+	struct options *options = draft;
+
+	if (options->reply && options->threshold == WEIR_THRESHOLD_AUTO)
+		return weir_fail(
+			err, -EINVAL,
+			"'threshold auto' follows the port, not a server; with 'complete reply', "
+			"give the number of requests that the server can have in hand");
+	if (options->reply)
+		return 0;
+	if (given >> (timeout - fields) & 1)
+		return weir_fail(err, -EINVAL, "'timeout' needs 'complete reply'");
+	options->timeout_ns = DEFAULT_TIMEOUT_NS;
+	return 0;
+}
+
+static void describe(const void *given, struct weir_stage_traits *traits)
+{
+	const struct options *options = given;
+
+	traits->can_close = options->threshold != WEIR_THRESHOLD_OFF || options->per_key;
+	traits->awaits_replies = options->reply;
+	traits->total_name = "threshold";
+	traits->total = WEIR_MAX(options->threshold, 0);
+}
+
+static struct weir_stage_share closed_share(const struct weir_counters *recent, uint64_t span_ns)
+{
+	return (struct weir_stage_share){ "closed_fraction", recent->own[CLOSED_NS], span_ns };
+}
+
+#ifdef WEIR_PACKET_PATH
+#include "core/valve/flights.h"
 #include "dpdk_app/engine/tickets.h"
-#include "dpdk_app/stages/stages.h"
 
 #include <rte_ring.h>
 #include <stdlib.h>
@@ -40,7 +109,7 @@ struct ledger {
 struct valve {
 	struct weir_node node;
 	struct ledger *ledger;
-	const struct weir_valve_options *options;
+	const struct options *options;
 	uint32_t id, capacity; /* of flights; 0 if a count is enough */
 	int64_t threshold;
 	bool before_tx, closed;
@@ -84,7 +153,7 @@ static bool create_ledger(struct valve *valve)
 		return false;
 	valve->ledger = ledger;
 	*ledger = (struct ledger){ .valve = valve };
-	if (weir_valve_init(&ledger->gate, valve->threshold, valve->capacity + 1))
+	if (weir_valve_init(&ledger->gate, valve->threshold, valve->capacity + 1, NULL))
 		return false;
 	if (!valve->capacity)
 		return true;
@@ -96,7 +165,7 @@ static bool create_ledger(struct valve *valve)
 
 static void add_auto_for_tx(struct valve *valve, const struct weir_stage *tx)
 {
-	const struct weir_rate rate = tx->config->tx.rate;
+	const struct weir_rate rate = tx->traits.rate;
 	const struct weir_node *own = tx->nodes[valve->node.channel % tx->n_channels];
 	const unsigned factor = own->lcore == valve->node.lcore ? 1 : AUTO_REMOTE_FACTOR;
 	const double horizon = (double)rate.per_s * AUTO_HORIZON_S * factor;
@@ -121,7 +190,7 @@ static void choose_auto_threshold(struct valve *valve)
 
 		if (!reached[graph->order[i]])
 			continue;
-		if (stage->config->type == WEIR_STAGE_TX)
+		if (stage->traits.sink)
 			add_auto_for_tx(valve, stage);
 		for (unsigned k = 0; k < stage->config->n_outputs; k++)
 			if (stage->config->outputs[k] != WEIR_NONE)
@@ -133,7 +202,7 @@ static void choose_auto_threshold(struct valve *valve)
 
 static bool can_keep(const struct valve *valve, const struct valve *old)
 {
-	const struct weir_valve_options *now = valve->options, *before = old->options;
+	const struct options *now = valve->options, *before = old->options;
 	const int64_t needed =
 		valve->threshold ? WEIR_MIN(valve->threshold, valve->capacity) : valve->capacity;
 
@@ -156,7 +225,7 @@ static int valve_init(struct weir_node *node, const struct weir_node *old, struc
 {
 	struct valve *valve = weir_node_as(struct valve, node);
 	const struct valve *before = weir_node_as(const struct valve, old);
-	const struct weir_valve_options *options = &node->stage->config->valve;
+	const struct options *options = weir_stage_options(node->stage->config);
 	struct weir_graph *graph = node->graph;
 	const struct weir_node *to = node->outputs->to;
 
@@ -215,7 +284,7 @@ bool weir_valve_pair(struct weir_node *node, struct weir_node *reliever)
 	struct valve *valve = weir_node_as(struct valve, node);
 
 	if (node->ops != &weir_valve_ops || node->n_inputs > 1 || !valve->options->per_key ||
-	    !weir_key_spec_equal(&valve->options->key, &reliever->stage->config->relieve.key))
+	    !weir_key_spec_equal(&valve->options->key, reliever->stage->traits.queue_key))
 		return false;
 	valve->reliever = reliever;
 	return true;
@@ -268,7 +337,7 @@ void weir_tickets_return(const struct weir_graph *graph, struct weir_lcore *lcor
 
 static void take_reply(struct valve *valve, uint64_t connection)
 {
-	valve->node.counters.replies += weir_flights_reply(valve->ledger->flights, connection);
+	valve->node.counters.own[REPLIES] += weir_flights_reply(valve->ledger->flights, connection);
 }
 
 void weir_valves_see_replies(const struct weir_node *rx, const struct weir_burst *burst)
@@ -379,7 +448,7 @@ static unsigned issue_tickets(struct valve *valve, struct rte_mbuf **pkts, unsig
 	uint32_t room = own_room(valve);
 
 	for (unsigned i = 0; i < n; i++) {
-		struct weir_pkt_meta *meta = weir_meta(pkts[i]);
+		struct weir_pkt_meta *meta = weir_pkt_meta(pkts[i]);
 		uint32_t ticket = valve->id << WEIR_FLIGHT_BITS;
 
 		/* Only a packet that a change sent through valves again can be out of places. */
@@ -395,7 +464,7 @@ static unsigned issue_tickets(struct valve *valve, struct rte_mbuf **pkts, unsig
 			weir_valve_register(&valve->ledger->gate, 1);
 			room--;
 		}
-		weir_meta_cold(pkts[i])->tickets[meta->n_tickets++] = ticket;
+		weir_pkt_cold(pkts[i])->tickets[meta->n_tickets++] = ticket;
 	}
 	return n;
 }
@@ -458,11 +527,11 @@ static uint64_t valve_poll(struct weir_node *node)
 	uint32_t n_expired;
 
 	if (valve->closed)
-		node->counters.closed_ns += lcore->elapsed_ns / node->stage->n_channels;
+		node->counters.own[CLOSED_NS] += lcore->elapsed_ns / node->stage->n_channels;
 	valve_settle(node);
 	n_expired = flights ? weir_flights_expire(flights, lcore->now_ns) : 0;
 	if (n_expired) {
-		node->counters.timeouts += n_expired;
+		node->counters.own[TIMEOUTS] += n_expired;
 		lcore->moved = true;
 	}
 	valve->closed = !own_room(valve);
@@ -475,8 +544,8 @@ static void valve_snapshot(struct weir_node *node, struct weir_node_snapshot *sn
 
 	if (!ledger)
 		return;
-	snapshot->in_flight_pkts = ledger->gate.pending;
-	snapshot->threshold_pkts = ledger->gate.threshold;
+	snapshot->gauges[IN_FLIGHT] = ledger->gate.pending;
+	snapshot->gauges[THRESHOLD] = ledger->gate.threshold;
 }
 
 const struct weir_node_ops weir_valve_ops = {
@@ -490,4 +559,29 @@ const struct weir_node_ops weir_valve_ops = {
 	.push_protected = valve_push_protected,
 	.poll = valve_poll,
 	.snapshot = valve_snapshot,
+};
+#endif
+
+const struct weir_stage_type weir_valve_type = {
+	.name = "valve",
+	.help = "Limit the packets in flight, so that the queue forms before this stage. It drops "
+"nothing.",
+	.options = WEIR_STAGE_OPTIONS(fields, .key.parts = WEIR_KEY_FLOW, .timeout_ns = DEFAULT_TIMEOUT_NS),
+	.check = check,
+	.counters = {
+		[CLOSED_NS] = { "closed_ns", "weir_valve_closed_seconds_total",
+				"Time for which the valve had no room.", .quiet = true },
+		[IN_FLIGHT] = { "in_flight", "weir_valve_in_flight_packets",
+				"Packets past the valve and not complete.", .gauge = true, .quiet = true },
+		[THRESHOLD] = { "threshold", "weir_valve_threshold_packets",
+				"The threshold in force; 0 for none.", .gauge = true, .quiet = true },
+		[REPLIES] = { "replies", "weir_valve_replies_total", "Requests completed by a reply." },
+		[TIMEOUTS] = { "timeouts", "weir_valve_timeouts_total",
+			       "Requests whose reply did not come in time." },
+	},
+	.share = closed_share,
+	.outputs = { .min = 1, .max = 1 },
+	.traits = { .gates = true },
+	.describe = describe,
+	.ops = WEIR_STAGE_OPS(weir_valve_ops),
 };

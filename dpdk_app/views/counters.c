@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/views/counters.h"
 
+#include <assert.h>
+#include <string.h>
+
 #define TOTAL(field) offsetof(struct weir_stats, field)
 #define STAGE(field) offsetof(struct weir_stage_stats, field)
 #define LCORE(field) offsetof(struct weir_lcore_stats, field)
-#define ON(type) (1U << WEIR_STAGE_##type)
 
 const struct weir_counter weir_total_counters[] = {
 	{ "received", "weir_received_packets_total", "Packets received, XDP's drops included.",
@@ -19,7 +21,7 @@ const struct weir_counter weir_total_counters[] = {
 	{ 0 },
 };
 
-const struct weir_counter weir_stage_counters[] = {
+static const struct weir_counter common_counters[] = {
 	{ "in_packets", "weir_stage_in_packets_total", "Packets that entered the stage.",
 	  STAGE(counters.in_pkts) },
 	{ "in_bytes", "weir_stage_in_bytes_total", "Bytes that entered the stage.",
@@ -30,25 +32,6 @@ const struct weir_counter weir_stage_counters[] = {
 	  STAGE(counters.out_bytes) },
 	{ "held", "weir_stage_held_packets", "Packets in the stage or waiting to enter it.",
 	  STAGE(held_pkts) },
-	{ "matched", "weir_stage_matched_packets_total",
-	  "Packets subject to shedding, or sent to a branch's first output.",
-	  STAGE(counters.matched_pkts), ON(SHED) | ON(BRANCH) },
-	{ "observed", "weir_stage_observed_packets_total",
-	  "Packets that would have been shed without observe.", STAGE(counters.observed_pkts),
-	  ON(SHED) },
-	{ "marked", "weir_stage_marked_packets_total", "Packets marked with ECN, not dropped.",
-	  STAGE(counters.marked_pkts), ON(RELIEVE) },
-	{ "closed_ns", "weir_valve_closed_seconds_total", "Time for which the valve had no room.",
-	  STAGE(counters.closed_ns), ON(VALVE) },
-	{ "in_flight", "weir_valve_in_flight_packets", "Packets past the valve and not complete.",
-	  STAGE(in_flight_pkts), ON(VALVE) },
-	{ "threshold", "weir_valve_threshold_packets", "The threshold in force; 0 for none.",
-	  STAGE(threshold_pkts), ON(VALVE) },
-	{ "replies", "weir_valve_replies_total", "Requests completed by a reply.",
-	  STAGE(counters.replies), ON(VALVE) },
-	{ "timeouts", "weir_valve_timeouts_total", "Requests whose reply did not come in time.",
-	  STAGE(counters.timeouts), ON(VALVE) },
-	{ 0 },
 };
 
 const struct weir_counter weir_lcore_counters[] = {
@@ -58,3 +41,22 @@ const struct weir_counter weir_lcore_counters[] = {
 	  LCORE(held_pkts) },
 	{ 0 },
 };
+
+unsigned weir_stage_counters(const struct weir_stage_type *type,
+			     struct weir_counter counters[WEIR_STAGE_FIGURES_MAX])
+{
+	unsigned n = WEIR_LENGTH(common_counters);
+
+	static_assert(WEIR_LENGTH(common_counters) + WEIR_STAGE_COUNTERS_MAX <=
+			      WEIR_STAGE_FIGURES_MAX,
+		      "no room for a stage's counters");
+	memcpy(counters, common_counters, sizeof(common_counters));
+	for (unsigned i = 0; i < weir_stage_type_n_counters(type); i++) {
+		const struct weir_stage_counter *own = &type->counters[i];
+		const size_t first = own->gauge ? STAGE(gauges) : STAGE(counters.own);
+
+		counters[n++] = (struct weir_counter){ own->key, own->metric, own->help,
+						       first + i * sizeof(uint64_t) };
+	}
+	return n;
+}

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/config.h"
+#include "config/config.h"
 #include "dpdk_app/engine/stats.h"
 
 #include <stddef.h>
@@ -14,13 +14,11 @@ struct weir_counter {
 	const char *key;    /* one that ends in _ns is exported to Prometheus in seconds */
 	const char *metric; /* one that ends in _total only grows; any other is a gauge */
 	const char *help;
-	size_t offset;        /* of a uint64_t */
-	unsigned stage_types; /* a bit for each type of stage that has it; 0 for all */
+	size_t offset; /* of a uint64_t */
 };
 
 /* Each ends with a row that has no key. */
 extern const struct weir_counter weir_total_counters[]; /* in struct weir_stats */
-extern const struct weir_counter weir_stage_counters[]; /* in struct weir_stage_stats */
 extern const struct weir_counter weir_lcore_counters[]; /* in struct weir_lcore_stats */
 
 static inline uint64_t weir_counter_read(const struct weir_counter *counter, const void *figures)
@@ -28,17 +26,11 @@ static inline uint64_t weir_counter_read(const struct weir_counter *counter, con
 	return *(const uint64_t *)((const char *)figures + counter->offset);
 }
 
-static inline bool weir_counter_applies(const struct weir_counter *counter,
-					enum weir_stage_type type)
-{
-	return !counter->stage_types || (counter->stage_types >> type & 1);
-}
+#define WEIR_STAGE_FIGURES_MAX 16
 
-/* Whether stages of this type measure delay. */
-static inline bool weir_stage_has_delay(enum weir_stage_type type)
-{
-	return type == WEIR_STAGE_RELIEVE || type == WEIR_STAGE_TX;
-}
+/* Lists the figures in struct weir_stage_stats that a type has, and returns how many. */
+unsigned weir_stage_counters(const struct weir_stage_type *type,
+			     struct weir_counter counters[WEIR_STAGE_FIGURES_MAX]);
 
 static inline uint64_t weir_drops_sum(const uint64_t dropped[WEIR_DROP_COUNT])
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `show flows`. */
-#include "core/key.h"
+#include "core/key/key.h"
 #include "dpdk_app/engine/engine.h"
 #include "dpdk_app/views/views.h"
 

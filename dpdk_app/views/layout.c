@@ -58,10 +58,9 @@ static void print_node(const struct drawing *drawing, unsigned index)
 	print_id(drawing, index);
 	fputs(" [label=\"", out);
 	print_escaped(out, stage->name);
-	fprintf(out, "\\n%s", weir_stage_type_name(stage->type));
-	if (stage->type == WEIR_STAGE_RX || stage->type == WEIR_STAGE_TX)
-		fprintf(out, " port %u",
-			stage->type == WEIR_STAGE_RX ? stage->rx.port : stage->tx.port);
+	fprintf(out, "\\n%s", stage->type->name);
+	if (weir_stage_port(stage) != WEIR_NONE)
+		fprintf(out, " port %d", weir_stage_port(stage));
 	for (unsigned i = 0; i < drawing->sites[index].n; i++)
 		fprintf(out, "%s%u", i ? ", " : "\\nlcore ", drawing->sites[index].first[i].lcore);
 	fputs("\"];\n", out);
@@ -112,8 +111,9 @@ static void print_edges(const struct drawing *drawing, unsigned from)
 		print_id(drawing, from);
 		fputs(" -> ", drawing->out);
 		print_id(drawing, stage->outputs[i]);
-		if (stage->type == WEIR_STAGE_BRANCH)
-			fprintf(drawing->out, " [label=\"%s\"]", i ? "rest" : "match");
+		if (stage->type->outputs.named)
+			fprintf(drawing->out, " [label=\"%s\"]",
+				stage->type->outputs.named[i].label);
 		if (crosses_lcores(drawing, from, stage->outputs[i]))
 			fputs(" [style=dashed]", drawing->out);
 		fputs(";\n", drawing->out);

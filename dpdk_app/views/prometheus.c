@@ -3,7 +3,7 @@
 
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
-#include "cli/text.h"
+#include "config/text.h"
 #include "dpdk_app/views/counters.h"
 
 #include <inttypes.h>
@@ -114,20 +114,51 @@ static void print_totals(const struct weir_exposition *from, FILE *out)
 		       whole(stats->dropped[reason]));
 }
 
+/* Whether a type has a figure under this metric, which is then copied to *found. */
+static bool find_counter(const struct weir_stage_type *type, const char *metric,
+			 struct weir_counter *found)
+{
+	struct weir_counter counters[WEIR_STAGE_FIGURES_MAX];
+
+	for (unsigned i = weir_stage_counters(type, counters); i--;) {
+		if (!strcmp(counters[i].metric, metric)) {
+			*found = counters[i];
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A metric is printed once, for all stages, where the first type that has it comes up. */
+static void print_stage_family(const struct weir_exposition *from, unsigned type,
+			       const struct weir_counter *counter, FILE *out)
+{
+	const struct weir_stage_config *stages = from->config->stages;
+	struct weir_counter own;
+
+	while (type--)
+		if (find_counter(weir_stage_types[type], counter->metric, &own))
+			return;
+	family(out, counter->metric, counter->help);
+	for (unsigned i = 0; i < from->stats->n_stages; i++)
+		if (find_counter(stages[i].type, counter->metric, &own))
+			sample(out, counter->metric,
+			       LABELS("stage", stages[i].name, "type", stages[i].type->name),
+			       value_of(&own, &from->stats->stages[i]));
+}
+
 static void print_stages(const struct weir_exposition *from, FILE *out)
 {
 	const struct weir_stage_config *stages = from->config->stages;
 	const struct weir_stats *stats = from->stats;
 	const char *metric;
 
-	for (const struct weir_counter *counter = weir_stage_counters; counter->key; counter++) {
-		metric = family(out, counter->metric, counter->help);
-		for (unsigned i = 0; i < stats->n_stages; i++)
-			if (weir_counter_applies(counter, stages[i].type))
-				sample(out, metric,
-				       LABELS("stage", stages[i].name, "type",
-					      weir_stage_type_name(stages[i].type)),
-				       value_of(counter, &stats->stages[i]));
+	for (unsigned type = 0; weir_stage_types[type]; type++) {
+		struct weir_counter counters[WEIR_STAGE_FIGURES_MAX];
+		const unsigned n = weir_stage_counters(weir_stage_types[type], counters);
+
+		for (unsigned i = 0; i < n; i++)
+			print_stage_family(from, type, &counters[i], out);
 	}
 	metric = family(out, "weir_stage_dropped_packets_total",
 			"Packets that the stage dropped, for each reason that has occurred.");
@@ -135,9 +166,8 @@ static void print_stages(const struct weir_exposition *from, FILE *out)
 		for (unsigned reason = 0; reason < WEIR_DROP_COUNT; reason++)
 			if (stats->stages[i].counters.dropped[reason])
 				sample(out, metric,
-				       LABELS("stage", stages[i].name, "type",
-					      weir_stage_type_name(stages[i].type), "reason",
-					      weir_drop_name(reason)),
+				       LABELS("stage", stages[i].name, "type", stages[i].type->name,
+					      "reason", weir_drop_name(reason)),
 				       whole(stats->stages[i].counters.dropped[reason]));
 }
 
@@ -166,7 +196,7 @@ static void print_delays(const struct weir_exposition *from, FILE *out)
 	typed_family(out, "weir_stage_delay_seconds", "histogram",
 		     "Time since rx of the packets that left the stage.");
 	for (unsigned i = 0; i < from->stats->n_stages; i++)
-		if (weir_stage_has_delay(from->config->stages[i].type))
+		if (from->config->stages[i].type->traits.measures_delay)
 			print_delay(out, from->config->stages[i].name,
 				    &from->stats->stages[i].counters.delay);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/maps.h"
-#include "cli/config.h"
+#include "config/config.h"
 #include "dpdk_app/engine/stats.h"
 #include "dpdk_app/engine/wire.h"
 

@@ -54,23 +54,16 @@ static json_t *stage_heading(const struct weir_config *config,
 			     const struct weir_stage_config *stage, unsigned channels)
 {
 	json_t *outputs = json_array();
-	json_t *object = json_pack("{ss ss si so}", "name", stage->name, "type",
-				   weir_stage_type_name(stage->type), "channels", channels,
-				   "outputs", outputs);
+	json_t *object = json_pack("{ss ss si so}", "name", stage->name, "type", stage->type->name,
+				   "channels", channels, "outputs", outputs);
 
 	for (unsigned i = 0; object && i < stage->n_outputs; i++)
 		if (stage->outputs[i] != WEIR_NONE)
 			json_array_append_new(outputs,
 					      json_string(config->stages[stage->outputs[i]].name));
-	if (stage->type == WEIR_STAGE_RX || stage->type == WEIR_STAGE_TX)
-		put_count(object, "port",
-			  stage->type == WEIR_STAGE_RX ? stage->rx.port : stage->tx.port);
+	if (weir_stage_port(stage) != WEIR_NONE)
+		put_count(object, "port", weir_stage_port(stage));
 	return object;
-}
-
-static uint64_t chosen_pkts(const struct weir_counters *shed)
-{
-	return shed->dropped[WEIR_DROP_SHED] + shed->observed_pkts;
 }
 
 static json_t *stage_json(const struct weir_config *config, const struct weir_stats *now,
@@ -79,13 +72,14 @@ static json_t *stage_json(const struct weir_config *config, const struct weir_st
 	const struct weir_stage_config *stage = &config->stages[index];
 	const uint64_t span_ns = now->forwarding_ns - meter->older.forwarding_ns;
 	json_t *object = stage_heading(config, stage, now->stages[index].channels);
+	struct weir_counter counters[WEIR_STAGE_FIGURES_MAX];
+	const unsigned n_counters = weir_stage_counters(stage->type, counters);
 	struct weir_stage_stats total, recent;
 
 	weir_stage_stats_since(now, index, &meter->cleared, &total);
 	weir_stage_stats_since(now, index, &meter->older, &recent);
-	for (const struct weir_counter *counter = weir_stage_counters; counter->key; counter++)
-		if (weir_counter_applies(counter, stage->type))
-			put_count(object, counter->key, weir_counter_read(counter, &total));
+	for (unsigned i = 0; i < n_counters; i++)
+		put_count(object, counters[i].key, weir_counter_read(&counters[i], &total));
 	put_drops(object, total.counters.dropped);
 	put_rate(object, "in_pps", recent.counters.in_pkts, span_ns);
 	put_rate(object, "in_bps", recent.counters.in_bytes * 8, span_ns);
@@ -93,15 +87,16 @@ static json_t *stage_json(const struct weir_config *config, const struct weir_st
 	put_rate(object, "out_bps", recent.counters.out_bytes * 8, span_ns);
 	put_rate(object, "dropped_pps", weir_drops_sum(recent.counters.dropped), span_ns);
 
-	if (stage->type == WEIR_STAGE_SHED) {
-		json_object_set_new(object, "control", json_string(stage->shed.control));
+	if (weir_stage_variable(stage)) {
+		json_object_set_new(object, "control", json_string(weir_stage_variable(stage)));
 		put_share(object, "set_fraction", total.shed_ppm, WEIR_PPM);
-		put_share(object, "measured_fraction", chosen_pkts(&recent.counters),
-			  recent.counters.matched_pkts);
 	}
-	if (stage->type == WEIR_STAGE_VALVE)
-		put_share(object, "closed_fraction", recent.counters.closed_ns, span_ns);
-	if (weir_stage_has_delay(stage->type)) {
+	if (stage->type->share) {
+		const struct weir_stage_share share = stage->type->share(&recent.counters, span_ns);
+
+		put_share(object, share.key, share.part, share.whole);
+	}
+	if (stage->type->traits.measures_delay) {
 		json_object_set_new(object, "delay", delay_json(&total.counters.delay));
 		json_object_set_new(object, "recent_delay", delay_json(&recent.counters.delay));
 	}

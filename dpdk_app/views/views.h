@@ -2,7 +2,7 @@
 /* The results of the `show` commands that look at the engine. Each is a new reference. */
 #pragma once
 
-#include "cli/config.h"
+#include "config/config.h"
 #include "dpdk_app/views/meter.h"
 
 #include <jansson.h>

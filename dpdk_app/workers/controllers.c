@@ -3,7 +3,8 @@
 
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
-#include "core/auto_shed.h"
+#include "cli/clock.h"
+#include "core/shed/auto_shed.h"
 
 #include <errno.h>
 
@@ -61,7 +62,7 @@ int weir_controllers_start(struct weir_controllers *controllers, const struct we
 		.active = true,
 		.rule = *rule,
 		.word = weir_shed_load(maps, slot),
-		.started_ns = weir_maps_now_ns(),
+		.started_ns = weir_clock_ns(),
 	};
 	next.owner = weir_shed_new_owner(maps, WEIR_OWNER_AUTO);
 	do

@@ -8,7 +8,7 @@
 
 #include "bpf/maps.h"
 #include "cli/log.h"
-#include "core/balancer.h"
+#include "core/balance/balancer.h"
 
 struct weir_roster_metric {
 	struct weir_sampler sampler;

@@ -2,7 +2,8 @@
 #include "dpdk_app/workers/workers.h"
 
 #include "bpf/shed_vars.h"
-#include "cli/config.h"
+#include "cli/clock.h"
+#include "config/config.h"
 #include "dpdk_app/workers/controllers.h"
 #include "dpdk_app/workers/lcore_metrics.h"
 #include "dpdk_app/workers/lease_tables.h"
@@ -37,7 +38,7 @@ int weir_workers_create(struct weir_engine *engine, struct weir_maps *maps, uint
 	workers->roster.settings = &workers->settings;
 	workers->tables = (struct weir_lease_tables){ engine, &workers->roster, { seed } };
 	weir_controllers_init(&workers->controllers, &workers->roster);
-	weir_shed_expire(maps, weir_maps_now_ns(), &weir_log_notes);
+	weir_shed_expire(maps, weir_clock_ns(), &weir_log_notes);
 	return 0;
 }
 
@@ -64,7 +65,7 @@ static void take_roll(struct weir_workers *workers)
 	weir_roster_refresh(&workers->roster);
 	weir_lcore_metrics_enrol(&workers->lcores, &workers->roster);
 	for (unsigned i = 0; i < config->n_stages; i++)
-		if (config->stages[i].type == WEIR_STAGE_TX &&
+		if (config->stages[i].type->traits.sink &&
 		    !weir_roster_enrol(&workers->roster, config->stages[i].name))
 			break;
 }

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "core/balancer_settings.h"
-#include "core/error.h"
+#include "core/balance/balancer_settings.h"
+#include "core/base/error.h"
 
 #include <stdint.h>
 

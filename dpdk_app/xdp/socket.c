@@ -93,10 +93,10 @@ static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt, uin
 	if (weir_unlikely(!to))
 		return false;
 	memcpy(to, header + 1, pkt->data_len);
-	weir_meta_stamp(&pkt, 1, now_ns);
+	weir_pkt_meta_stamp(&pkt, 1, now_ns);
 	if (header->judged) {
-		weir_meta(pkt)->flags |= WEIR_META_JUDGED | WEIR_META_CLASSIFIED;
-		weir_meta(pkt)->protect = header->protect;
+		weir_pkt_meta(pkt)->flags |= WEIR_PKT_JUDGED | WEIR_PKT_CLASSIFIED;
+		weir_pkt_meta(pkt)->protect = header->protect;
 	}
 	return true;
 }

@@ -9,6 +9,7 @@
  */
 #include "bpf/xdp_link.h"
 #include "bpf/xdp_program.h"
+#include "cli/clock.h"
 #include "cli/log.h"
 #include "cli/offloads.h"
 #include "dpdk_app/engine/packet.h"
@@ -164,11 +165,11 @@ static void xdp_configure(struct weir_ports *ports, const struct weir_config *co
 static int open_socket(struct weir_xsk *xsk, const struct weir_iface *iface, unsigned queue,
 		       const struct weir_xsk_shape *shape)
 {
-	const uint64_t deadline_ns = weir_maps_now_ns() + QUEUE_WAIT_NS;
+	const uint64_t deadline_ns = weir_clock_ns() + QUEUE_WAIT_NS;
 	int ret;
 
 	while ((ret = weir_xsk_open(xsk, iface->name, queue, shape)) == -EBUSY &&
-	       weir_maps_now_ns() < deadline_ns)
+	       weir_clock_ns() < deadline_ns)
 		usleep(QUEUE_RETRY_US);
 	return ret;
 }
@@ -289,7 +290,7 @@ static int xdp_start(struct weir_ports *ports, const struct weir_port_wish *wish
 		weir_log(
 			"on a veth, the xdp driver loses VLAN tags that the far end offloads; for VLANs use --driver packet, or run there: ethtool -K INTERFACE txvlan off");
 	/* The first beat, so that frames wait in the rings for the lcores, which start next. */
-	weir_maps_meta(maps)->heartbeat_ns = weir_maps_now_ns();
+	weir_maps_meta(maps)->heartbeat_ns = weir_clock_ns();
 	if (weir_maps_meta(maps)->bypass == 1)
 		weir_log(
 			"bypass is still on, so traffic goes round weir until `weirctl bypass off`");

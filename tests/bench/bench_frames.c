@@ -4,8 +4,8 @@
  * connections, in both directions, in bursts of 32 from a warm cache. Peers are
  * the general parser and libpcap's interpreter. Gives the best of many rounds.
  */
-#include "core/key.h"
-#include "core/protect.h"
+#include "core/key/key.h"
+#include "core/packet/protect.h"
 #include "dpdk_app/match/match.h"
 #include "tests/unit/frames.h"
 

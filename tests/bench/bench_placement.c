@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Times the placement of 256 stages on 64 lcores. Fails if any problem takes 100 ms. */
-#include "core/rng.h"
+#include "core/base/rng.h"
 #include "tests/unit/placement_fixture.h"
 
 #include <time.h>

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "core/reliever.h"
-#include "core/rng.h"
-#include "core/util.h"
+#include "core/base/rng.h"
+#include "core/base/util.h"
+#include "core/reliever/reliever.h"
 
 enum {
 	BURST = 32,

@@ -5,7 +5,7 @@
  *
  * Usage: echo_timer EAL-OPTION... -- SECONDS PPS BYTES...   (lengths are used in turn)
  */
-#include "core/util.h"
+#include "core/base/util.h"
 #include "dpdk_app/ports/pool.h"
 
 #include <rte_cycles.h>

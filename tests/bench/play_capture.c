@@ -18,7 +18,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 enum {
 	SNAP_BYTES = 64,

@@ -10,8 +10,8 @@
  * Each line of input is answered with the counts so far.
  * Usage: queue_peer EAL-OPTION... -- sched|hold PPS MBUFS BURST
  */
-#include "core/key.h"
-#include "core/rng.h"
+#include "core/base/rng.h"
+#include "core/key/key.h"
 #include "dpdk_app/ports/pool.h"
 
 #include <rte_cycles.h>

@@ -6,6 +6,7 @@
 #include "dpdk_app/engine/meta.h"
 #include "dpdk_app/ports/eal.h"
 #include "dpdk_app/ports/pool.h"
+#include "dpdk_app/views/counters.h"
 
 #include <pcap/dlt.h>
 #include <stdlib.h>
@@ -89,7 +90,7 @@ static unsigned receive(struct weir_wire *wire, uint16_t port_id, uint16_t queue
 	}
 	atomic_fetch_sub_explicit(&queue->left, n, memory_order_relaxed);
 	atomic_store_explicit(&queue->receiving, false, memory_order_relaxed);
-	*bytes += weir_meta_stamp(pkts, n, now_ns);
+	*bytes += weir_pkt_meta_stamp(pkts, n, now_ns);
 	return n;
 }
 
@@ -292,7 +293,7 @@ static void arrive(unsigned port_id, struct rte_mbuf *pkt)
 
 	assert_non_null(pkt);
 	assert_true(port->n_arrived - port->n_received < RIG_LOG);
-	weir_meta_stamp(&pkt, 1, rig.now_ns);
+	weir_pkt_meta_stamp(&pkt, 1, rig.now_ns);
 	port->arrived[port->n_arrived++ % RIG_LOG] = pkt;
 	rig_run(0);
 }
@@ -391,12 +392,25 @@ void rig_wait(time_t since, const char *condition)
 		usleep(200);
 }
 
+/* One of a type's own counters, or -1 if it has none with this key. */
+static int64_t own_counter(const struct weir_stats *stats, unsigned stage, const char *key)
+{
+	struct weir_counter counters[WEIR_STAGE_FIGURES_MAX];
+
+	for (unsigned i = weir_stage_counters(weir_engine_config(rig.engine)->stages[stage].type,
+					      counters);
+	     i--;)
+		if (!strcmp(counters[i].key, key))
+			return weir_counter_read(&counters[i], &stats->stages[stage]);
+	return -1;
+}
+
 static bool drained(uint64_t received)
 {
 	const struct weir_stats *stats = rig_stats();
 
 	for (unsigned i = 0; i < stats->n_stages; i++)
-		if (stats->stages[i].in_flight_pkts)
+		if (own_counter(stats, i, "in_flight") > 0)
 			return false;
 	return stats->received == received && !stats->held;
 }
@@ -417,6 +431,14 @@ static unsigned index_of(const char *name)
 const struct weir_stage_stats *rig_stage(const char *name)
 {
 	return &rig_stats()->stages[index_of(name)];
+}
+
+uint64_t rig_counter(const char *name, const char *key)
+{
+	const int64_t value = own_counter(rig_stats(), index_of(name), key);
+
+	assert_true(value >= 0);
+	return value;
 }
 
 unsigned rig_lcore_of(const char *name, unsigned channel)

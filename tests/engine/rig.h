@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "cli/config.h"
-#include "core/rng.h"
+#include "config/config.h"
+#include "core/base/rng.h"
 #include "dpdk_app/engine/engine.h"
 #include "tests/unit/unit.h"
 
@@ -114,6 +114,8 @@ void rig_drain(uint64_t n);
 /* A snapshot, after checking that it adds up for every stage and in total. */
 const struct weir_stats *rig_stats(void);
 const struct weir_stage_stats *rig_stage(const char *name);
+/* One of a stage's own counters, by its key in `show stats`. */
+uint64_t rig_counter(const char *name, const char *key);
 unsigned rig_lcore_of(const char *name, unsigned channel);
 
 /* Gives every lease of every table a random owner. */

@@ -17,7 +17,7 @@ static void a_stalled_output_gets_the_first_and_the_newest(void **state)
 	rig_drain(8);
 	rig_expect(1, "1:1 1:6 1:7 1:8");
 	assert_int_equal(rig_stats()->dropped[WEIR_DROP_RELIEVED], 4);
-	assert_int_equal(rig_stage("v")->counters.closed_ns, 2000 * MS);
+	assert_int_equal(rig_counter("v", "closed_ns"), 2000 * MS);
 }
 
 static void a_valve_alone_stops_rx_and_loses_nothing(void **state)
@@ -38,7 +38,7 @@ static void arp_passes_a_closed_valve_uncounted(void **state)
 	rig_offer(0, 1, 3);
 	rig_offer(0, RIG_ARP, 2);
 	rig_expect(1, "arp:1 1:1 arp:2 arp:3");
-	assert_int_equal(rig_stage("v")->in_flight_pkts, 1);
+	assert_int_equal(rig_counter("v", "in_flight"), 1);
 }
 
 static void only_the_blocked_key_waits_straight_after_a_reliever(void **state)
@@ -48,7 +48,7 @@ static void only_the_blocked_key_waits_straight_after_a_reliever(void **state)
 	rig_offer(0, 1, 4);
 	rig_offer(0, 2, 2);
 	rig_offer(0, 3, 1);
-	assert_int_equal(rig_stage("v")->in_flight_pkts, 3);
+	assert_int_equal(rig_counter("v", "in_flight"), 3);
 	rig_drain(7);
 	rig_expect(1, "1:1 2:1 3:1 1:3 2:2 1:4");
 }
@@ -70,7 +70,7 @@ static void a_dropped_packet_completes_at_every_valve(void **state)
 			 "stage add s shed control x initial 1; connect in v w s out");
 	rig_offer(0, 1, 10);
 	assert_int_equal(rig_stats()->dropped[WEIR_DROP_SHED], 10);
-	assert_int_equal(rig_stage("v")->in_flight_pkts + rig_stage("w")->in_flight_pkts, 0);
+	assert_int_equal(rig_counter("v", "in_flight") + rig_counter("w", "in_flight"), 0);
 }
 
 static void nothing_older_than_max_age_leaves_after_a_stall(void **state)
@@ -144,7 +144,7 @@ static void a_full_output_stalls_a_branch_unless_it_has_a_reliever(void **state)
 	rig.ports[1].allowance = RIG_ANY;
 	rig_drain(4);
 	rig_expect(1, "1:1 1:3");
-	assert_int_equal(rig_stage("b")->counters.matched_pkts, 3);
+	assert_int_equal(rig_counter("b", "matched"), 3);
 }
 
 static void flood_with_protected_traffic(unsigned threshold)

@@ -53,10 +53,10 @@ static void a_new_threshold_counts_what_is_in_flight(void **state)
 {
 	fill();
 	rig_change("set stage v threshold 30");
-	assert_int_equal(rig_stage("v")->in_flight_pkts, 30);
+	assert_int_equal(rig_counter("v", "in_flight"), 30);
 	rig_change("set stage v threshold 2");
 	rig_run(40 * MS);
-	assert_int_equal(rig_stage("v")->in_flight_pkts, 2);
+	assert_int_equal(rig_counter("v", "in_flight"), 2);
 }
 
 static void a_new_rate_applies_at_once(void **state)

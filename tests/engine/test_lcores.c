@@ -196,7 +196,7 @@ static void a_ring_never_becomes_a_second_queue(void **state)
 			    "isolate s r; isolate v out");
 	rig_stream(0, 5, 1, 100000);
 	RIG_AWAIT(rig_stats()->received == 100000 && rig_stats()->held <= 4 &&
-		  rig_stage("out")->held_pkts == 1 && rig_stage("v")->in_flight_pkts == 1);
+		  rig_stage("out")->held_pkts == 1 && rig_counter("v", "in_flight") == 1);
 	assert_int_equal(rig_stats()->dropped[WEIR_DROP_RELIEVED], 100000 - 4);
 	assert_int_equal(rig_stage("v")->held_pkts, 0);
 
@@ -222,7 +222,7 @@ static void replies_may_come_in_on_another_lcore(void **state)
 		rig_stream(2, 5, 1, 16);
 	}
 	rig_drain(4000);
-	assert_int_equal(rig_stage("v")->counters.replies, 2000);
+	assert_int_equal(rig_counter("v", "replies"), 2000);
 }
 
 int main(void)

@@ -26,7 +26,7 @@ static void a_reply_admits_the_next_request(void **state)
 	rig_expect(1, "1:1 2:1 3:1");
 	rig_reply(2, 2);
 	assert_int_equal(rig_stats()->held, 1);
-	assert_int_equal(rig_stage("v")->counters.replies, 1);
+	assert_int_equal(rig_counter("v", "replies"), 1);
 }
 
 static void a_reply_counts_even_if_it_is_shed(void **state)
@@ -49,7 +49,7 @@ static void lost_replies_time_out_from_transmission(void **state)
 	rig_drain(3);
 	assert_int_equal(rig.ports[1].log[1].at_ns - RIG_START_NS, 600 * MS);
 	assert_int_equal(rig.ports[1].log[2].at_ns - RIG_START_NS, 700 * MS);
-	assert_int_equal(rig_stage("v")->counters.timeouts, 3);
+	assert_int_equal(rig_counter("v", "timeouts"), 3);
 }
 
 static void a_reply_completes_the_oldest_request(void **state)
@@ -60,9 +60,9 @@ static void a_reply_completes_the_oldest_request(void **state)
 	rig_offer(0, 1, 1);
 	rig_reply(2, 1);
 	rig_run(99 * MS);
-	assert_int_equal(rig_stage("v")->in_flight_pkts, 1);
+	assert_int_equal(rig_counter("v", "in_flight"), 1);
 	rig_run(MS);
-	assert_int_equal(rig_stage("v")->in_flight_pkts, 0);
+	assert_int_equal(rig_counter("v", "in_flight"), 0);
 }
 
 static void a_reply_before_the_wire_time_ends_completes_once(void **state)
@@ -73,7 +73,7 @@ static void a_reply_before_the_wire_time_ends_completes_once(void **state)
 	rig_reply(2, 1);
 	rig_run(50 * MS);
 	rig_expect(1, "1:1 2:1");
-	assert_int_equal(rig_stage("v")->in_flight_pkts, 1);
+	assert_int_equal(rig_counter("v", "in_flight"), 1);
 }
 
 static void per_key_holds_back_only_the_client_that_is_waiting(void **state)

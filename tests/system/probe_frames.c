@@ -5,7 +5,7 @@
  *
  *     probe_frames CAPTURE [EXPR...]
  */
-#include "core/key.h"
+#include "core/key/key.h"
 #include "dpdk_app/match/match.h"
 
 #include <err.h>

@@ -9,7 +9,8 @@
  */
 #include "bpf/shed_vars.h"
 #include "bpf/xdp_program.h"
-#include "cli/config.h"
+#include "cli/command.h"
+#include "config/config.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/shedding.h"
 
@@ -19,6 +20,7 @@
 
 /* libpcap's own struct bpf_insn would clash with the kernel's. */
 #define PCAP_DONT_INCLUDE_PCAP_BPF_H
+#include <inttypes.h>
 #include <pcap/dlt.h>
 #include <pcap/pcap.h>
 
@@ -31,22 +33,28 @@ static struct weir_config *config;
 static struct weir_shedder shedder;
 static uint64_t agreed[2];
 
-static void set_rule(const char *by, uint64_t salt)
+static void edit(const char *line)
 {
-	struct weir_shed_options *shed = &config->stages[1].shed;
 	struct weir_err refusal;
 
-	config->n_stages = 2;
-	config->stages[0] = (struct weir_stage_config){ .type = WEIR_STAGE_RX,
-							.n_outputs = 1,
-							.outputs = { 1 } };
-	config->stages[1].type = WEIR_STAGE_SHED;
-	*shed = (struct weir_shed_options){ .control = "default", .by.on = by, .salt = salt };
-	if (by && weir_key_spec_parse(by, &shed->by.spec, &refusal))
+	if (weir_config_edit_line(config, line, NULL, NULL, &refusal))
 		errx(1, "%s", refusal.text);
+}
+
+static void set_rule(const char *by, uint64_t salt)
+{
+	char line[WEIR_LINE_MAX];
+
+	config->n_stages = 0;
+	edit("stage add in rx port 0");
+	snprintf(line, sizeof(line), "stage add s shed control default by %s salt %" PRIu64,
+		 by ? by : "packet", salt);
+	edit(line);
+	edit("connect in s");
 	config->protect.limit = (struct weir_rate){ WEIR_NS_PER_S, true };
 	weir_xdp_program_configure(program, config, true);
-	weir_shedder_init(&shedder, by ? &shed->by.spec : NULL, salt, WEIR_LINK_ETHERNET, 1);
+	weir_shedder_init(&shedder, weir_stage_traits(&config->stages[1]).early.by, salt,
+			  WEIR_LINK_ETHERNET, 1);
 }
 
 static bool xdp_sheds(struct weir_frame frame, uint32_t ppm)

@@ -2,9 +2,9 @@
 /* What must hold for any bytes at all. A unit test and a fuzzer both check it. */
 #pragma once
 
-#include "core/ecn.h"
-#include "core/protect_avx2.h"
-#include "core/shedder.h"
+#include "core/packet/ecn.h"
+#include "core/packet/protect_avx2.h"
+#include "core/shed/shedder.h"
 
 #include <stdlib.h>
 #include <string.h>

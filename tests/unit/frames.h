@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "core/packet.h"
-#include "core/rng.h"
+#include "core/base/rng.h"
+#include "core/packet/packet.h"
 
 #include <stdarg.h>
 #include <stdio.h>

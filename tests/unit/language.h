@@ -2,7 +2,7 @@
 /* Assertions about calls that report through `err`, and about text. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>

@@ -1,11 +1,11 @@
 # Name of test_NAME.c: what it links against.
 unit_tests = {
-  'maps': [maps_dep, threads],
-  'fleet_values': [fleet_values_dep],
-  'command': cli_dep,
-  'config': cli_dep,
-  'render': cli_dep,
-  'script': cli_dep,
+  'maps': [maps_dep, stage_types_dep, threads],
+  'fleet_values': [fleet_values_dep, stage_types_dep],
+  'command': [cli_dep, stage_types_dep],
+  'config': [cli_dep, stage_types_dep],
+  'render': [cli_dep, stage_types_dep],
+  'script': [cli_dep, stage_types_dep],
   'units': core_dep,
   'flights': core_dep,
   'histogram': core_dep,

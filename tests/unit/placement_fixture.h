@@ -2,7 +2,7 @@
 /* Builds placement problems. Stage N is named sN, and the lcore at index N has id N + 1. */
 #pragma once
 
-#include "core/placement.h"
+#include "core/placement/placement.h"
 
 #include <stdio.h>
 #include <string.h>

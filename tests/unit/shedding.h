@@ -2,7 +2,7 @@
 /* A shedder's verdicts on bare frames, with no protection. */
 #pragma once
 
-#include "core/shedder.h"
+#include "core/shed/shedder.h"
 
 /* Bit i is set if frames[i] is to be dropped. */
 static inline uint64_t shed_frames(struct weir_shedder *shedder, const struct weir_frame *frames,

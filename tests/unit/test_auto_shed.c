@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Seeded simulations of a consumer whose reading is late, noisy and stops at 100. */
-#include "core/auto_shed.h"
-#include "core/rng.h"
-#include "core/util.h"
+#include "core/base/rng.h"
+#include "core/base/util.h"
+#include "core/shed/auto_shed.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Seeded simulations of a bank of workers, a round a second. */
-#include "core/balancer.h"
+#include "core/balance/balancer.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

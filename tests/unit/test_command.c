@@ -245,7 +245,7 @@ static void help_finds_commands_by_any_word(void **state)
 
 static void help_fits_80_columns(void **state)
 {
-	for (const struct weir_topic *topic = weir_topics; topic->name; topic++) {
+	for (const struct weir_topic *topic = weir_topics(); topic->name; topic++) {
 		char line[64];
 
 		snprintf(line, sizeof(line), "help %s", topic->name);

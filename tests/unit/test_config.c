@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Editing, checking and printing configurations. */
 #include "cli/command.h"
+#include "cli/default_pipeline.h"
 #include "tests/unit/language.h"
 
 #include <stdlib.h>
@@ -77,6 +78,18 @@ static const struct weir_stage_config *stage(const char *name)
 	return &config->stages[weir_config_find_stage(config, name)];
 }
 
+static void assert_option(const char *name, const char *keyword, const char *value)
+{
+	const struct weir_field *field = weir_options_find(&stage(name)->type->options, keyword);
+	char text[64] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	assert_non_null(field);
+	weir_field_print(field, stage(name)->options, out);
+	fclose(out);
+	assert_string_equal(text, value);
+}
+
 static const char *warnings(const char *text)
 {
 	start_with(text);
@@ -87,15 +100,16 @@ static const char *warnings(const char *text)
 static void options_left_out_get_their_defaults(void **state)
 {
 	start_with(PIPELINE "stage add b balance key hosts\nstage add s shed control x");
-	assert_int_equal(stage("r")->relieve.budget, 8192);
-	assert_false(stage("r")->relieve.codel || stage("r")->relieve.fair.on);
-	assert_int_equal(stage("v")->valve.threshold, WEIR_THRESHOLD_AUTO);
-	assert_int_equal(stage("v")->valve.key.parts, WEIR_KEY_FLOW);
-	assert_int_equal(stage("v")->valve.timeout_ns, WEIR_NS_PER_S);
-	assert_int_equal(stage("out")->tx.overhead_bytes, 24);
-	assert_int_equal(stage("out")->tx.queue, 1024);
-	assert_true(stage("b")->balance.sticky);
-	assert_false(stage("s")->shed.by.on);
+	assert_option("r", "budget", "8192");
+	assert_option("r", "codel", "off");
+	assert_option("r", "fair", "off");
+	assert_option("v", "threshold", "auto");
+	assert_option("v", "key", "flow");
+	assert_option("v", "timeout", "1s");
+	assert_option("out", "overhead", "24");
+	assert_option("out", "queue", "1024");
+	assert_option("b", "sticky", "on");
+	assert_option("s", "by", "packet");
 	assert_int_equal(config->protect.limit.per_s, 10000);
 	assert_false(weir_config_has_limit(config));
 }
@@ -107,9 +121,9 @@ static void set_stage_changes_only_what_it_names_and_off_undoes_it(void **state)
 	start_with(PIPELINE);
 	before = *stage("r");
 	assert_ok(edit("set stage r fair src-ip/24 max-age 5ms newcomers 10%% codel on"));
-	assert_int_equal(stage("r")->relieve.count, 4);
-	assert_int_equal(stage("r")->relieve.max_age_ns, 5000000);
-	assert_true(stage("r")->relieve.fair.on);
+	assert_option("r", "count", "4");
+	assert_option("r", "max-age", "5ms");
+	assert_option("r", "fair", "src-ip/24");
 	assert_false(weir_stage_options_equal(&before, stage("r")));
 	assert_ok(edit("set stage r fair off max-age off newcomers off codel off"));
 	assert_true(weir_stage_options_equal(&before, stage("r")));
@@ -172,8 +186,8 @@ static void a_repeated_name_gets_a_suffix_that_is_free(void **state)
 {
 	start_with("stage add x tx port 0\nstage add x tx port 1\nstage add x_2 tx port 2\n"
 		   "parallel x width 2 key flow x");
-	assert_int_equal(stage("x_2")->tx.port, 1);
-	assert_int_equal(stage("x_2_2")->tx.port, 2);
+	assert_int_equal(weir_stage_port(stage("x_2")), 1);
+	assert_int_equal(weir_stage_port(stage("x_2_2")), 2);
 	assert_int_equal(weir_config_find_region(config, "x_3"), 0);
 	assert_contains(noted, "'x' is taken, so this one is 'x_2'");
 	assert_refused(edit("stage add %062d tx port 0\nstage add %062d tx port 0", 0, 0),
@@ -264,9 +278,9 @@ static void the_default_pipeline_pairs_ports_as_testpmd_does(void **state)
 	assert_ok(weir_config_add_default(config, (uint16_t[]){ 0, 2, 5 }, 3,
 					  &(struct weir_shortcuts){ 0 }, &err));
 	assert_ok(weir_config_check_ends(config, &err));
-	assert_int_equal(stage("tx0")->tx.port, 2);
-	assert_int_equal(stage("tx2")->tx.port, 0);
-	assert_int_equal(stage("tx5")->tx.port, 5);
+	assert_int_equal(weir_stage_port(stage("tx0")), 2);
+	assert_int_equal(weir_stage_port(stage("tx2")), 0);
+	assert_int_equal(weir_stage_port(stage("tx5")), 5);
 	assert_int_equal(config->n_regions, 0);
 }
 

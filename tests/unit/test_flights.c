@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A valve with flights against a naive model: one list of packets, searched every time. */
-#include "core/flights.h"
-#include "core/rng.h"
-#include "core/util.h"
+#include "core/base/rng.h"
+#include "core/base/util.h"
+#include "core/valve/flights.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>
@@ -144,7 +144,7 @@ static void flights_behave_as_the_model(void **state)
 		struct weir_flights *flights;
 		struct weir_valve valve;
 
-		assert_int_equal(weir_valve_init(&valve, threshold, CAPACITY + 1), 0);
+		assert_int_equal(weir_valve_init(&valve, threshold, CAPACITY + 1, NULL), 0);
 		assert_non_null(flights = weir_flights_create(&valve, &model.params));
 		for (uint64_t now_ns = 0; now_ns < 1000; now_ns++) {
 			bool closed;

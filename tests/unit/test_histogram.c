@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/histogram.h"
-#include "core/util.h"
+#include "core/base/histogram.h"
+#include "core/base/util.h"
 #include "tests/unit/unit.h"
 
 static void any_delay_comes_back_within_seven_percent(void **state)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/key.h"
+#include "core/key/key.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/unit.h"
 

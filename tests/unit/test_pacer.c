@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/pacer.h"
-#include "core/rng.h"
+#include "core/base/rng.h"
+#include "core/pacer/pacer.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/rng.h"
+#include "core/base/rng.h"
 #include "tests/unit/placement_fixture.h"
 #include "tests/unit/unit.h"
 

@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/reliever.h"
-#include "core/reliever/index.h"
-#include "core/rng.h"
+#include "core/base/index.h"
+#include "core/base/rng.h"
+#include "core/reliever/reliever.h"
 
 #define MS WEIR_NS_PER_MS
 #define COUNTED_KEYS 8 /* higher keys are counted together, as key 0 */
@@ -389,7 +389,7 @@ static void colliding_hashes_cost_packets_but_never_mix_keys_up(void **state)
 		if (key % 2)
 			serve(2);
 	}
-	assert_in_range(weir_reliever_keys(b.reliever), 1, INDEX_WAYS * INDEX_MAX_PROBES);
+	assert_in_range(weir_reliever_keys(b.reliever), 1, WEIR_INDEX_WAYS * WEIR_INDEX_MAX_PROBES);
 	assert_int_equal(b.drops[WEIR_DROP_RELIEVED], 0);
 	serve(weir_reliever_held(b.reliever));
 	assert_int_equal(b.sent[0] + b.drops[WEIR_DROP_BUDGET], 2000);
@@ -420,12 +420,13 @@ static void vector_and_portable_tag_searches_agree(void **state)
 	struct weir_rng rng = { 1 };
 
 	for (int round = 0; round < 1000; round++) {
-		struct index_bucket bucket = { .passed = weir_rng_below(&rng, 4) * 85 };
+		struct weir_index_bucket bucket = { .passed = weir_rng_below(&rng, 4) * 85 };
 		const uint8_t tag = weir_rng_below(&rng, 4) * 85;
 
-		for (int way = 0; way < INDEX_WAYS; way++)
+		for (int way = 0; way < WEIR_INDEX_WAYS; way++)
 			bucket.tags[way] = weir_rng_below(&rng, 4) * 85;
-		assert_int_equal(index_ways(&bucket, tag), index_ways_portable(&bucket, tag));
+		assert_int_equal(weir_index_ways(&bucket, tag),
+				 weir_index_ways_portable(&bucket, tag));
 	}
 }
 

@@ -10,9 +10,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/reliever.h"
-#include "core/rng.h"
-#include "core/util.h"
+#include "core/base/rng.h"
+#include "core/base/util.h"
+#include "core/reliever/reliever.h"
 
 enum {
 	KEYS = 40,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* RSS plans for the capabilities that real drivers report, hashed with DPDK's own Toeplitz. */
-#include "core/key_spec.h"
-#include "core/rng.h"
+#include "core/base/rng.h"
+#include "core/key/key_spec.h"
 #include "dpdk_app/ports/rss.h"
 #include "tests/unit/unit.h"
 

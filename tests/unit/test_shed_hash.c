@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Machines on different releases must shed the same keys, so these values may never change. */
-#include "core/shedder.h"
+#include "core/shed/shedder.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/unit.h"
 

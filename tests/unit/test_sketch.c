@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/sketch.h"
-#include "core/util.h"
+#include "core/base/util.h"
+#include "core/key/sketch.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/sticky.h"
-#include "core/util.h"
+#include "core/balance/sticky.h"
+#include "core/base/util.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

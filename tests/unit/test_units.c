@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "core/rng.h"
-#include "core/units.h"
+#include "core/base/rng.h"
+#include "core/base/units.h"
 #include "tests/unit/language.h"
 
 static void fractions_are_read_exactly(void **state)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The valve against traces of the original, which are read when the test runs. */
-#include "core/valve.h"
+#include "core/valve/valve.h"
 #include "tests/unit/unit.h"
 
 #include <limits.h>
@@ -28,7 +28,7 @@ static void apply(struct weir_valve *valve, const long *row)
 	switch (row[OP]) {
 	case 'N':
 		weir_valve_release(valve);
-		assert_int_equal(weir_valve_init(valve, row[THRESHOLD], ADDRESSES), 0);
+		assert_int_equal(weir_valve_init(valve, row[THRESHOLD], ADDRESSES, NULL), 0);
 		break;
 	case 'R':
 		weir_valve_register(valve, 1);
@@ -53,7 +53,7 @@ static void the_valve_matches_the_reference_traces(void **state)
 
 	snprintf(path, sizeof(path), "%s/valve.tsv", getenv("WEIR_VECTORS"));
 	assert_non_null(file = fopen(path, "r"));
-	assert_int_equal(weir_valve_init(&valve, 0, ADDRESSES), 0);
+	assert_int_equal(weir_valve_init(&valve, 0, ADDRESSES, NULL), 0);
 	while (fgets(line, sizeof(line), file)) {
 		long row[COLUMNS], blocked = 0;
 		char *rest = line;

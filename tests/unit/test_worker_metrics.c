@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The head of tests/vectors/worker_metrics.tsv describes the fields, which count from 1. */
-#include "core/worker_metrics.h"
+#include "core/balance/worker_metrics.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

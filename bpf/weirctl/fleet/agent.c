@@ -6,6 +6,7 @@
 #include "bpf/weirctl/fleet/mirror.h"
 
 #include "bpf/shed_vars.h"
+#include "cli/clock.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -67,7 +68,7 @@ static int follow_pins(struct agent *agent, struct weir_err *err)
 static int publish(struct agent *agent, struct weir_err *err)
 {
 	if (!weir_maps_served(agent->maps))
-		weir_shed_expire(agent->maps, weir_maps_now_ns(), NULL);
+		weir_shed_expire(agent->maps, weir_clock_ns(), NULL);
 
 	json_t *record =
 		fleet_member_record(agent->maps, &agent->settings, agent->host, agent->instance);
@@ -125,7 +126,7 @@ static int start_following(struct agent *agent, struct weir_err *err)
 static int follow(struct agent *agent, struct weir_err *err)
 {
 	int status = start_following(agent, err);
-	uint64_t upkept_ns = weir_maps_now_ns(), published_ns = upkept_ns;
+	uint64_t upkept_ns = weir_clock_ns(), published_ns = upkept_ns;
 	bool changed = false;
 
 	if (status)
@@ -135,14 +136,14 @@ static int follow(struct agent *agent, struct weir_err *err)
 	while (!status && !stopping) {
 		status = take_changes(agent, err);
 		changed |= fleet_mirror(agent->maps, &agent->settings, &agent->value_log);
-		if (!status && weir_maps_now_ns() - upkept_ns >= UPKEEP_NS) {
+		if (!status && weir_clock_ns() - upkept_ns >= UPKEEP_NS) {
 			status = upkeep(agent, err);
-			upkept_ns = weir_maps_now_ns();
+			upkept_ns = weir_clock_ns();
 		}
 		if (!status &&
-		    weir_maps_now_ns() - published_ns >= (changed ? PUBLISH_GAP_NS : UPKEEP_NS)) {
+		    weir_clock_ns() - published_ns >= (changed ? PUBLISH_GAP_NS : UPKEEP_NS)) {
 			status = publish(agent, err);
-			published_ns = weir_maps_now_ns();
+			published_ns = weir_clock_ns();
 			changed = false;
 		}
 	}

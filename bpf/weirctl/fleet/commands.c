@@ -3,6 +3,7 @@
 #include "bpf/weirctl/fleet/watch.h"
 
 #include "bpf/map_commands.h"
+#include "cli/clock.h"
 
 #include <errno.h>
 #include <string.h>
@@ -286,7 +287,7 @@ static int try_once(struct request *request, json_t **result, struct weir_err *e
 int weir_fleet_command(struct weir_fleet *fleet, const struct weir_command *command,
 		       const struct weir_notes *notes, json_t **result, struct weir_err *err)
 {
-	const uint64_t end_ns = weir_maps_now_ns() + PATIENCE_NS;
+	const uint64_t end_ns = weir_clock_ns() + PATIENCE_NS;
 
 	*result = NULL;
 	for (;;) {
@@ -297,7 +298,7 @@ int weir_fleet_command(struct weir_fleet *fleet, const struct weir_command *comm
 			fleet_watch_free(&request.buckets[bucket]);
 		if (status == -EAGAIN)
 			fleet_close_buckets(fleet);
-		if (status != -EAGAIN || weir_maps_now_ns() >= end_ns)
+		if (status != -EAGAIN || weir_clock_ns() >= end_ns)
 			return status;
 		usleep(RETRY_MS * 1000);
 	}

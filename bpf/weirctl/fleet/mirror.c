@@ -4,6 +4,7 @@
 #include "bpf/map_commands.h"
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
+#include "cli/clock.h"
 
 #include <errno.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static void apply_fraction(struct weir_maps *maps, unsigned slot, const struct f
 	/* A local timer ends it, even if NATS or this agent has gone by then. */
 	if (written && age_ns < value->duration_ns)
 		weir_shed_set_until(maps, slot, value->timed_ppm,
-				    weir_maps_now_ns() + value->duration_ns - age_ns);
+				    weir_clock_ns() + value->duration_ns - age_ns);
 	weir_shed_fleet(maps, slot)->version = entry->version;
 }
 
@@ -130,7 +131,7 @@ static bool is_overridden(const struct weir_maps *maps, unsigned slot, const cha
 json_t *fleet_member_record(struct weir_maps *maps, const struct fleet_watch *settings,
 			    const char *host, const char *instance)
 {
-	const uint64_t now_ns = weir_maps_now_ns();
+	const uint64_t now_ns = weir_clock_ns();
 	json_t *record = weir_show_workers(maps, now_ns), *shown = weir_show_shed(maps, now_ns);
 	json_t *fractions = json_object(), *row;
 	size_t i;

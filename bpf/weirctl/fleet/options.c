@@ -2,7 +2,7 @@
 /* The fleet's URL, credentials and certificates. No message repeats what might be a secret. */
 #include "bpf/weirctl/fleet/connection.h"
 
-#include "core/units.h"
+#include "core/base/units.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/weirctl/fleet/watch.h"
 
+#include "cli/clock.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +15,7 @@
 
 uint64_t fleet_entry_age_ns(const struct fleet_entry *entry)
 {
-	return weir_maps_now_ns() - (uint64_t)entry->born_ns;
+	return weir_clock_ns() - (uint64_t)entry->born_ns;
 }
 
 int fleet_entry_parse(const struct fleet_watch *watch, const struct fleet_entry *entry,
@@ -119,8 +121,7 @@ static natsStatus receive(struct fleet_watch *watch, int wait_ms, int64_t *stamp
 		if (stamp_ns)
 			*stamp_ns = meta->Timestamp;
 		watch->seen_revision = meta->Sequence.Stream;
-		take(watch, key, message, version,
-		     stamp_ns ? *stamp_ns : (int64_t)weir_maps_now_ns());
+		take(watch, key, message, version, stamp_ns ? *stamp_ns : (int64_t)weir_clock_ns());
 	}
 	jsMsgMetaData_Destroy(meta);
 	natsMsg_Destroy(message);
@@ -151,7 +152,7 @@ static natsStatus subscribe(struct fleet_watch *watch, struct weir_fleet *fleet)
 
 static natsStatus catch_up(struct fleet_watch *watch, uint64_t clock_revision)
 {
-	const int64_t now_ns = (int64_t)weir_maps_now_ns();
+	const int64_t now_ns = (int64_t)weir_clock_ns();
 	int64_t server_now_ns = 0;
 	natsStatus status = NATS_OK;
 
@@ -199,7 +200,7 @@ int fleet_watch_poll(struct fleet_watch *watch, struct weir_fleet *fleet, int wa
 {
 	uint64_t end_ns = WEIR_NEVER;
 
-	for (; weir_maps_now_ns() < end_ns; wait_ms = 1) {
+	for (; weir_clock_ns() < end_ns; wait_ms = 1) {
 		const natsStatus status = receive(watch, wait_ms, NULL);
 
 		if (status == NATS_TIMEOUT)
@@ -207,7 +208,7 @@ int fleet_watch_poll(struct fleet_watch *watch, struct weir_fleet *fleet, int wa
 		if (status)
 			return fleet_fail(fleet, status, "watch the job", err);
 		if (end_ns == WEIR_NEVER)
-			end_ns = weir_maps_now_ns() + POLL_SLICE_NS;
+			end_ns = weir_clock_ns() + POLL_SLICE_NS;
 	}
 	return 0;
 }

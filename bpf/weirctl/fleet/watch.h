@@ -11,6 +11,7 @@
 
 #include "bpf/weirctl/fleet/connection.h"
 #include "bpf/weirctl/fleet/values.h"
+#include "cli/clock.h"
 #include "cli/log.h"
 
 #define FLEET_ENTRIES_MAX 8192 /* in a bucket */
@@ -18,7 +19,7 @@
 struct fleet_entry {
 	char *key, *text;
 	uint64_t version; /* the same on every member; differs for every write; never 0 */
-	int64_t born_ns;  /* on weir_maps_now_ns(), so negative if before this machine started */
+	int64_t born_ns;  /* on weir_clock_ns(), so negative if before this machine started */
 	bool handled;     /* for the user; false after each write */
 	bool current;     /* seen since the watch was last opened */
 };

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Finds the heaviest keys of a stream in fixed memory. A key that finds its set
+ * full replaces the lightest there and inherits that rank (the Space-Saving
+ * method), but reports only what was counted for itself. Counts are exact
+ * while the keys fit, and otherwise never too high.
+ */
+#pragma once
+
+#include "core/base/rng.h"
+#include "core/key/flow_key.h"
+
+#define WEIR_SKETCH_WAYS 8
+#define WEIR_SKETCH_KEYS 1024
+
+struct weir_sketch_entry {
+	uint64_t pkts, bytes; /* no packets: unused */
+	struct weir_key key;
+};
+
+/* Starts zeroed. */
+struct weir_sketch {
+	uint64_t hashes[WEIR_SKETCH_KEYS], ranks[WEIR_SKETCH_KEYS];
+	struct weir_sketch_entry entries[WEIR_SKETCH_KEYS];
+};
+
+void weir_sketch_add(struct weir_sketch *sketch, const struct weir_key *key, uint64_t pkts,
+		     uint64_t bytes);
+
+/*
+ * Picks the packets that a sketch sees: all of them at low rates, and otherwise
+ * about one in `weight`, which adapts so that the work per second is bounded.
+ * Starts zeroed.
+ */
+struct weir_picker {
+	uint32_t skip;  /* packets before the next sample */
+	uint32_t shift; /* the weight is 1 << shift */
+	uint32_t window_samples;
+	uint64_t window_start_ns;
+	struct weir_rng rng;
+};
+
+/* The caller has reached a sample: returns its weight, and sets `skip` for the next. */
+uint32_t weir_picker_take(struct weir_picker *sampler, uint64_t now_ns);

@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
+/*
+ * The parser: finds the outer IP header and what follows it. It never fails.
+ * What it cannot make sense of is described by the layers that it did
+ * understand, so every frame has a key and is forwarded. Compiles for BPF.
+ */
+#pragma once
+
+#include "core/packet/frame.h"
+
+/* Headers past these limits are not looked at. */
+#define WEIR_HEADER_BYTES_MAX 512
+#define WEIR_VLAN_TAGS_MAX 4
+#define WEIR_MPLS_LABELS_MAX 16
+#define WEIR_IP_EXTENSIONS_MAX 8
+
+#define WEIR_VLAN_ID_BITS 12
+
+/* An 802.3 frame has a length where the EtherType would be, and then an LLC header. */
+#define WEIR_ETHER_LLC 0x0004
+#define WEIR_ETHER_TYPE_MIN 0x0600
+#define WEIR_ETHER_ARP 0x0806
+#define WEIR_ETHER_VLAN 0x8100
+#define WEIR_ETHER_SLOW 0x8809
+#define WEIR_ETHER_MPLS 0x8847
+#define WEIR_ETHER_MPLS_MULTICAST 0x8848
+#define WEIR_ETHER_PPPOE 0x8864
+#define WEIR_ETHER_JUMBO_LLC 0x8870
+#define WEIR_ETHER_QINQ 0x88a8
+#define WEIR_ETHER_LLDP 0x88cc
+#define WEIR_ETHER_OLD_QINQ 0x9100
+
+/* These values are part of keys, and so of the shed hash. */
+enum weir_packet_kind {
+	WEIR_PACKET_OPAQUE = 0, /* nothing is known */
+	WEIR_PACKET_LINK = 1,   /* has an EtherType, but no usable IP header */
+	WEIR_PACKET_IPV4 = 2,
+	WEIR_PACKET_IPV6 = 3,
+};
+
+/* Offsets count from the start of the frame. A field that does not apply is zero. */
+struct weir_packet {
+	uint64_t vlan_ids;    /* the innermost in the low bits */
+	uint32_t ports;       /* source and destination as on the wire; zero in any fragment */
+	uint32_t fragment_id; /* as on the wire */
+	uint32_t ip_end;      /* where the datagram or the frame ends, whichever is first */
+	uint32_t network;     /* offset of the IP header, or else of what follows the EtherType */
+	uint32_t transport;   /* offset of the header of proto; zero in any fragment */
+	uint16_t ether_type;  /* the one after the VLAN tags */
+	uint8_t link;         /* enum weir_link */
+	uint8_t kind;         /* enum weir_packet_kind */
+	uint8_t proto;        /* after extension headers, but never past a fragment header */
+	bool fragment;
+};
+
+WEIR_INLINE bool weir_packet_is_ip(const struct weir_packet *packet)
+{
+	return packet->kind >= WEIR_PACKET_IPV4;
+}
+
+WEIR_INLINE bool weir_proto_has_ports(uint8_t proto)
+{
+	return proto == WEIR_PROTO_TCP || proto == WEIR_PROTO_UDP || proto == WEIR_PROTO_SCTP ||
+	       proto == WEIR_PROTO_DCCP || proto == WEIR_PROTO_UDP_LITE;
+}
+
+/*
+ * Each step below takes the offset of a header and returns that of the next.
+ * One that returns the offset of IP gives WEIR_NO_IP if there is none.
+ */
+#define WEIR_NO_IP WEIR_HEADER_BYTES_MAX
+
+/* The IP header at offset, if it has the version that the layer below announced. */
+WEIR_INLINE uint32_t weir_parse_expect_ip(const uint8_t *data, uint32_t len, uint32_t offset,
+					  uint8_t version)
+{
+	return offset < len && weir_load8(data, offset) >> 4 == version ? offset : WEIR_NO_IP;
+}
+
+WEIR_INLINE uint32_t weir_parse_vlans(struct weir_packet *packet, const uint8_t *data, uint32_t len,
+				      uint32_t offset, uint16_t type)
+{
+	for (int i = 0; i < WEIR_VLAN_TAGS_MAX && offset + 4 <= len; i++) {
+		if (type != WEIR_ETHER_VLAN && type != WEIR_ETHER_QINQ &&
+		    type != WEIR_ETHER_OLD_QINQ)
+			break;
+		packet->vlan_ids = packet->vlan_ids << WEIR_VLAN_ID_BITS |
+				   (weir_load_be16(data, offset) & 0xfff);
+		type = weir_load_be16(data, offset + 2);
+		offset += 4;
+	}
+	packet->ether_type = type < WEIR_ETHER_TYPE_MIN ? WEIR_ETHER_LLC : type;
+	return offset;
+}
+
+/* MPLS does not say what it carries; the version in the first byte has to tell. */
+WEIR_INLINE uint32_t weir_parse_mpls(const uint8_t *data, uint32_t len, uint32_t offset)
+{
+	for (int i = 0; i < WEIR_MPLS_LABELS_MAX && offset + 4 <= len; i++) {
+		const bool bottom = weir_load8(data, offset + 2) & 1;
+
+		offset += 4;
+		if (bottom)
+			return offset;
+	}
+	return WEIR_NO_IP;
+}
+
+/* Stores the EtherType that corresponds to the PPP protocol. */
+WEIR_INLINE uint32_t weir_parse_pppoe(const uint8_t *data, uint32_t len, uint32_t offset,
+				      uint16_t *type)
+{
+	if (offset + 8 > len)
+		return WEIR_NO_IP;
+	uint16_t protocol = weir_load_be16(data, offset + 6);
+
+	offset += 8;
+	if (protocol & 0x100) { /* compressed to one byte (RFC 1661, 6.5) */
+		protocol >>= 8;
+		offset--;
+	}
+	if (protocol == 0x0021)
+		*type = WEIR_ETHER_IPV4;
+	else if (protocol == 0x0057)
+		*type = WEIR_ETHER_IPV6;
+	else if (protocol == 0x0281)
+		*type = WEIR_ETHER_MPLS;
+	return offset;
+}
+
+WEIR_INLINE uint32_t weir_parse_ether_type(struct weir_packet *packet, const uint8_t *data,
+					   uint32_t len, uint32_t type_offset, uint32_t offset)
+{
+	if (offset > len)
+		return WEIR_NO_IP;
+	offset = weir_parse_vlans(packet, data, len, offset, weir_load_be16(data, type_offset));
+	packet->kind = WEIR_PACKET_LINK;
+	packet->network = offset;
+
+	uint16_t type = packet->ether_type;
+
+	if (type == WEIR_ETHER_PPPOE)
+		offset = weir_parse_pppoe(data, len, offset, &type);
+	if (type == WEIR_ETHER_IPV4)
+		return weir_parse_expect_ip(data, len, offset, 4);
+	if (type == WEIR_ETHER_IPV6)
+		return weir_parse_expect_ip(data, len, offset, 6);
+	if (type == WEIR_ETHER_MPLS || type == WEIR_ETHER_MPLS_MULTICAST)
+		return weir_parse_mpls(data, len, offset);
+	return WEIR_NO_IP;
+}
+
+/* First of the two halves of weir_packet_parse, which XDP has the verifier check one by one. */
+WEIR_INLINE uint32_t weir_parse_link(struct weir_packet *packet, enum weir_link link,
+				     const uint8_t *data, uint32_t len)
+{
+	*packet = (struct weir_packet){ .link = link };
+	switch (link) {
+	case WEIR_LINK_ETHERNET:
+		return weir_parse_ether_type(packet, data, len, 12, WEIR_ETHER_BYTES);
+	case WEIR_LINK_COOKED_V1:
+		return weir_parse_ether_type(packet, data, len, 14, 16);
+	case WEIR_LINK_COOKED_V2:
+		return weir_parse_ether_type(packet, data, len, 0, 20);
+	case WEIR_LINK_LOOPBACK:
+		/* Systems number and order the address family differently; IP's version will do. */
+		return 4;
+	case WEIR_LINK_RAW_IP:
+		return 0;
+	default:
+		return WEIR_NO_IP;
+	}
+}
+
+/* Skips extension headers (for IPv4, only AH) and reads the ports. */
+WEIR_INLINE void weir_parse_transport(struct weir_packet *packet, const uint8_t *data, uint32_t len,
+				      uint32_t offset, uint8_t proto, bool ipv6)
+{
+	for (int i = 0; i < WEIR_IP_EXTENSIONS_MAX && offset + 8 <= len; i++) {
+		uint32_t bytes = 8;
+
+		if (proto == WEIR_PROTO_AH) {
+			bytes += weir_load8(data, offset + 1) * 4;
+		} else if (ipv6 && (proto == WEIR_PROTO_HOP_BY_HOP || proto == WEIR_PROTO_ROUTING ||
+				    proto == WEIR_PROTO_DEST_OPTIONS)) {
+			bytes += weir_load8(data, offset + 1) * 8;
+		} else if (!ipv6 || proto != WEIR_PROTO_FRAGMENT) {
+			break;
+		} else if (weir_load_be16(data, offset + 2) & WEIR_IPV6_FRAGMENT_BITS) {
+			packet->fragment = true;
+			packet->fragment_id = weir_load32(data, offset + 4);
+			packet->proto = weir_load8(data, offset);
+			return;
+		}
+		proto = weir_load8(data, offset);
+		offset += bytes;
+	}
+	packet->proto = proto;
+	if (offset + 4 > len)
+		return;
+	packet->transport = offset;
+	if (weir_proto_has_ports(proto))
+		packet->ports = weir_load32(data, offset);
+}
+
+WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, uint32_t frame_len,
+			       uint32_t offset)
+{
+	const uint32_t len = WEIR_MIN(frame_len, WEIR_HEADER_BYTES_MAX);
+
+	if (offset + WEIR_IPV4_BYTES > len)
+		return;
+	const uint8_t first = weir_load8(data, offset);
+	const bool ipv6 = first >> 4 == 6;
+	const uint32_t header_bytes = ipv6 ? WEIR_IPV6_BYTES : (first & 0xf) * 4;
+
+	if (ipv6 ? offset + WEIR_IPV6_BYTES > len : first < 0x45 || first > 0x4f)
+		return;
+	/* A length of zero marks a jumbogram, or a packet captured before segmentation. */
+	const uint32_t stated = weir_load_be16(data, offset + (ipv6 ? 4 : 2));
+	const uint32_t end = offset + stated + (ipv6 ? WEIR_IPV6_BYTES : 0);
+	const uint8_t proto = weir_load8(data, offset + (ipv6 ? 6 : 9));
+
+	packet->kind = ipv6 ? WEIR_PACKET_IPV6 : WEIR_PACKET_IPV4;
+	packet->network = offset;
+	packet->ip_end = stated ? WEIR_MIN(end, frame_len) : frame_len;
+	if (!ipv6 && weir_load_be16(data, offset + 6) & WEIR_IPV4_FRAGMENT_BITS) {
+		packet->fragment = true;
+		packet->fragment_id = weir_load16(data, offset + 4);
+		packet->proto = proto;
+		return;
+	}
+	weir_parse_transport(packet, data, len, offset + header_bytes, proto, ipv6);
+}
+
+/* Offset of the bytes after the TCP or UDP header. They end at ip_end, which may come first. */
+WEIR_INLINE uint32_t weir_packet_payload(const struct weir_packet *packet, const uint8_t *data)
+{
+	const uint32_t offset = packet->transport;
+
+	if (offset && (packet->proto == WEIR_PROTO_UDP || packet->proto == WEIR_PROTO_UDP_LITE))
+		return offset + 8;
+	if (offset && packet->proto == WEIR_PROTO_TCP && offset + 20 <= packet->ip_end) {
+		const uint32_t header_bytes = (weir_load8(data, offset + 12) >> 4) * 4;
+
+		if (header_bytes >= 20)
+			return offset + header_bytes;
+	}
+	return packet->ip_end;
+}
+
+#ifndef __bpf__
+void weir_packet_parse(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
+		       uint32_t len);
+
+/* Takes a DLT_ value as libpcap reports it on Linux. */
+enum weir_link weir_link_of_dlt(int dlt);
+#endif

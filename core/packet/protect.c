@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "core/packet/protect.h"
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it starts with a designator */
+#define PORT(number) [(number)&0xff] = ((number)&0xff) << 8 | (number) >> 8
+
+const uint16_t weir_protect_ports[256] = {
+	[0] = UINT16_MAX, /* or port 0 would find itself here */
+	PORT(WEIR_PORT_BGP),      PORT(WEIR_PORT_BFD),
+	PORT(WEIR_PORT_BFD_ECHO), PORT(WEIR_PORT_BFD_MULTIHOP),
+	PORT(WEIR_PORT_BFD_LAG),  PORT(WEIR_PORT_BFD_SEAMLESS),
+};
+
+enum weir_protect weir_protect_class_general(enum weir_link link, const uint8_t *data, uint32_t len)
+{
+	struct weir_packet packet;
+
+	weir_packet_parse(&packet, link, data, len);
+	return weir_protect_of_packet(&packet, data, len);
+}

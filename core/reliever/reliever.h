@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A reliever takes every packet that it is offered and decides which are lost.
+ * It keeps the newest `count` packets of each key and `budget` packets in all,
+ * and serves keys by deficit round robin, newly active ones first. Order within
+ * a key is kept. docs/relief.md gives the rules.
+ *
+ * One lcore owns a reliever. All memory is allocated at creation, and a packet
+ * is never read. While nothing is held the caller may let packets go round the
+ * reliever without telling it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/base/allocator.h"
+#include "core/base/drop.h"
+#include "core/key/flow_key.h"
+
+#define WEIR_RELIEVER_MAX_BUDGET (1U << 24)
+#define WEIR_RELIEVER_QUANTUM_BYTES 1514
+
+struct weir_reliever;
+
+struct weir_reliever_params {
+	uint32_t count;         /* packets per key, at least 1 */
+	uint32_t budget;        /* packets in all, from 1 to WEIR_RELIEVER_MAX_BUDGET */
+	uint64_t max_age_ns;    /* 0: no limit */
+	uint32_t newcomers_ppm; /* 0: off */
+	uint32_t key_words;     /* the most that any key has */
+	bool fair;
+	bool codel;
+	const struct weir_allocator *allocator;
+};
+
+/* No hook may call back into the reliever. */
+struct weir_reliever_hooks {
+	void *ctx;
+	/* Takes over up to WEIR_BURST_MAX packets, before the call that dropped them returns. */
+	void (*drop)(void *ctx, void **pkts, unsigned n, enum weir_drop reason);
+	/* With `fair`: a keyed hash of the packet's group. Asked once as a key gets state. */
+	uint64_t (*group)(void *ctx, void *pkt);
+	/* With `codel`: marks congestion, or returns false if the packet has no ECN. */
+	bool (*mark)(void *ctx, void *pkt);
+	/*
+	 * Optional. Asked before a packet leaves: true parks its key, with its
+	 * packets, until weir_reliever_resume().
+	 */
+	bool (*blocked)(void *ctx, void *pkt);
+};
+
+struct weir_reliever_item {
+	void *pkt;
+	uint64_t arrival_ns;
+	uint32_t bytes; /* more than 65535 counts as that */
+};
+
+/* Returns NULL when out of memory. */
+struct weir_reliever *weir_reliever_create(const struct weir_reliever_params *params,
+					   const struct weir_reliever_hooks *hooks);
+
+/* Packets that are still held are forgotten, so extract them first. */
+void weir_reliever_destroy(struct weir_reliever *reliever);
+
+/*
+ * A lower count drops the excess at once. The other parameters, `codel` among
+ * them, decide what is allocated: extract into a new reliever to change them.
+ */
+void weir_reliever_set_limits(struct weir_reliever *reliever, uint32_t count, uint64_t max_age_ns);
+
+/* Takes all n packets, WEIR_BURST_MAX at most. keys[i] is the key of items[i]. */
+void weir_reliever_enqueue(struct weir_reliever *reliever, const struct weir_reliever_item *items,
+			   const struct weir_key *keys, unsigned n);
+
+/*
+ * Hands over up to max packets; fewer only when the rest are parked. Ages are
+ * taken at now_ns, which need not be later than every arrival.
+ */
+unsigned weir_reliever_dequeue(struct weir_reliever *reliever, uint64_t now_ns, void **pkts,
+			       unsigned max);
+
+/* Lets a parked key take turns again. Does nothing for any other key. */
+void weir_reliever_resume(struct weir_reliever *reliever, const struct weir_key *key);
+
+/*
+ * Frees packets past max-age that no dequeue reaches. Call it on every poll: it
+ * looks at a few keys, and only now and then.
+ */
+void weir_reliever_expire(struct weir_reliever *reliever, uint64_t now_ns);
+
+/*
+ * Shows every held packet to take(), oldest first within a key. Those for which
+ * it returns true are the caller's from then on, so one that always returns
+ * false is a plain walk. take() may enqueue into another reliever.
+ */
+void weir_reliever_extract(struct weir_reliever *reliever,
+			   bool (*take)(void *ctx, const struct weir_reliever_item *item),
+			   void *ctx);
+
+uint32_t weir_reliever_held(const struct weir_reliever *reliever);
+
+/* Keys that have state: those with packets, and emptied ones that await their turn. */
+uint32_t weir_reliever_keys(const struct weir_reliever *reliever);
+
+size_t weir_reliever_memory_bytes(const struct weir_reliever *reliever);

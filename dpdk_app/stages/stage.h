@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the file of a stage type includes. Each is compiled twice: for weir, with
+ * WEIR_PACKET_PATH defined, and without it for weirctl and the manual, which
+ * need the description but link no DPDK.
+ */
+#pragma once
+
+#include "config/stage_type.h"
+
+#include <errno.h>
+
+#ifdef WEIR_PACKET_PATH
+#include "dpdk_app/stages/stages.h"
+#define WEIR_STAGE_OPS(ops) (&(ops))
+#else
+#define WEIR_STAGE_OPS(ops) NULL
+#endif
+
+/* Ties a row of options to a member of the file's `struct options`. */
+#define WEIR_OPTION(member) WEIR_MEMBER(struct options, member)
+
+/* The range of an option that is a number of packets. */
+#define WEIR_PACKETS .min = 1, .max = WEIR_PACKETS_MAX
+
+/* A type's `options`, from its rows and the initialisers of the defaults that are not zero. */
+#define WEIR_STAGE_OPTIONS(rows, ...)                                                              \
+	{                                                                                          \
+		.fields = (rows), .defaults = &(const struct options){ __VA_ARGS__ },              \
+		.size = sizeof(struct {                                                            \
+			_Static_assert(sizeof(struct options) <= WEIR_OPTIONS_BYTES,               \
+				       "the options are too large");                               \
+			struct options options;                                                    \
+		})                                                                                 \
+	}
+
+/* The row of `matched`, which all stages with a `match` have. */
+#define WEIR_MATCHED_COUNTER                                                                       \
+	{                                                                                          \
+		"matched", "weir_stage_matched_packets_total",                                     \
+			"Packets subject to shedding, or sent to a branch's first output.",        \
+			.quiet = true                                                              \
+	}
