@@ -27,6 +27,7 @@ libbpf = dependency('libbpf')
 libdpdk = dependency('libdpdk', include_type: 'system')
 libedit = dependency('libedit', include_type: 'system')
 libevent = dependency('libevent')
+libnl = dependency('libnl-route-3.0', include_type: 'system')
 libpcap = dependency('libpcap', include_type: 'system')
 libsystemd = dependency('libsystemd')
 

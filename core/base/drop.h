@@ -11,7 +11,8 @@
 	X(CODEL, "codel", "Dropped by CoDel to shorten a standing queue")                          \
 	X(TX_ERROR, "tx_error", "Refused by the output device")                                    \
 	X(LINK_DOWN, "link_down", "The output link was down")                                      \
-	X(PROTECTED_FULL, "protected_full", "The room reserved for protected traffic was full")
+	X(PROTECTED_FULL, "protected_full", "The room reserved for protected traffic was full")    \
+	X(OVERTAKEN, "overtaken", "Held through a stall while newer frames bypassed weir")
 
 enum weir_drop {
 #define X(constant, name, help) WEIR_DROP_##constant,

@@ -32,7 +32,7 @@ struct weir_loop {
 	struct weir_server *server;
 	struct weir_metrics *metrics;
 	int signal_fd;
-	struct event signals, heartbeat, ports, workers, upkeep, stats, duration, input;
+	struct event signals, heartbeat, ports, links, workers, upkeep, stats, duration, input;
 	struct weir_engine_pulse pulse;
 	uint64_t watchdog_us, next_ping_ns;
 	bool ending;
@@ -119,6 +119,11 @@ static void on_ports(evutil_socket_t fd, short events, void *ctx)
 	if (loop->app->started)
 		weir_ports_poll(loop->app->ports);
 	weir_metrics_tick(loop->metrics);
+}
+
+static void on_links(evutil_socket_t fd, short events, void *ports)
+{
+	weir_ports_poll(ports);
 }
 
 static void on_workers(evutil_socket_t fd, short events, void *ctx)
@@ -217,6 +222,11 @@ int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state)
 	event_assign(&loop->signals, loop->base, loop->signal_fd, EV_READ | EV_PERSIST, on_signal,
 		     loop);
 	event_add(&loop->signals, NULL);
+	if (weir_ports_event_fd(loop->app->ports) >= 0) {
+		event_assign(&loop->links, loop->base, weir_ports_event_fd(loop->app->ports),
+			     EV_READ | EV_PERSIST, on_links, loop->app->ports);
+		event_add(&loop->links, NULL);
+	}
 	every(loop, &loop->heartbeat, HEARTBEAT_NS, on_heartbeat);
 	every(loop, &loop->ports, WEIR_PORTS_POLL_NS, on_ports);
 	every(loop, &loop->upkeep, WEIR_METER_PERIOD_NS, on_upkeep);

@@ -30,6 +30,7 @@ static bool init_lcore(struct weir_lcore *lcore, unsigned id,
 		       const struct weir_engine_params *params)
 {
 	lcore->id = lcore->live.lcore = lcore->snapshot.lcore = id;
+	lcore->wire = params->wire;
 	lcore->idle_sleep_ns = params->idle_sleep_ns;
 	lcore->shares_cpu = params->mode == WEIR_ENGINE_LIVE && shares_cpu(id);
 	for (unsigned i = 0; i < WEIR_FLOW_ORDERS; i++) {

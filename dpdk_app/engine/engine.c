@@ -329,8 +329,11 @@ const struct weir_stats *weir_engine_stats(struct weir_engine *engine)
 	weir_census_lcores(graph, stats->lcores);
 	for (unsigned i = 0; i < graph->n_stages; i++)
 		weir_census_add(stats, graph->stages[i].config->type, &stats->stages[i]);
-	for (unsigned port = 0; port < WEIR_PORTS_MAX; port++)
+	for (unsigned port = 0; port < WEIR_PORTS_MAX; port++) {
 		stats->missed += engine->params.wire->ports[port].missed_pkts;
+		stats->bypassed += engine->params.wire->ports[port].bypassed_pkts;
+	}
+	stats->bypass = engine->params.wire->bypass;
 	return stats;
 }
 
@@ -417,4 +420,9 @@ int weir_engine_move_leases(struct weir_engine *engine, unsigned index,
 	weir_graph_move_leases(engine->graph, table, owner);
 	weir_crew_resume(&engine->crew);
 	return 0;
+}
+
+void weir_engine_set_dead_owners(struct weir_engine *engine, unsigned table, uint64_t owners)
+{
+	engine->graph->tables[table].dead_owners = owners;
 }

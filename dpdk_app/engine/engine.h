@@ -133,3 +133,7 @@ void weir_engine_leases(const struct weir_engine *engine, unsigned table,
 /* Gives each lease of a table the stated owner. In a region, queued packets move with it. */
 int weir_engine_move_leases(struct weir_engine *engine, unsigned table,
 			    const uint8_t owner[WEIR_LEASES], struct weir_err *err);
+
+/* A bit for each output of a `balance` that live connections must leave for their leases' owners.
+ */
+void weir_engine_set_dead_owners(struct weir_engine *engine, unsigned table, uint64_t owners);

@@ -45,6 +45,8 @@ uint64_t weir_lcore_round(struct weir_lcore *lcore, uint64_t now_ns)
 	lcore->live.busy_ns += lcore->moved ? lcore->elapsed_ns : 0;
 	lcore->now_ns = now_ns;
 	lcore->moved = false;
+	if (weir_unlikely(lcore->elapsed_ns >= WEIR_STALL_NS) && lcore->wire->ops->after_stall)
+		lcore->wire->ops->after_stall(lcore->wire, now_ns);
 
 	for (unsigned i = 0; i < lcore->n_nodes; i++) {
 		struct weir_node *node = lcore->nodes[i];

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "dpdk_app/engine/flows.h"
+#include "dpdk_app/engine/wire.h"
 
 #include <stdatomic.h>
 
@@ -40,6 +41,7 @@ struct weir_lcore {
 	struct weir_lcore_stats live;
 	_Atomic uint64_t rounds;
 
+	struct weir_wire *wire;
 	unsigned id;
 	uint64_t idle_sleep_ns;
 	bool shares_cpu; /* with another lcore, to which it gives way when idle */

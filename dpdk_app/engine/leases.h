@@ -15,6 +15,7 @@ struct weir_lease_table {
 	unsigned rss_buckets; /* not 0: the port's hash picks the lease */
 	struct weir_keyer keyer;
 
+	_Atomic uint64_t dead_owners;
 	uint64_t id;
 	const char *name;
 	bool region;

@@ -226,6 +226,7 @@ static void deal_leases(const struct weir_graph *graph, struct weir_lease_table 
 		    weir_key_spec_equal(&old->keyer.spec, &table->keyer.spec)) {
 			table->old = old;
 			table->id = old->id;
+			table->dead_owners = old->dead_owners;
 			memcpy(table->owner, old->owner, sizeof(table->owner));
 			return;
 		}

@@ -35,6 +35,8 @@ struct weir_stats {
 	uint64_t forwarding_ns;
 	/* Totals include stages since deleted, and packets that XDP shed. */
 	uint64_t received, received_bytes, sent, sent_bytes, held, missed;
+	uint64_t bypassed; /* frames that XDP forwarded round weir, which were never received */
+	bool bypass;       /* it does so now */
 	uint64_t dropped[WEIR_DROP_COUNT];
 	unsigned pool_mbufs; /* 0 before the first start */
 

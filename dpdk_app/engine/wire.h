@@ -45,11 +45,12 @@ struct weir_port {
 	bool present;
 	int numa_node; /* -1 if unknown */
 	/* tx drops longer frames as tx_error instead of offering them. 0 for no limit. */
-	uint32_t max_frame_bytes;
+	_Atomic uint32_t max_frame_bytes;
 	atomic_bool link_down;
 	/* Kept current by the wire's owner, on the control thread. They only grow. */
 	uint64_t missed_pkts;                       /* lost before rx */
 	uint64_t early_shed_pkts, early_shed_bytes; /* shed by XDP for the stage after rx */
+	uint64_t bypassed_pkts;                     /* that XDP forwarded round weir */
 };
 
 struct weir_wire_ops {
@@ -72,7 +73,14 @@ struct weir_wire_ops {
 	/* Takes a prefix of pkts, which starts on the wire at now_ns, and returns its length. */
 	unsigned (*transmit)(struct weir_wire *wire, uint16_t port, uint16_t queue,
 			     struct rte_mbuf **pkts, unsigned n, uint64_t now_ns);
+	/*
+	 * Optional. An lcore that has not run for WEIR_STALL_NS calls this before it
+	 * polls anything, so that the wire can advance `overtaken_ns`.
+	 */
+	void (*after_stall)(struct weir_wire *wire, uint64_t now_ns);
 };
+
+#define WEIR_STALL_NS (10 * WEIR_NS_PER_MS)
 
 /* Per-lcore cache of the pool. The engine counts it when it sizes the pool. */
 #define WEIR_POOL_CACHE 256
@@ -81,5 +89,8 @@ struct weir_wire {
 	const struct weir_wire_ops *ops;
 	int link_type;    /* of every port, as a libpcap DLT_ value */
 	bool sheds_early; /* so packets may arrive with WEIR_PKT_JUDGED */
+	bool bypass;      /* frames now go round weir; kept current like the ports' counters */
+	/* Newer frames have gone round the packets stamped before this, so tx drops those. */
+	_Atomic uint64_t overtaken_ns;
 	struct weir_port ports[WEIR_PORTS_MAX];
 };

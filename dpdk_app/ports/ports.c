@@ -294,14 +294,19 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 			ret = use_driver(ports, &weir_ethdev_driver, err);
 	}
 	if (ret) {
-		weir_ports_destroy(ports);
+		weir_ports_destroy(ports, true);
 		return ret;
 	}
 	*result = ports;
 	return 0;
 }
 
-unsigned weir_ports_destroy(struct weir_ports *ports)
+int weir_ports_event_fd(const struct weir_ports *ports)
+{
+	return -1;
+}
+
+unsigned weir_ports_destroy(struct weir_ports *ports, bool failed)
 {
 	if (!ports)
 		return 0;

@@ -45,9 +45,9 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 
 /*
  * Closes the devices and leaves interfaces as they were found. Returns how many
- * mbufs leaked. Accepts NULL.
+ * mbufs leaked. failed says that weir is not ending in good order. Accepts NULL.
  */
-unsigned weir_ports_destroy(struct weir_ports *ports);
+unsigned weir_ports_destroy(struct weir_ports *ports, bool failed);
 
 struct weir_wire *weir_ports_wire(struct weir_ports *ports);
 
@@ -63,6 +63,9 @@ void weir_ports_configure(struct weir_ports *ports, const struct weir_config *co
  * changed. Call it on a timer, and before taking statistics.
  */
 void weir_ports_poll(struct weir_ports *ports);
+
+/* A descriptor that is readable when weir_ports_poll has news before its time, or -1. */
+int weir_ports_event_fd(const struct weir_ports *ports);
 
 enum weir_port_view {
 	WEIR_PORT_INFO,

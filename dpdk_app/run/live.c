@@ -174,7 +174,7 @@ static enum weir_exit serve(struct live *live, const struct weir_script *script)
 	return weir_exit_first(result, weir_run_summarise(app));
 }
 
-static enum weir_exit tear_down(struct live *live)
+static enum weir_exit tear_down(struct live *live, bool failed)
 {
 	struct weir_app *app = &live->app;
 	unsigned leaked;
@@ -186,7 +186,7 @@ static enum weir_exit tear_down(struct live *live)
 	weir_engine_destroy(app->engine);
 	if (live->capturable)
 		rte_pdump_uninit();
-	leaked = weir_ports_destroy(app->ports);
+	leaked = weir_ports_destroy(app->ports, failed);
 	weir_meter_free(&app->meter);
 	weir_maps_close(app->maps);
 	weir_eal_stop();
@@ -203,5 +203,5 @@ enum weir_exit weir_run_live(const struct weir_args *args, const struct weir_scr
 	const int status = set_up(&live, &err);
 	const enum weir_exit result = status ? weir_run_fail(status, &err) : serve(&live, script);
 
-	return weir_exit_first(result, tear_down(&live));
+	return weir_exit_first(result, tear_down(&live, result != WEIR_EXIT_GOOD));
 }

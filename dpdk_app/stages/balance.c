@@ -91,7 +91,7 @@ static void balance_release(struct weir_node *node)
 /* The outputs on which a connection can stay. */
 static uint64_t usable_outputs(const struct dispatch *dispatch)
 {
-	uint64_t usable = dispatch->table->owners;
+	uint64_t usable = dispatch->table->owners & ~dispatch->table->dead_owners;
 
 	for (unsigned i = 0; i < dispatch->node.n_outputs; i++)
 		if (dispatch->exits[i] &&

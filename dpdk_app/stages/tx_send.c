@@ -88,6 +88,8 @@ static bool too_old(const struct tx *tx, const struct rte_mbuf *pkt)
 {
 	const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 
+	if (meta->rx_ns < tx->wire->overtaken_ns)
+		return true;
 	return (meta->flags & WEIR_PKT_DEADLINE) && !meta->protect &&
 	       weir_pkt_cold(pkt)->deadline_ns < tx->node.lcore->now_ns;
 }
@@ -104,7 +106,9 @@ unsigned weir_tx_send_prefix(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 		if (end == done) {
 			weir_node_drop(&tx->node, &pkts[done], 1,
 				       unsendable(tx, pkts[done]) ? WEIR_DROP_TX_ERROR
-								  : WEIR_DROP_EXPIRED);
+				       : weir_pkt_meta(pkts[done])->rx_ns < tx->wire->overtaken_ns
+					       ? WEIR_DROP_OVERTAKEN
+					       : WEIR_DROP_EXPIRED);
 			done++;
 			continue;
 		}
@@ -156,7 +160,8 @@ static struct survey survey_burst(const struct tx *tx, const struct weir_burst *
 			survey.longest_bytes = WEIR_MAX(survey.longest_bytes, pkt->pkt_len);
 		}
 	}
-	survey.simple = !tickets && (!limit || survey.longest_bytes <= limit);
+	survey.simple = !tickets && survey.first_rx_ns >= tx->wire->overtaken_ns &&
+			(!limit || survey.longest_bytes <= limit);
 	if (flags & WEIR_PKT_DEADLINE)
 		for (size_t i = 0; i < n; i++)
 			survey.simple &= !too_old(tx, burst->pkts[i]);
