@@ -124,6 +124,9 @@ void weir_config_order(const struct weir_config *config, int *order);
 void weir_config_reach(const struct weir_config *config, int from, bool past_relievers,
 		       bool reached[WEIR_STAGES_MAX]);
 
+/* Lists the index of every stage that lacks an input or an output, and returns how many. */
+unsigned weir_config_loose_ends(const struct weir_config *config, int stages[WEIR_STAGES_MAX]);
+
 /*
  * Fails, naming the stage, if one lacks an output or an input. That is an error in a whole
  * configuration. One command under traffic may leave a loose end, whose sender then waits.

@@ -72,6 +72,18 @@ static const char *missing_end(const struct weir_stage_config *stage, unsigned n
 	return type->traits.source || n_inputs ? NULL : "input";
 }
 
+unsigned weir_config_loose_ends(const struct weir_config *config, int stages[WEIR_STAGES_MAX])
+{
+	uint16_t inputs[WEIR_STAGES_MAX];
+	unsigned n = 0;
+
+	count_inputs(config, inputs);
+	for (unsigned i = 0; i < config->n_stages; i++)
+		if (missing_end(&config->stages[i], inputs[i]))
+			stages[n++] = i;
+	return n;
+}
+
 int weir_config_check_ends(const struct weir_config *config, struct weir_err *err)
 {
 	uint16_t inputs[WEIR_STAGES_MAX];
