@@ -55,6 +55,7 @@ struct xdp {
 	struct weir_xdp_program *program;
 	int links[2];
 	bool attached;
+	uint64_t first_beat_ns; /* 0 once the lcores have a heartbeat of their own */
 	struct weir_log_limit log_limit;
 };
 
@@ -290,7 +291,7 @@ static int xdp_start(struct weir_ports *ports, const struct weir_port_wish *wish
 		weir_log(
 			"on a veth, the xdp driver loses VLAN tags that the far end offloads; for VLANs use --driver packet, or run there: ethtool -K INTERFACE txvlan off");
 	/* The first beat, so that frames wait in the rings for the lcores, which start next. */
-	weir_maps_meta(maps)->heartbeat_ns = weir_clock_ns();
+	weir_maps_meta(maps)->heartbeat_ns = xdp->first_beat_ns = weir_clock_ns();
 	if (weir_maps_meta(maps)->bypass == 1)
 		weir_log(
 			"bypass is still on, so traffic goes round weir until `weirctl bypass off`");
@@ -342,12 +343,21 @@ static void report_trouble(struct weir_ports *ports, uint16_t port, uint64_t new
 	if (self->unfinished && !self->told_unfinished)
 		weir_log(WEIR_UNFINISHED_CHECKSUMS, name);
 	self->told_unfinished |= self->unfinished;
-	if (newly_bypassed && !by_hand && !self->bypassing)
+	if (newly_bypassed && !by_hand && !self->bypassing && !xdp->first_beat_ns)
 		weir_log_limited(
 			&xdp->log_limit,
 			"the kernel has forwarded frames from %s itself: weir stalled, or the interface has gained queues",
 			name);
 	self->bypassing = by_hand || newly_bypassed;
+}
+
+/* As the XDP program decides it. */
+static bool bypass_is_on(const volatile struct weir_meta *meta)
+{
+	const uint64_t beat_ns = meta->heartbeat_ns;
+
+	return meta->bypass == 1 ||
+	       (meta->bypass_on_failure && weir_clock_ns() - beat_ns > HEARTBEAT_TIMEOUT_NS);
 }
 
 static void xdp_read_stats(struct weir_ports *ports, uint16_t port, struct weir_device_stats *stats)
@@ -377,6 +387,10 @@ static void xdp_read_stats(struct weir_ports *ports, uint16_t port, struct weir_
 	}
 	report_trouble(ports, port, self->counters.bypassed_pkts - bypassed_before);
 	publish(ports, port);
+	ports->wire.ports[port].bypassed_pkts = self->counters.bypassed_pkts;
+	ports->wire.bypass = bypass_is_on(weir_maps_meta(ports->options.maps));
+	if (port == 1 && weir_maps_meta(ports->options.maps)->heartbeat_ns > xdp->first_beat_ns)
+		xdp->first_beat_ns = 0;
 	weir_xdp_pin(ports->options.maps, xdp->links);
 	weir_xsk_flush(&self->sockets[0]);
 }
