@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "core/packet/ecn.h"
 
-#include "core/packet/packet.h"
-
 /* The ECN field within the second byte of each header. All ones is Congestion Experienced. */
 #define IPV4_ECN_BITS 0x03
 #define IPV6_ECN_BITS 0x30
@@ -17,22 +15,27 @@ static void adjust_ipv4_checksum(uint8_t *header, unsigned added)
 	header[11] = sum;
 }
 
-bool weir_ecn_mark(enum weir_link link, uint8_t *data, uint32_t len)
+bool weir_ecn_mark_parsed(const struct weir_packet *packet, uint8_t *data)
 {
-	struct weir_packet packet;
-
-	weir_packet_parse(&packet, link, data, len);
-	if (!weir_packet_is_ip(&packet))
+	if (!weir_packet_is_ip(packet))
 		return false;
 
-	uint8_t *header = data + packet.network;
-	const uint8_t bits = packet.kind == WEIR_PACKET_IPV4 ? IPV4_ECN_BITS : IPV6_ECN_BITS;
+	uint8_t *header = data + packet->network;
+	const uint8_t bits = packet->kind == WEIR_PACKET_IPV4 ? IPV4_ECN_BITS : IPV6_ECN_BITS;
 	const uint8_t added = ~header[1] & bits;
 
 	if (added == bits)
 		return false;
 	header[1] |= added;
-	if (packet.kind == WEIR_PACKET_IPV4)
+	if (packet->kind == WEIR_PACKET_IPV4)
 		adjust_ipv4_checksum(header, added);
 	return true;
+}
+
+bool weir_ecn_mark(enum weir_link link, uint8_t *data, uint32_t len)
+{
+	struct weir_packet packet;
+
+	weir_packet_parse_head(&packet, link, data, len, len);
+	return weir_ecn_mark_parsed(&packet, data);
 }

@@ -34,6 +34,7 @@ enum weir_link {
 #define WEIR_ETHER_IPV4 0x0800
 #define WEIR_ETHER_IPV6 0x86dd
 #define WEIR_IPV4_BYTES 20
+#define WEIR_IPV4_BYTES_MAX 60 /* with options */
 #define WEIR_IPV6_BYTES 40
 #define WEIR_IPV4_FRAGMENT_BITS 0x3fff /* more-fragments and the offset */
 #define WEIR_IPV6_FRAGMENT_BITS 0xfff9

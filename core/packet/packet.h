@@ -16,6 +16,13 @@
 
 #define WEIR_VLAN_ID_BITS 12
 
+/* Ethernet pads a shorter payload to this length. Some captures keep the check sequence. */
+#define WEIR_ETHER_PAYLOAD_MIN 46
+#define WEIR_ETHER_FCS_BYTES 4
+
+/* Stands for a frame's whole length where the caller does not know it. */
+#define WEIR_WHOLE_LEN_UNKNOWN 0
+
 /* An 802.3 frame has a length where the EtherType would be, and then an LLC header. */
 #define WEIR_ETHER_LLC 0x0004
 #define WEIR_ETHER_TYPE_MIN 0x0600
@@ -44,14 +51,18 @@ struct weir_packet {
 	uint32_t ports;       /* source and destination as on the wire; zero in any fragment */
 	uint32_t fragment_id; /* as on the wire */
 	uint32_t ip_end;      /* where the datagram or the frame ends, whichever is first */
-	uint32_t network;     /* offset of the IP header, or else of what follows the EtherType */
-	uint32_t transport;   /* offset of the header of proto; zero in any fragment */
+	uint16_t network;     /* offset of the IP header, or else of what follows the EtherType */
+	uint16_t transport;   /* offset of the header of proto; zero in any fragment */
 	uint16_t ether_type;  /* the one after the VLAN tags */
 	uint8_t link;         /* enum weir_link */
 	uint8_t kind;         /* enum weir_packet_kind */
 	uint8_t proto;        /* after extension headers, but never past a fragment header */
 	bool fragment;
+	bool mpls; /* a stack of MPLS labels was followed to its end */
 };
+
+_Static_assert(sizeof(struct weir_packet) <= 32, "every mbuf has room for a parsed packet");
+_Static_assert(WEIR_HEADER_BYTES_MAX <= UINT16_MAX, "the offsets of headers take 16 bits");
 
 WEIR_INLINE bool weir_packet_is_ip(const struct weir_packet *packet)
 {
@@ -93,15 +104,18 @@ WEIR_INLINE uint32_t weir_parse_vlans(struct weir_packet *packet, const uint8_t 
 	return offset;
 }
 
-/* MPLS does not say what it carries; the version in the first byte has to tell. */
-WEIR_INLINE uint32_t weir_parse_mpls(const uint8_t *data, uint32_t len, uint32_t offset)
+/* MPLS does not say what it carries, so weir_parse_network checks whether IP follows. */
+WEIR_INLINE uint32_t weir_parse_mpls(struct weir_packet *packet, const uint8_t *data, uint32_t len,
+				     uint32_t offset)
 {
 	for (int i = 0; i < WEIR_MPLS_LABELS_MAX && offset + 4 <= len; i++) {
 		const bool bottom = weir_load8(data, offset + 2) & 1;
 
 		offset += 4;
-		if (bottom)
+		if (bottom) {
+			packet->mpls = true;
 			return offset;
+		}
 	}
 	return WEIR_NO_IP;
 }
@@ -146,7 +160,7 @@ WEIR_INLINE uint32_t weir_parse_ether_type(struct weir_packet *packet, const uin
 	if (type == WEIR_ETHER_IPV6)
 		return weir_parse_expect_ip(data, len, offset, 6);
 	if (type == WEIR_ETHER_MPLS || type == WEIR_ETHER_MPLS_MULTICAST)
-		return weir_parse_mpls(data, len, offset);
+		return weir_parse_mpls(packet, data, len, offset);
 	return WEIR_NO_IP;
 }
 
@@ -203,8 +217,37 @@ WEIR_INLINE void weir_parse_transport(struct weir_packet *packet, const uint8_t 
 		packet->ports = weir_load32(data, offset);
 }
 
-WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, uint32_t frame_len,
-			       uint32_t offset)
+WEIR_INLINE bool weir_ipv4_checksum_is_right(const uint8_t *data, uint32_t offset,
+					     uint32_t header_bytes)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < WEIR_IPV4_BYTES_MAX && i < header_bytes; i += 4)
+		sum += weir_load32(data, offset + i);
+	/* The ones' complement sum is all ones just when the plain sum is a multiple of that. */
+	return sum % 0xffff == 0;
+}
+
+/*
+ * Whether a datagram that runs from offset to end accounts for a frame of
+ * whole_len bytes. Only padding may follow it, or else a check sequence. That is
+ * not allowed after IPv6, whose length is the only evidence that it is IP.
+ */
+WEIR_INLINE bool weir_datagram_fills_frame(uint32_t offset, uint32_t end, uint32_t whole_len,
+					   bool ipv6)
+{
+	const uint32_t padded_end = WEIR_MAX(end, offset + WEIR_ETHER_PAYLOAD_MIN);
+
+	if (whole_len == WEIR_WHOLE_LEN_UNKNOWN)
+		return true;
+	if (end == padded_end)
+		return whole_len == end || (!ipv6 && whole_len == end + WEIR_ETHER_FCS_BYTES);
+	return whole_len >= end && whole_len <= padded_end + WEIR_ETHER_FCS_BYTES;
+}
+
+/* The second half of the parser. frame_len bytes can be read, of a frame of whole_len. */
+WEIR_INLINE void weir_parse_network(struct weir_packet *packet, const uint8_t *data,
+				    uint32_t frame_len, uint32_t whole_len, uint32_t offset)
 {
 	const uint32_t len = WEIR_MIN(frame_len, WEIR_HEADER_BYTES_MAX);
 
@@ -221,6 +264,19 @@ WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, 
 	const uint32_t end = offset + stated + (ipv6 ? WEIR_IPV6_BYTES : 0);
 	const uint8_t proto = weir_load8(data, offset + (ipv6 ? 6 : 9));
 
+	/*
+	 * Under MPLS this may be an Ethernet frame whose address starts with 4 or 6. Its
+	 * "lengths" and "checksum" are then parts of addresses, and will not agree. A
+	 * checksum over options that were cut off cannot be tested.
+	 */
+	if (packet->mpls) {
+		if (end < offset + header_bytes ||
+		    !weir_datagram_fills_frame(offset, end, whole_len, ipv6))
+			return;
+		if (!ipv6 && offset + header_bytes <= len &&
+		    !weir_ipv4_checksum_is_right(data, offset, header_bytes))
+			return;
+	}
 	packet->kind = ipv6 ? WEIR_PACKET_IPV6 : WEIR_PACKET_IPV4;
 	packet->network = offset;
 	packet->ip_end = stated ? WEIR_MIN(end, frame_len) : frame_len;
@@ -231,6 +287,12 @@ WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, 
 		return;
 	}
 	weir_parse_transport(packet, data, len, offset + header_bytes, proto, ipv6);
+}
+
+WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, uint32_t len,
+			       uint32_t offset)
+{
+	weir_parse_network(packet, data, len, WEIR_WHOLE_LEN_UNKNOWN, offset);
 }
 
 /* Offset of the bytes after the TCP or UDP header. They end at ip_end, which may come first. */
@@ -250,6 +312,14 @@ WEIR_INLINE uint32_t weir_packet_payload(const struct weir_packet *packet, const
 }
 
 #ifndef __bpf__
+/*
+ * Parses the first len bytes of a frame that had whole_len on the wire: more than
+ * len if a snap length cut it, or if it goes on in further mbufs.
+ */
+void weir_packet_parse_head(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
+			    uint32_t len, uint32_t whole_len);
+
+/* The same without the whole length, so under MPLS any stated length is believed. */
 void weir_packet_parse(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
 		       uint32_t len);
 

@@ -17,6 +17,9 @@
 #define IP4(proto) " 45000000 12340000 40" proto "0000" ADDRS4
 #define IP6(next) " 60000000 0000" next "40" ADDRS6
 #define UDP " 03e8 0035 00080000 " /* from port 1000 to 53 */
+/* With the true lengths and checksum, which IP needs under MPLS. */
+#define EXACT_UDP4 " 4500001c 12340000 4011549b" ADDRS4 UDP
+#define EXACT_UDP6 " 60000000 00081140" ADDRS6 UDP
 #define TCP " 03e8 0050 00000000 00000000 50020000 00000000 "
 
 struct frame {
@@ -90,6 +93,35 @@ static inline void frame_add_random_ip(struct frame *frame, struct weir_rng *rng
 	frame_add_random_transport(frame, rng);
 }
 
+static inline void frame_put16(struct frame *frame, uint32_t offset, uint16_t value)
+{
+	frame->data[offset] = value >> 8;
+	frame->data[offset + 1] = value;
+}
+
+static inline void frame_set_ipv4_checksum(struct frame *frame, uint32_t offset)
+{
+	uint32_t sum = 0;
+
+	frame_put16(frame, offset + 10, 0);
+	for (uint32_t i = 0; i < (frame->data[offset] & 0xfU) * 4; i += 2)
+		sum += weir_load_be16(frame->data, offset + i);
+	while (sum >> 16)
+		sum = (sum & 0xffff) + (sum >> 16);
+	frame_put16(frame, offset + 10, ~sum);
+}
+
+/* Gives the IP header at offset the length and checksum of a datagram that ends the frame. */
+static inline void frame_finish_ip(struct frame *frame, uint32_t offset)
+{
+	if (frame->data[offset] >> 4 == 6) {
+		frame_put16(frame, offset + 4, frame->len - offset - WEIR_IPV6_BYTES);
+	} else {
+		frame_put16(frame, offset + 2, frame->len - offset);
+		frame_set_ipv4_checksum(frame, offset);
+	}
+}
+
 /* An Ethernet frame. Fields take few values, so that keys repeat. Some are damaged or cut. */
 static inline void frame_random(struct frame *frame, struct weir_rng *rng)
 {
@@ -111,7 +143,11 @@ static inline void frame_random(struct frame *frame, struct weir_rng *rng)
 						  0x05d0fefe0383 }[weir_rng_below(rng, 4)]);
 	else
 		frame_add(frame, ipv6 ? "86dd" : "0800");
+	const uint32_t network = frame->len;
+
 	frame_add_random_ip(frame, rng, ipv6);
+	if (wrapping == 0 && PICK(rng, 0, 1, 1))
+		frame_finish_ip(frame, network);
 
 	if (weir_rng_below(rng, 8) == 0) {
 		const uint32_t at = weir_rng_below(rng, WEIR_MIN(frame->len, 70));

@@ -43,12 +43,93 @@ static void sees_through_vlans_mpls_and_pppoe(void **state)
 	assert_flow("8100 e000 0800" IP4("11") UDP, FLOW4);
 	assert_flow("88a8 0fff 8100 0007 86dd" IP6("11") UDP, FLOW6 " vlan 4095.7");
 	assert_flow("9100 0001 8100 0000 0800" IP4("11") UDP, FLOW4 " vlan 1.0");
-	assert_flow("8847 00010040 00020140" IP4("11") UDP, FLOW4);
-	assert_flow("8848 00020140" IP6("11") UDP, FLOW6);
+	assert_flow("8847 00010040 00020140" EXACT_UDP4, FLOW4);
+	assert_flow("8848 00020140" EXACT_UDP6, FLOW6);
 	assert_flow("88a8 0001 8100 0002 8864 110000010000 0021" IP4("11") UDP, FLOW4 " vlan 1.2");
 	assert_flow("8864 110000010000 0057" IP6("11") UDP, FLOW6);
 	assert_flow("8864 110000010000 21" IP4("11") UDP, FLOW4);
-	assert_flow("8864 110000010000 0281 00020140" IP4("11") UDP, FLOW4);
+	assert_flow("8864 110000010000 0281 00020140" EXACT_UDP4, FLOW4);
+}
+
+#define LABELLED MACS "8847 00020140"
+#define LABELLED_BYTES 18
+
+/* Whether the first len bytes are taken for IP, when the frame had whole_len. */
+static bool is_ip(const struct frame *frame, uint32_t len, uint32_t whole_len)
+{
+	struct weir_packet packet;
+
+	weir_packet_parse_head(&packet, WEIR_LINK_ETHERNET, frame->data, len, whole_len);
+	return weir_packet_is_ip(&packet);
+}
+
+static struct frame labelled(const char *ip, uint32_t payload_bytes)
+{
+	struct frame frame = frame_of(LABELLED);
+
+	frame_add(&frame, "%s", ip);
+	frame.len += payload_bytes;
+	frame_finish_ip(&frame, LABELLED_BYTES);
+	return frame;
+}
+
+static void under_mpls_the_stated_length_must_be_the_frames(void **state)
+{
+	const struct frame ipv4 = labelled(IP4("11") UDP, 100), ipv6 = labelled(IP6("11") UDP, 100);
+
+	for (uint32_t len = 60; len < 300; len++) {
+		assert_int_equal(is_ip(&ipv4, len, len),
+				 len == ipv4.len || len == ipv4.len + WEIR_ETHER_FCS_BYTES);
+		assert_int_equal(is_ip(&ipv6, len, len), len == ipv6.len);
+	}
+}
+
+static void under_mpls_padded_and_cut_packets_are_still_ip(void **state)
+{
+	const struct frame small[] = { labelled(IP4("11") UDP, 0), labelled(IP6("3b"), 0) };
+	const struct frame large[] = {
+		labelled(IP4("11") UDP, 1400),
+		labelled(IP6("11") UDP, 1400),
+		labelled("4f000000 00000000 40110000" ADDRS4 "01010101", 1400),
+	};
+
+	for (size_t i = 0; i < WEIR_LENGTH(small); i++) {
+		/* The label may have been pushed before the padding was added, or after. */
+		assert_true(is_ip(&small[i], 60, 60));
+		assert_true(is_ip(&small[i], 64, 64));
+		assert_false(is_ip(&small[i], 78, 78));
+	}
+	for (size_t i = 0; i < WEIR_LENGTH(large); i++)
+		for (uint32_t len = LABELLED_BYTES + WEIR_IPV6_BYTES; len <= large[i].len; len++)
+			assert_true(is_ip(&large[i], len, large[i].len));
+}
+
+static void under_mpls_the_ipv4_checksum_must_be_right(void **state)
+{
+	struct frame frame = labelled("46000000 00000000 40110000" ADDRS4 "01010101" UDP, 100);
+
+	assert_true(is_ip(&frame, frame.len, frame.len));
+	for (uint32_t bit = 0; bit < 24 * 8; bit++) {
+		frame.data[LABELLED_BYTES + bit / 8] ^= 1 << bit % 8;
+		assert_false(is_ip(&frame, frame.len, frame.len));
+		frame.data[LABELLED_BYTES + bit / 8] ^= 1 << bit % 8;
+	}
+}
+
+/* The inner IP header's id takes every value, so the "checksum" is right for one of them. */
+static void an_ecn_mark_leaves_ethernet_over_mpls_alone(void **state)
+{
+	static const char *const inner[] = { "45015e005302", "62105e005302", "62105e000000" };
+
+	for (size_t i = 0; i < WEIR_LENGTH(inner); i++) {
+		struct frame frame = frame_of(LABELLED);
+
+		frame_add(&frame, "%s 020000000001 0800" IP4("06") TCP "000000000000", inner[i]);
+		for (uint32_t id = 0; id <= UINT16_MAX; id++) {
+			frame_put16(&frame, LABELLED_BYTES + WEIR_ETHER_BYTES + 4, id);
+			assert_false(weir_ecn_mark(WEIR_LINK_ETHERNET, frame.data, frame.len));
+		}
+	}
 }
 
 static void sees_through_options_and_extension_headers(void **state)
@@ -136,8 +217,8 @@ static void headers_are_followed_up_to_the_stated_limits(void **state)
 		     FLOW4 " vlan 1.1.1.1");
 	assert_depth("", "81000001", WEIR_VLAN_TAGS_MAX + 1, "0800" IP4("11") UDP,
 		     ETHER("8100") " vlan 1.1.1.1");
-	assert_depth("8847", "00010040", WEIR_MPLS_LABELS_MAX - 1, "00020140" IP4("11") UDP, FLOW4);
-	assert_depth("8847", "00010040", WEIR_MPLS_LABELS_MAX, "00020140" IP4("11") UDP,
+	assert_depth("8847", "00010040", WEIR_MPLS_LABELS_MAX - 1, "00020140" EXACT_UDP4, FLOW4);
+	assert_depth("8847", "00010040", WEIR_MPLS_LABELS_MAX, "00020140" EXACT_UDP4,
 		     ETHER("8847"));
 	assert_depth("86dd" IP6("3c"), option, WEIR_IP_EXTENSIONS_MAX - 1, last_option, FLOW6);
 	assert_depth("86dd" IP6("3c"), option, WEIR_IP_EXTENSIONS_MAX, last_option,
@@ -221,6 +302,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sees_through_vlans_mpls_and_pppoe),
+		cmocka_unit_test(under_mpls_the_stated_length_must_be_the_frames),
+		cmocka_unit_test(under_mpls_padded_and_cut_packets_are_still_ip),
+		cmocka_unit_test(under_mpls_the_ipv4_checksum_must_be_right),
+		cmocka_unit_test(an_ecn_mark_leaves_ethernet_over_mpls_alone),
 		cmocka_unit_test(sees_through_options_and_extension_headers),
 		cmocka_unit_test(reads_ports_only_where_there_are_some),
 		cmocka_unit_test(ports_are_zero_in_every_fragment),

@@ -39,7 +39,7 @@ static void control_protocols_are_told_from_their_neighbours(void **state)
 		{ "86dd" IP6("3a") "8500 0000", WEIR_PROTECT_ND },
 		{ "86dd" IP6("3a") "8900 0000", WEIR_PROTECT_ND },
 		{ "86dd" IP6("3a") "8a00 0000", WEIR_PROTECT_NONE },
-		{ "8847 00020140" IP4("06") "00b3 c000", WEIR_PROTECT_BGP },
+		{ "8847 00020140 45000018 12340000 400654aa" ADDRS4 "00b3 c000", WEIR_PROTECT_BGP },
 	};
 
 	for (size_t i = 0; i < WEIR_LENGTH(cases); i++) {
