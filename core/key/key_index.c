@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-int weir_key_index_init(struct weir_key_index *index, uint32_t capacity)
+int weir_key_index_init(struct weir_key_index *index, uint32_t capacity,
+			const struct weir_allocator *allocator)
 {
 	uint32_t n_buckets = 2;
 
@@ -13,16 +14,17 @@ int weir_key_index_init(struct weir_key_index *index, uint32_t capacity)
 		n_buckets *= 2;
 	*index = (struct weir_key_index){
 		.bucket_mask = n_buckets - 1,
-		.buckets = calloc(n_buckets, sizeof(*index->buckets)),
-		.slots = calloc(capacity + 1, sizeof(*index->slots)),
+		.buckets = weir_alloc(allocator, n_buckets * sizeof(*index->buckets)),
+		.slots = weir_alloc(allocator, (capacity + 1) * sizeof(*index->slots)),
+		.allocator = allocator,
 	};
 	return index->buckets && index->slots ? 0 : -ENOMEM;
 }
 
 void weir_key_index_release(struct weir_key_index *index)
 {
-	free((void *)index->buckets);
-	free(index->slots);
+	weir_free(index->allocator, (void *)index->buckets);
+	weir_free(index->allocator, index->slots);
 	*index = (struct weir_key_index){ 0 };
 }
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "core/base/allocator.h"
 #include "core/key/flow_key.h"
 
 #include <stdatomic.h>
@@ -23,10 +24,12 @@ struct weir_key_index {
 	uint32_t bucket_mask, first_free, n_touched;
 	_Atomic uint32_t *buckets;
 	struct weir_key_slot *slots;
+	const struct weir_allocator *allocator;
 };
 
 /* Returns 0 or -ENOMEM. */
-int weir_key_index_init(struct weir_key_index *index, uint32_t capacity);
+int weir_key_index_init(struct weir_key_index *index, uint32_t capacity,
+			const struct weir_allocator *allocator);
 void weir_key_index_release(struct weir_key_index *index);
 
 uint32_t weir_key_index_find(const struct weir_key_index *index, const struct weir_key *key);

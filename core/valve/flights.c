@@ -4,13 +4,12 @@
 #include "core/base/util.h"
 #include "core/key/key_index.h"
 
-#include <stdlib.h>
 #include <sys/queue.h>
 
 enum phase {
 	UNSENT,   /* on its way to the wire */
 	AWAITING, /* sent, and in the timer list */
-	ANSWERED, /* complete, but its fate has not been reported */
+	ANSWERED, /* complete, but its outcome has not been reported */
 };
 
 struct flight {
@@ -39,17 +38,19 @@ struct weir_flights *weir_flights_create(struct weir_valve *valve,
 	const uint32_t capacity = params->capacity;
 	const uint32_t n_connections = params->await_reply ? capacity : 0;
 	struct weir_flights *flights =
-		calloc(1, sizeof(*flights) + capacity * sizeof(struct flight));
+		weir_alloc(params->allocator, sizeof(*flights) + capacity * sizeof(struct flight));
 
 	if (!flights)
 		return NULL;
 	flights->params = *params;
 	flights->valve = valve;
 	flights->n_free = capacity;
-	flights->requests = calloc(n_connections + 1, sizeof(*flights->requests));
+	flights->requests =
+		weir_alloc(params->allocator, (n_connections + 1) * sizeof(*flights->requests));
 	if (!flights->requests ||
-	    weir_key_index_init(&flights->keys, params->per_key ? capacity : 0) ||
-	    weir_key_index_init(&flights->connections, n_connections)) {
+	    weir_key_index_init(&flights->keys, params->per_key ? capacity : 0,
+				params->allocator) ||
+	    weir_key_index_init(&flights->connections, n_connections, params->allocator)) {
 		weir_flights_destroy(flights);
 		return NULL;
 	}
@@ -66,8 +67,8 @@ void weir_flights_destroy(struct weir_flights *flights)
 		return;
 	weir_key_index_release(&flights->keys);
 	weir_key_index_release(&flights->connections);
-	free(flights->requests);
-	free(flights);
+	weir_free(flights->params.allocator, flights->requests);
+	weir_free(flights->params.allocator, flights);
 }
 
 void weir_flights_set_timeout(struct weir_flights *flights, uint64_t timeout_ns)
@@ -196,11 +197,13 @@ uint64_t weir_flights_next_timeout(const struct weir_flights *flights)
 	return oldest ? oldest->sent_ns + flights->params.timeout_ns : WEIR_NEVER;
 }
 
-uint32_t weir_flights_expire(struct weir_flights *flights, uint64_t now_ns)
+uint32_t weir_flights_expire_some(struct weir_flights *flights, uint64_t now_ns, uint32_t max)
 {
 	uint32_t n = 0;
 
-	for (; !TAILQ_EMPTY(&flights->timers) && weir_flights_next_timeout(flights) <= now_ns; n++)
+	for (; n < max && !TAILQ_EMPTY(&flights->timers) &&
+	       weir_flights_next_timeout(flights) <= now_ns;
+	     n++)
 		retire(flights, TAILQ_FIRST(&flights->timers));
 	return n;
 }

@@ -4,7 +4,7 @@
  * limits each key, or because it waits for replies. Keys become the valve's
  * addresses, and each flight completes exactly once.
  *
- * The caller reports one fate for every flight, sent or dropped. A reply can
+ * The caller reports one outcome for every flight, sent or dropped. A reply can
  * overtake that report when lcores are involved, so a flight's number stays
  * taken until both have come. One thread owns it all.
  */
@@ -55,8 +55,16 @@ bool weir_flights_reply(struct weir_flights *flights, uint64_t connection);
 /* False if the connection surely has no request in flight. Any thread may ask. */
 bool weir_flights_may_await(const struct weir_flights *flights, uint64_t connection);
 
-/* Completes the requests that have timed out, and returns how many. */
-uint32_t weir_flights_expire(struct weir_flights *flights, uint64_t now_ns);
+/*
+ * Completes up to max of the requests that have timed out, oldest first, and returns
+ * how many. If some are left, weir_flights_next_timeout is not after now_ns.
+ */
+uint32_t weir_flights_expire_some(struct weir_flights *flights, uint64_t now_ns, uint32_t max);
+
+static inline uint32_t weir_flights_expire(struct weir_flights *flights, uint64_t now_ns)
+{
+	return weir_flights_expire_some(flights, now_ns, UINT32_MAX);
+}
 
 /* When the next request times out, or WEIR_NEVER. */
 uint64_t weir_flights_next_timeout(const struct weir_flights *flights);

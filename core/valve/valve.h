@@ -60,7 +60,8 @@ static inline uint64_t weir_valve_room(const struct weir_valve *valve)
 	return (uint64_t)valve->threshold > valve->pending ? valve->threshold - valve->pending : 0;
 }
 
-static inline bool weir_valve_back_pressure(const struct weir_valve *valve)
+/* How many operations may start now. Zero is back pressure: a block closes the valve to all. */
+static inline uint64_t weir_valve_open_room(const struct weir_valve *valve)
 {
-	return !weir_valve_room(valve) || valve->n_blocked;
+	return valve->n_blocked ? 0 : weir_valve_room(valve);
 }

@@ -3,6 +3,7 @@
 #include "core/base/rng.h"
 #include "core/base/util.h"
 #include "core/valve/flights.h"
+#include "tests/unit/counting_allocator.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>
@@ -98,7 +99,7 @@ static void expire(struct model *model, struct weir_flights *flights, uint64_t n
 			next_ns = WEIR_MIN(next_ns, due_ns);
 		}
 	}
-	assert_int_equal(weir_flights_expire(flights, now_ns), n);
+	assert_int_equal(weir_flights_expire_some(flights, now_ns, CAPACITY), n);
 	assert_int_equal(weir_flights_next_timeout(flights), next_ns);
 }
 
@@ -163,7 +164,7 @@ static void flights_behave_as_the_model(void **state)
 				closed |= is_blocked(&model, key);
 			}
 			assert_int_equal(valve.pending, count(&model, KEYS));
-			assert_int_equal(weir_valve_back_pressure(&valve), closed);
+			assert_int_equal(weir_valve_open_room(&valve) == 0, closed);
 			assert_int_equal(weir_flights_free(flights), CAPACITY - model.n);
 		}
 		assert_false(weir_flights_may_await(flights, 1));
@@ -172,10 +173,50 @@ static void flights_behave_as_the_model(void **state)
 	}
 }
 
+static void expiry_stops_at_its_bound_and_takes_the_oldest_first(void **state)
+{
+	const struct weir_flights_params params = { CAPACITY, .await_reply = true,
+						    .timeout_ns = 100 };
+	struct weir_flights *flights;
+	struct weir_valve valve;
+
+	assert_int_equal(weir_valve_init(&valve, 0, CAPACITY + 1, NULL), 0);
+	assert_non_null(flights = weir_flights_create(&valve, &params));
+	for (uint64_t i = 0; i < 10; i++)
+		weir_flights_sent(flights, weir_flights_begin(flights, NULL, i), i);
+	assert_int_equal(weir_flights_expire_some(flights, 106, 0), 0);
+	assert_int_equal(weir_flights_expire_some(flights, 106, 4), 4);
+	assert_int_equal(weir_flights_next_timeout(flights), 104);
+	assert_int_equal(weir_flights_expire_some(flights, 106, 4), 3);
+	assert_int_equal(valve.pending, 3);
+	weir_flights_destroy(flights);
+	weir_valve_release(&valve);
+}
+
+static void memory_comes_from_the_allocator_and_goes_back_if_some_is_refused(void **state)
+{
+	struct weir_flights *flights = NULL;
+	struct weir_valve valve = { 0 };
+
+	for (unsigned granted = 0; !flights; granted++) {
+		struct counting_allocator memory = counting_allocator(granted);
+		const struct weir_flights_params params = { 1000, 1, true,
+							    .allocator = &memory.allocator };
+
+		flights = weir_flights_create(&valve, &params);
+		if (flights)
+			assert_true(memory.bytes > 1000 * sizeof(struct weir_key));
+		weir_flights_destroy(flights);
+		assert_int_equal(memory.n_held, 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(flights_behave_as_the_model),
+		cmocka_unit_test(expiry_stops_at_its_bound_and_takes_the_oldest_first),
+		cmocka_unit_test(memory_comes_from_the_allocator_and_goes_back_if_some_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

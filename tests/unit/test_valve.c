@@ -70,8 +70,8 @@ static void the_valve_matches_the_reference_traces(void **state)
 			apply(&valve, row);
 		for (unsigned i = 0; i < ADDRESSES; i++)
 			blocked |= (long)valve.blocked[i] << i;
-		if (weir_valve_back_pressure(&valve) != row[PRESSURE] || blocked != row[BLOCKED] ||
-		    (long)valve.pending != row[PENDING])
+		if ((weir_valve_open_room(&valve) == 0) != row[PRESSURE] ||
+		    blocked != row[BLOCKED] || (long)valve.pending != row[PENDING])
 			fail_msg("trace %ld, step %ld differs", row[TRACE], row[STEP]);
 		n_rows++;
 	}
