@@ -3,6 +3,7 @@
 
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
+#include "cli/handlers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -79,25 +80,26 @@ json_t *weir_show_shed(const struct weir_maps *maps, uint64_t now_ns)
 	return json_pack("{so}", "shed", rows);
 }
 
-static int show_shed(struct weir_maps *maps, const char *variable, uint64_t now_ns, json_t **result,
-		     struct weir_err *err)
+int weir_maps_show_shed(struct weir_maps *maps, uint64_t now_ns, struct weir_call *call)
 {
-	const int slot = variable ? find_variable(maps, variable, err) : 0;
+	const char *variable = call->command->variable;
+	const int slot = variable ? find_variable(maps, variable, call->err) : 0;
 
 	if (slot < 0)
 		return slot;
 	/* With weir down, nobody else ends them. A running weir logs that it did. */
 	if (!weir_maps_served(maps))
 		weir_shed_expire(maps, now_ns, NULL);
-	*result = variable ? json_pack("{s[o]}", "shed", variable_row(maps, slot, variable, now_ns))
-			   : weir_show_shed(maps, now_ns);
-	return 0;
+	if (!variable)
+		return weir_call_return(call, weir_show_shed(maps, now_ns));
+	return weir_call_return(
+		call, json_pack("{s[o]}", "shed", variable_row(maps, slot, variable, now_ns)));
 }
 
-static int set_shed(struct weir_maps *maps, const struct weir_command *command, uint64_t now_ns,
-		    struct weir_err *err)
+int weir_maps_set_shed(struct weir_maps *maps, uint64_t now_ns, struct weir_call *call)
 {
-	const int slot = find_variable(maps, command->variable, err);
+	const struct weir_command *command = call->command;
+	const int slot = find_variable(maps, command->variable, call->err);
 
 	if (slot < 0)
 		return slot;
@@ -106,15 +108,14 @@ static int set_shed(struct weir_maps *maps, const struct weir_command *command, 
 		return 0;
 	}
 	if (!weir_maps_served(maps))
-		return weir_fail(err, -ECONNREFUSED,
+		return weir_fail(call->err, -ECONNREFUSED,
 				 "`for` needs a running weir, and this instance is not running");
 	weir_shed_set_until(maps, slot, command->ppm,
 			    now_ns + WEIR_MIN(command->duration_ns, WEIR_NEVER - 1 - now_ns));
 	return 0;
 }
 
-/* Figures may come before their worker does, so a name that weir does not know is only a warning.
- */
+/* Figures may come before their worker does, so an unknown name is only a warning. */
 static void warn_if_unknown(const struct weir_maps *maps, const char *worker,
 			    const struct weir_notes *notes)
 {
@@ -132,40 +133,55 @@ static void warn_if_unknown(const struct weir_maps *maps, const char *worker,
 		weir_note(notes, "weir has no worker '%s' yet; `show workers` lists them", worker);
 }
 
-static int set_cell(struct weir_maps *maps, const struct weir_command *command,
-		    const struct weir_notes *notes, struct weir_err *err)
+/* The cell of the command's worker and metric, which is made if it is new; or -EINVAL. */
+static int find_cell(struct weir_maps *maps, const struct weir_call *call)
 {
-	const int cell = weir_cell_register(maps, command->worker, command->metric, err);
+	const struct weir_command *command = call->command;
+	const int cell = weir_cell_register(maps, command->worker, command->metric, call->err);
 
 	if (cell < 0)
 		return -EINVAL;
-	if (command->id == WEIR_CMD_SET_METRIC)
-		weir_cell_report(maps, cell, weir_command_reading(command));
-	else
-		weir_cell_set_limit(maps, cell, (int32_t)command->number);
-	warn_if_unknown(maps, command->worker, notes);
+	warn_if_unknown(maps, command->worker, call->notes);
+	return cell;
+}
+
+int weir_maps_set_metric(struct weir_maps *maps, uint64_t now_ns, struct weir_call *call)
+{
+	const int cell = find_cell(maps, call);
+
+	if (cell < 0)
+		return cell;
+	weir_cell_report(maps, cell, weir_command_reading(call->command));
 	return 0;
+}
+
+int weir_maps_set_range(struct weir_maps *maps, uint64_t now_ns, struct weir_call *call)
+{
+	const int cell = find_cell(maps, call);
+
+	if (cell < 0)
+		return cell;
+	weir_cell_set_limit(maps, cell, (int32_t)call->command->number);
+	return 0;
+}
+
+int weir_maps_show_workers(struct weir_maps *maps, uint64_t now_ns, struct weir_call *call)
+{
+	return weir_call_return(call, weir_show_workers(maps, now_ns));
 }
 
 int weir_map_command_run(struct weir_maps *maps, const struct weir_command *command,
 			 uint64_t now_ns, const struct weir_notes *notes, json_t **result,
 			 struct weir_err *err)
 {
-	*result = NULL;
-	switch (command->id) {
-	case WEIR_CMD_SET_SHED:
-		return set_shed(maps, command, now_ns, err);
-	case WEIR_CMD_SHOW_SHED:
-		return show_shed(maps, command->variable, now_ns, result, err);
-	case WEIR_CMD_SET_METRIC:
-	case WEIR_CMD_SET_RANGE:
-		return set_cell(maps, command, notes, err);
-	case WEIR_CMD_SHOW_WORKERS:
-		*result = weir_show_workers(maps, now_ns);
-		return 0;
-	default:
-		return weir_fail(err, -EINVAL, "`%s` needs a running weir", command->syntax);
-	}
+	struct weir_call call = { command, notes, err };
+	const int status =
+		command->form->on_maps
+			? command->form->on_maps(maps, now_ns, &call)
+			: weir_fail(err, -EINVAL, "`%s` needs a running weir", command->syntax);
+
+	*result = call.result;
+	return status;
 }
 
 static void add_name(json_t *names, const char *kind, const char *name)

@@ -9,8 +9,8 @@
 #include <jansson.h>
 
 /*
- * Runs any command of WEIR_CLASS_MAPS but WEIR_CMD_SET_SHED_AUTO, which belongs to
- * weir's controller. now_ns is weir_clock_ns(), or the capture's clock in replay.
+ * Runs a command's handler for the maps, or fails if it has none. now_ns is
+ * weir_clock_ns(), or the capture's clock in replay.
  * *result is a new reference for weir_render(), or NULL. A refused command changes nothing.
  */
 int weir_map_command_run(struct weir_maps *maps, const struct weir_command *command,

@@ -36,6 +36,10 @@ maps_deps = [core_dep, cli_dep, libbpf]
 maps_lib = static_library('weir_maps', maps_sources, bpf_skeletons, dependencies: maps_deps)
 maps_dep = declare_dependency(link_with: maps_lib, dependencies: maps_deps)
 
+map_commands_dep = declare_dependency(dependencies: [maps_dep, stage_types_dep],
+  link_with: static_library('weir_map_commands', command_table, c_args: '-DWEIR_WITH_MAPS',
+    dependencies: cli_deps))
+
 install_headers('layout.h', subdir: 'weir')
 
 subdir('weirctl')

@@ -9,6 +9,8 @@
 
 #define AUTO_SHED_MAX_PPM 900000
 
+static const struct weir_command_form blank_line = { "", "", .class = WEIR_CLASS_LOCAL };
+
 const struct weir_command_form *weir_form_next(const struct weir_topic **topic,
 					       const struct weir_command_form *form)
 {
@@ -45,25 +47,22 @@ bool weir_token_take(const struct weir_token *token, const char *word, struct we
 	return strcasecmp(word, token->text) == 0;
 }
 
-static enum weir_command_class class_of(enum weir_command_id id)
+int weir_call_return(struct weir_call *call, json_t *result)
 {
-	if (id >= WEIR_CMD_TOP)
-		return WEIR_CLASS_TOOL;
-	if (id >= WEIR_CMD_LOAD || id == WEIR_CMD_NONE)
-		return WEIR_CLASS_LOCAL;
-	if (id >= WEIR_CMD_SHOW_STATS)
-		return WEIR_CLASS_LIVE;
-	return id >= WEIR_CMD_SET_SHED ? WEIR_CLASS_MAPS : WEIR_CLASS_EDIT;
+	call->result = result;
+	return result ? 0 : weir_fail(call->err, -ENOMEM, "out of memory");
 }
 
 /* Clears all but the words. */
-static void reset(struct weir_command *command, enum weir_command_id id, const char *syntax)
+static void reset(struct weir_command *command, const struct weir_command_form *form)
 {
 	memset(command, 0, offsetof(struct weir_command, length));
 	memset(&command->flow_ctrl, -1, sizeof(command->flow_ctrl));
-	command->id = id;
-	command->class = class_of(id);
-	command->syntax = syntax;
+	command->syntax = form->syntax;
+	while (!form->help)
+		form--;
+	command->form = form;
+	command->id = form->id;
 	command->ppm = AUTO_SHED_MAX_PPM;
 	command->rate = (struct weir_rate){ WEIR_PROTECT_LIMIT_PPS, .packets = true };
 }
@@ -113,8 +112,7 @@ static bool match_form(const struct weir_command_form *form, struct weir_command
 {
 	struct weir_token token = { .rest = form->syntax };
 
-	reset(command, form->id, form->syntax);
-	command->stage_type = form->stage_type;
+	reset(command, form);
 	miss->at = 0;
 	while (weir_token_next(form, &token)) {
 		memcpy(miss->expected, token.text, sizeof(miss->expected));
@@ -185,7 +183,7 @@ int weir_command_parse(const char *line, struct weir_command *command, struct we
 	const struct weir_topic *topic = NULL;
 	unsigned furthest = 0;
 
-	reset(command, WEIR_CMD_NONE, "");
+	reset(command, &blank_line);
 	if (weir_words_split(line, command, err))
 		return -EINVAL;
 	if (!command->n_words)

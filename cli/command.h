@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The command language of configuration files, -e, the prompt and weirctl. One
- * table (command_table.c) gives each command its parsing, completion, help and
- * reference text. Parsing needs no state, and yields an id with typed arguments.
+ * table (command_table.c) gives each command its parsing, completion, help,
+ * reference text and handlers. Parsing needs no state, and yields the command's
+ * row with typed arguments.
  *
  * Every mistake in a command or a configuration is -EINVAL.
  */
@@ -11,78 +12,97 @@
 #include "config/config.h"
 #include "config/text.h"
 
+#include <jansson.h>
+
 #define WEIR_LINE_MAX 16384 /* bytes in a command */
 #define WEIR_WORDS_MAX (WEIR_STAGES_MAX + 8)
+#define WEIR_ARGS_MAX 9
 
-/* Beside each id are the members of struct weir_command that it sets. */
+/* How a result is laid out for people (render.h). Only the statistics have a layout of their own.
+ */
 enum weir_command_id {
-	WEIR_CMD_NONE, /* a blank line or a comment */
-
-	/* WEIR_CLASS_EDIT: give these to weir_config_edit. */
-	WEIR_CMD_STAGE_ADD,
-	WEIR_CMD_STAGE_DEL,
-	WEIR_CMD_SET_STAGE,
-	WEIR_CMD_CONNECT,
-	WEIR_CMD_DISCONNECT,
-	WEIR_CMD_SET_PROTECT,
-	WEIR_CMD_SET_BALANCER,
-	WEIR_CMD_COLOCATE,
-	WEIR_CMD_ISOLATE,
-	WEIR_CMD_TAG,
-	WEIR_CMD_SET_LCORE,
-	WEIR_CMD_PARALLEL,
-	WEIR_CMD_CLEAR_RULES,
-	WEIR_CMD_CLEAR_TAGS,
-	WEIR_CMD_CLEAR_LCORE,
-	WEIR_CMD_CLEAR_PARALLEL,
-
-	/* WEIR_CLASS_MAPS */
-	WEIR_CMD_SET_SHED,      /* variable, ppm, duration_ns (0 without `for`) */
-	WEIR_CMD_SET_SHED_AUTO, /* variable, worker, metric, ppm (the maximum; 0.9 by default) */
-	WEIR_CMD_SHOW_SHED,     /* variable (NULL for all) */
-	WEIR_CMD_SET_METRIC,    /* worker, metric, hundredths (0 to 10000, or -100: failed) */
-	WEIR_CMD_SET_RANGE,     /* worker, metric, number (0 to 100) */
-	WEIR_CMD_SHOW_WORKERS,
-
-	/* WEIR_CLASS_LIVE */
-	WEIR_CMD_SHOW_STATS, /* also `show fwd stats all` */
-	WEIR_CMD_SHOW_CONFIG,
-	WEIR_CMD_SHOW_PLACEMENT,
+	WEIR_CMD_NONE,
+	WEIR_CMD_SHOW_STATS,
 	WEIR_CMD_SHOW_FLOWS,
-	WEIR_CMD_SHOW_GRAPH,
-	WEIR_CMD_CLEAR_STATS, /* also `clear fwd stats all` */
-	WEIR_CMD_START,
-	WEIR_CMD_STOP,
-	WEIR_CMD_SHOW_PORT_INFO,    /* port */
-	WEIR_CMD_SHOW_PORT_SUMMARY, /* port */
-	WEIR_CMD_SHOW_PORT_STATS,   /* port */
-	WEIR_CMD_SHOW_PORT_XSTATS,  /* port */
-	WEIR_CMD_CLEAR_PORT_STATS,  /* port; also `clear port xstats` */
-	WEIR_CMD_SET_PROMISC,       /* port, on */
-	WEIR_CMD_SET_FLOW_CTRL,     /* port, flow_ctrl */
-
-	/* WEIR_CLASS_LOCAL */
-	WEIR_CMD_LOAD, /* file */
-	WEIR_CMD_SAVE, /* file */
-	WEIR_CMD_HELP, /* give it to weir_help (help.h) */
-	WEIR_CMD_QUIT,
-
-	/* WEIR_CLASS_TOOL */
-	WEIR_CMD_TOP,
-	WEIR_CMD_REPORT, /* worker, number (the process id) */
-	WEIR_CMD_DOCTOR, /* list (interfaces or PCI addresses; may be empty) */
-	WEIR_CMD_BYPASS, /* on */
-	WEIR_CMD_DETACH,
-	WEIR_CMD_JOIN,
-	WEIR_CMD_SHOW_FLEET,
 };
 
+/* Where a command runs. */
 enum weir_command_class {
 	WEIR_CLASS_EDIT,  /* edits the configuration */
 	WEIR_CLASS_MAPS,  /* works on the maps */
 	WEIR_CLASS_LIVE,  /* needs the running weir */
-	WEIR_CLASS_LOCAL, /* runs in the program where it was typed; so does WEIR_CMD_NONE */
+	WEIR_CLASS_LOCAL, /* runs in the program where it was typed; so does a blank line */
 	WEIR_CLASS_TOOL,  /* only weirctl has it */
+};
+
+/* What code other than its handler needs to know about a command. */
+enum weir_command_flag {
+	WEIR_READ_ONLY = 1 << 0,     /* it only shows something, so a loaded file leaves it out */
+	WEIR_NAMES_PORT = 1 << 1,    /* `port` must exist */
+	WEIR_NOT_IN_REPLAY = 1 << 2, /* it needs live ports */
+	WEIR_NEEDS_FLEET = 1 << 3,   /* it needs --fleet */
+	WEIR_MAY_CUT = 1 << 4,       /* it can leave a working stage without its output */
+	WEIR_STAGE_OPTIONS_FOLLOW = 1 << 5, /* the options of the stage in `name` follow it */
+	WEIR_INCLUDES_FILE = 1 << 6,        /* in a script, the lines of `file` take its place */
+	WEIR_ENDS_PROMPT = 1 << 7,
+};
+
+struct weir_command;
+
+/* One run of a command. A handler returns 0, or a negative errno with the reason in err. */
+struct weir_call {
+	const struct weir_command *command;
+	const struct weir_notes *notes;
+	struct weir_err *err;
+	json_t *result; /* starts as NULL; the caller releases it */
+};
+
+/* Makes a new reference the call's result. NULL stands for a lack of memory, and fails. */
+int weir_call_return(struct weir_call *call, json_t *result);
+
+/* The kinds of handler. Each works on something that only its own part of the tree knows. */
+struct fleet_request;
+struct weir_app;
+struct weir_dry_run;
+struct weir_edit;
+struct weir_maps;
+struct weirctl;
+
+typedef int weir_edit_fn(const struct weir_edit *edit);
+typedef int weir_maps_fn(struct weir_maps *maps, uint64_t now_ns, struct weir_call *call);
+typedef int weir_app_fn(struct weir_app *app, struct weir_call *call);
+typedef int weir_dry_run_fn(const struct weir_dry_run *dry_run, struct weir_call *call);
+typedef int weir_fleet_fn(struct fleet_request *request, struct weir_call *call);
+
+/* Prints its own output. -EINVAL ends weirctl with status 2, and any other failure with 1. */
+typedef int weirctl_tool_fn(struct weirctl *ctl, const struct weir_command *command,
+			    struct weir_err *err);
+
+/*
+ * A row of the table. In a syntax, a lower-case word is a keyword. Any other word takes the next of
+ * args: "X..." one word or more, "[X]" one or none, and "[X...]" any number. Options follow the
+ * last of them.
+ */
+struct weir_command_form {
+	const char *syntax;
+	/* NULL for another spelling of the row before, whose class, flags and handlers it shares.
+	 */
+	const char *help;
+	const struct weir_field *args[WEIR_ARGS_MAX];
+	const struct weir_options *options; /* those with defaults are kept in the list, unparsed */
+	const struct weir_stage_type *stage_type;
+
+	enum weir_command_class class;
+	unsigned flags;
+	enum weir_command_id id;
+
+	/* A handler is NULL in the programs that cannot run it. */
+	weir_edit_fn *edit;       /* on a configuration */
+	weir_maps_fn *on_maps;    /* in weir and weirctl alike */
+	weir_app_fn *in_weir;     /* weir prefers it to on_maps */
+	weir_dry_run_fn *dry_run; /* checks a line of a file for in_weir, if on_maps cannot */
+	weirctl_tool_fn *in_weirctl;
+	weir_fleet_fn *on_fleet; /* with --fleet */
 };
 
 /* The fields of struct rte_eth_fc_conf. Those that the command leaves out are -1. */
@@ -93,20 +113,19 @@ struct weir_flow_ctrl {
 
 /* Its strings point into itself, so it must not be copied. Names are valid (weir_name_check). */
 struct weir_command {
+	const struct weir_command_form *form; /* never NULL: a blank line has a row that is empty */
+	const char *syntax;                   /* of the spelling that was used, for messages */
 	enum weir_command_id id;
-	enum weir_command_class class;
-	const char *syntax; /* of its entry in the table, for messages */
 
 	const char *name; /* a stage or region */
 	const char *variable, *worker, *metric, *file;
 	uint32_t ppm;
-	int32_t hundredths;
-	uint64_t duration_ns;
+	int32_t hundredths;   /* 0 to 10000, or -100 for a failed reading */
+	uint64_t duration_ns; /* 0 without `for` */
 	uint32_t number;
 	int port;
 	bool on;
 	struct weir_flow_ctrl flow_ctrl;
-	const struct weir_stage_type *stage_type;
 	struct weir_key_spec key;
 	const char *expr;
 	struct weir_rate rate;
@@ -118,6 +137,18 @@ struct weir_command {
 	const char *words[WEIR_WORDS_MAX];
 	char text[WEIR_LINE_MAX + 1];
 };
+
+/* Whether the command's row has this flag. */
+static inline bool weir_command_is(const struct weir_command *command, enum weir_command_flag flag)
+{
+	return command->form->flags & flag;
+}
+
+/* Whether it adds a stage of the user's own, so that the default pipeline is not wanted. */
+static inline bool weir_command_declares_stage(const struct weir_command *command)
+{
+	return command->form->stage_type;
+}
 
 /* Parses one line. The message names the bad word, and the nearest keyword if there is one. */
 int weir_command_parse(const char *line, struct weir_command *command, struct weir_err *err);

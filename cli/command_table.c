@@ -1,7 +1,43 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/command_table.h"
 
+#include "cli/handlers.h"
+
 #include <string.h>
+
+/* Each of these names a handler in the programs that can link it, and is NULL in the others. */
+#ifdef WEIR_PACKET_PATH
+#define IN_WEIR(handler) .in_weir = (handler)
+#define DRY_RUN(handler) .dry_run = (handler)
+#else
+#define IN_WEIR(handler) .in_weir = NULL
+#define DRY_RUN(handler) .dry_run = NULL
+#endif
+
+#if defined(WEIR_PACKET_PATH) || defined(WEIR_WITH_MAPS)
+#define ON_MAPS(handler) .on_maps = (handler)
+#else
+#define ON_MAPS(handler) .on_maps = NULL
+#endif
+
+#ifdef WEIR_WITH_TOOLS
+#define IN_WEIRCTL(handler) .in_weirctl = (handler)
+#else
+#define IN_WEIRCTL(handler) .in_weirctl = NULL
+#endif
+
+#ifdef WEIR_WITH_FLEET
+#define ON_FLEET(handler) .on_fleet = (handler)
+#else
+#define ON_FLEET(handler) .on_fleet = NULL
+#endif
+
+/* A class, with the handler that it usually has. */
+#define EDIT(handler) .class = WEIR_CLASS_EDIT, .edit = (handler)
+#define MAPS(handler) .class = WEIR_CLASS_MAPS, ON_MAPS(handler)
+#define LIVE(handler) .class = WEIR_CLASS_LIVE, IN_WEIR(handler)
+#define LOCAL(weir, weirctl) .class = WEIR_CLASS_LOCAL, IN_WEIR(weir), IN_WEIRCTL(weirctl)
+#define TOOL(handler) .class = WEIR_CLASS_TOOL, IN_WEIRCTL(handler)
 
 #define COMMAND(member) WEIR_MEMBER(struct weir_command, member)
 #define ARG(...) (&(const struct weir_field){ NULL, __VA_ARGS__ })
@@ -27,193 +63,195 @@
 #define TAGS ARG(NULL, WEIR_FIELD_WORD, .names = "tags")
 #define WORDS ARG(NULL, WEIR_FIELD_WORD)
 
-static const struct weir_command_form stage_add_form = {
-	NULL, WEIR_CMD_STAGE_ADD, NULL, { NEW_NAME }
-};
+/* Each type of stage gets a copy, with its own syntax, help and options. */
+static const struct weir_command_form stage_add_form = { .args = { NEW_NAME },
+							 EDIT(weir_edit_add_stage) };
 
 static const struct weir_command_form graph_forms[] = {
 	{ "set stage NAME OPTION VALUE...",
-	  WEIR_CMD_SET_STAGE,
 	  "Change options of a stage, all at once or not at all.",
-	  { STAGE, WORDS, WORDS } },
+	  { STAGE, WORDS, WORDS },
+	  EDIT(weir_edit_set_stage),
+	  .flags = WEIR_STAGE_OPTIONS_FOLLOW },
 	{ "stage del NAME",
-	  WEIR_CMD_STAGE_DEL,
 	  "Remove a stage, with its connections, rules and tags.",
-	  { STAGE } },
+	  { STAGE },
+	  EDIT(weir_edit_delete_stage),
+	  .flags = WEIR_MAY_CUT },
 	{ "connect A B [C...]",
-	  WEIR_CMD_CONNECT,
 	  "Feed each stage into the next.",
-	  { STAGES, STAGES, STAGES } },
+	  { STAGES, STAGES, STAGES },
+	  EDIT(weir_edit_connect) },
 	{ "disconnect A B",
-	  WEIR_CMD_DISCONNECT,
 	  "Remove a connection. The next connect from A takes its place, and until then what was "
 	  "bound for it waits.",
-	  { STAGES, STAGES } },
+	  { STAGES, STAGES },
+	  EDIT(weir_edit_disconnect),
+	  .flags = WEIR_MAY_CUT },
 	{ NULL },
 };
 
 static const struct weir_command_form shedding_forms[] = {
 	{ "set shed VAR F",
-	  WEIR_CMD_SET_SHED,
 	  "Drop this share of the packets that VAR controls.",
 	  { VARIABLE, ARG(NULL, WEIR_FIELD_FRACTION, COMMAND(ppm)) },
 	  OPTIONS({ "for", "T", WEIR_FIELD_TIME, COMMAND(duration_ns),
-		    "Then restore the old value, unless the variable was written since." }) },
+		    "Then restore the old value, unless the variable was written since." }),
+	  MAPS(weir_maps_set_shed),
+	  IN_WEIR(weir_cmd_set_shed),
+	  ON_FLEET(fleet_set_shed) },
 	{ "set shed VAR auto WORKER METRIC",
-	  WEIR_CMD_SET_SHED_AUTO,
 	  "Shed as much as keeps a metric just under its limit, until the variable is set by hand.",
 	  { VARIABLE, WORKER, METRIC },
 	  OPTIONS({ "max", "F", WEIR_FIELD_FRACTION, COMMAND(ppm),
-		    "Never shed more than this. Default: 90%." }) },
+		    "Never shed more than this. Default: 90%." }),
+	  .class = WEIR_CLASS_MAPS,
+	  IN_WEIR(weir_cmd_set_shed_auto),
+	  DRY_RUN(weir_dry_run_set_shed_auto),
+	  ON_FLEET(fleet_refuse_auto),
+	  .flags = WEIR_NOT_IN_REPLAY },
 	{ "show shed [VAR]",
-	  WEIR_CMD_SHOW_SHED,
 	  "Show each variable's fraction, and the bpftool command that writes it.",
-	  { VARIABLE } },
+	  { VARIABLE },
+	  MAPS(weir_maps_show_shed),
+	  ON_FLEET(fleet_show_shed),
+	  .flags = WEIR_READ_ONLY },
 	{ "set protect default|none|\"EXPR\"",
-	  WEIR_CMD_SET_PROTECT,
 	  "Choose what is never shed and goes first. The default is ARP, IPv6 ND, ICMP \"too big\", "
 	  "STP, LACP, LLDP, IS-IS, OSPF, VRRP, BFD and BGP; an EXPR adds to those.",
 	  { ARG("default|none", WEIR_FIELD_EXPR, COMMAND(expr)) },
 	  OPTIONS({ "limit", "R", WEIR_FIELD_RATE, COMMAND(rate),
-		    "Each protocol's allowance, past which it is ordinary traffic. Default: 10kpps." }) },
+		    "Each protocol's allowance, past which it is ordinary traffic. Default: 10kpps." }),
+	  EDIT(weir_edit_set_protect) },
 	{ NULL },
 };
 
 static const struct weir_command_form placement_forms[] = {
 	{ "colocate A B [C...]",
-	  WEIR_CMD_COLOCATE,
 	  "Run these stages on one lcore.",
-	  { STAGES, STAGES, STAGES } },
+	  { STAGES, STAGES, STAGES },
+	  EDIT(weir_edit_colocate) },
 	{ "isolate A B",
-	  WEIR_CMD_ISOLATE,
 	  "Run two stages on different lcores.",
-	  { STAGES, STAGES } },
+	  { STAGES, STAGES },
+	  EDIT(weir_edit_isolate) },
 	{ "tag STAGE TAG...",
-	  WEIR_CMD_TAG,
 	  "Run a stage only on an lcore that has all of its tags.",
-	  { STAGE, TAGS } },
+	  { STAGE, TAGS },
+	  EDIT(weir_edit_tag) },
 	{ "set lcore N tags TAG...",
-	  WEIR_CMD_SET_LCORE,
 	  "Give an lcore these tags in place of its old ones. It always has numaN as well.",
-	  { NUMBER(0, WEIR_CONFIG_LCORE_MAX), TAGS } },
+	  { NUMBER(0, WEIR_CONFIG_LCORE_MAX), TAGS },
+	  EDIT(weir_edit_set_lcore) },
 	{ "parallel NAME width N key KEY STAGE...",
-	  WEIR_CMD_PARALLEL,
 	  "Make a region that runs these stages in N channels. A key keeps to one channel.",
-	  { NEW_NAME, NUMBER(1, WEIR_WIDTH_MAX), ARG(NULL, WEIR_FIELD_KEY, COMMAND(key)),
-	    STAGES } },
+	  { NEW_NAME, NUMBER(1, WEIR_WIDTH_MAX), ARG(NULL, WEIR_FIELD_KEY, COMMAND(key)), STAGES },
+	  EDIT(weir_edit_parallel) },
 	{ "clear rules STAGE [OTHER]",
-	  WEIR_CMD_CLEAR_RULES,
 	  "Take back a stage's colocate and isolate rules, or only those with OTHER.",
-	  { STAGE, STAGES } },
+	  { STAGE, STAGES },
+	  EDIT(weir_edit_clear_rules) },
 	{ "clear tags STAGE [TAG...]",
-	  WEIR_CMD_CLEAR_TAGS,
 	  "Take some or all tags off a stage.",
-	  { STAGE, TAGS } },
+	  { STAGE, TAGS },
+	  EDIT(weir_edit_clear_tags) },
 	{ "clear lcore N tags",
-	  WEIR_CMD_CLEAR_LCORE,
 	  "Take all tags off an lcore.",
-	  { NUMBER(0, WEIR_CONFIG_LCORE_MAX) } },
+	  { NUMBER(0, WEIR_CONFIG_LCORE_MAX) },
+	  EDIT(weir_edit_set_lcore) },
 	{ "clear parallel NAME",
-	  WEIR_CMD_CLEAR_PARALLEL,
 	  "Dissolve a region. Its stages stay.",
-	  { REGION } },
-	{ "show placement", WEIR_CMD_SHOW_PLACEMENT,
-	  "Show each stage's lcore, and the rule that put it there." },
+	  { REGION },
+	  EDIT(weir_edit_clear_parallel) },
+	{ "show placement", "Show each stage's lcore, and the rule that put it there.",
+	  LIVE(weir_cmd_show_placement), .flags = WEIR_READ_ONLY },
 	{ NULL },
 };
 
 static const struct weir_command_form worker_forms[] = {
 	{ "set metric WORKER METRIC VALUE",
-	  WEIR_CMD_SET_METRIC,
 	  "Report a consumer's load, from 0 to 100; -1 is a failed reading. A consumer has the name "
 	  "of its tx stage.",
-	  { WORKER, METRIC, ARG(NULL, WEIR_FIELD_READING, COMMAND(hundredths)) } },
+	  { WORKER, METRIC, ARG(NULL, WEIR_FIELD_READING, COMMAND(hundredths)) },
+	  MAPS(weir_maps_set_metric),
+	  ON_FLEET(fleet_set_metric) },
 	{ "set range WORKER METRIC LIMIT",
-	  WEIR_CMD_SET_RANGE,
 	  "Set the value, up to 100, that a metric should stay under.",
-	  { WORKER, METRIC, NUMBER(0, 100) } },
-	{ "set balancer", WEIR_CMD_SET_BALANCER, "Tune how leases move between workers.",
-	  .options = &weir_balancer_options },
-	{ "show workers", WEIR_CMD_SHOW_WORKERS,
-	  "Show each worker's metrics, limits, leases and state." },
+	  { WORKER, METRIC, NUMBER(0, 100) },
+	  MAPS(weir_maps_set_range),
+	  ON_FLEET(fleet_set_range) },
+	{ "set balancer", "Tune how leases move between workers.",
+	  .options = &weir_balancer_options, EDIT(weir_edit_set_balancer) },
+	{ "show workers", "Show each worker's metrics, limits, leases and state.",
+	  MAPS(weir_maps_show_workers), ON_FLEET(fleet_show_workers), .flags = WEIR_READ_ONLY },
 	{ NULL },
 };
 
 static const struct weir_command_form display_forms[] = {
-	{ "show stats", WEIR_CMD_SHOW_STATS,
-	  "Show what was received, sent and dropped, where and why, with rates and delays." },
-	{ "show fwd stats all", WEIR_CMD_SHOW_STATS },
-	{ "clear stats", WEIR_CMD_CLEAR_STATS, "Count from zero again." },
-	{ "clear fwd stats all", WEIR_CMD_CLEAR_STATS },
-	{ "show flows", WEIR_CMD_SHOW_FLOWS, "Show the heaviest keys, and the most dropped." },
-	{ "show config", WEIR_CMD_SHOW_CONFIG, "Print the running configuration as commands." },
-	{ "show graph", WEIR_CMD_SHOW_GRAPH,
-	  "Print the stages and their connections for Graphviz." },
+	{ "show stats",
+	  "Show what was received, sent and dropped, where and why, with rates and delays.",
+	  LIVE(weir_cmd_show_stats), .flags = WEIR_READ_ONLY, .id = WEIR_CMD_SHOW_STATS },
+	{ "show fwd stats all" },
+	{ "clear stats", "Count from zero again.", LIVE(weir_cmd_clear_stats) },
+	{ "clear fwd stats all" },
+	{ "show flows", "Show the heaviest keys, and the most dropped.", LIVE(weir_cmd_show_flows),
+	  .flags = WEIR_READ_ONLY },
+	{ "show config", "Print the running configuration as commands.", LIVE(weir_cmd_show_config),
+	  .flags = WEIR_READ_ONLY },
+	{ "show graph", "Print the stages and their connections for Graphviz.",
+	  LIVE(weir_cmd_show_graph), .flags = WEIR_READ_ONLY },
 	{ NULL },
 };
 
 static const struct weir_command_form port_forms[] = {
 	{ "show port info P|all",
-	  WEIR_CMD_SHOW_PORT_INFO,
 	  "Show a port's driver, link, queues and offloads.",
-	  { PORTS } },
+	  { PORTS },
+	  LIVE(weir_cmd_show_port_info),
+	  .flags = WEIR_READ_ONLY | WEIR_NAMES_PORT },
 	{ "show port summary P|all",
-	  WEIR_CMD_SHOW_PORT_SUMMARY,
 	  "Show a line for each port.",
-	  { PORTS } },
+	  { PORTS },
+	  LIVE(weir_cmd_show_port_summary),
+	  .flags = WEIR_READ_ONLY | WEIR_NAMES_PORT },
 	{ "show port stats P|all",
-	  WEIR_CMD_SHOW_PORT_STATS,
 	  "Show a port's own counters.",
-	  { PORTS } },
+	  { PORTS },
+	  LIVE(weir_cmd_show_port_stats),
+	  .flags = WEIR_READ_ONLY | WEIR_NAMES_PORT },
 	{ "show port xstats P|all",
-	  WEIR_CMD_SHOW_PORT_XSTATS,
 	  "Show all of its driver's counters.",
-	  { PORTS } },
+	  { PORTS },
+	  LIVE(weir_cmd_show_port_xstats),
+	  .flags = WEIR_READ_ONLY | WEIR_NAMES_PORT },
 	{ "clear port stats P|all",
-	  WEIR_CMD_CLEAR_PORT_STATS,
 	  "Zero a port's counters.",
-	  { PORTS } },
-	{ "clear port xstats P|all", WEIR_CMD_CLEAR_PORT_STATS, NULL, { PORTS } },
+	  { PORTS },
+	  LIVE(weir_cmd_clear_port_stats),
+	  .flags = WEIR_NAMES_PORT },
+	{ "clear port xstats P|all", NULL, { PORTS } },
 	{ "set promisc P|all on|off",
-	  WEIR_CMD_SET_PROMISC,
 	  "Receive frames for every address, or only for the port's own.",
-	  { PORTS, SWITCH(on) } },
+	  { PORTS, SWITCH(on) },
+	  LIVE(weir_cmd_set_promisc),
+	  .flags = WEIR_NAMES_PORT },
 	{ "set flow_ctrl rx on|off P",
-	  WEIR_CMD_SET_FLOW_CTRL,
 	  "Set Ethernet flow control, as in testpmd. With tx on, pause frames carry a closed "
 	  "valve's back pressure to the sender.",
-	  { SWITCH(flow_ctrl.rx), PORTS } },
-	{ "set flow_ctrl tx on|off P",
-	  WEIR_CMD_SET_FLOW_CTRL,
-	  NULL,
-	  { SWITCH(flow_ctrl.tx), PORTS } },
-	{ "set flow_ctrl autoneg on|off P",
-	  WEIR_CMD_SET_FLOW_CTRL,
-	  NULL,
-	  { SWITCH(flow_ctrl.autoneg), PORTS } },
+	  { SWITCH(flow_ctrl.rx), PORTS },
+	  LIVE(weir_cmd_set_flow_ctrl),
+	  .flags = WEIR_NAMES_PORT },
+	{ "set flow_ctrl tx on|off P", NULL, { SWITCH(flow_ctrl.tx), PORTS } },
+	{ "set flow_ctrl autoneg on|off P", NULL, { SWITCH(flow_ctrl.autoneg), PORTS } },
 	{ "set flow_ctrl mac_ctrl_frame_fwd on|off P",
-	  WEIR_CMD_SET_FLOW_CTRL,
 	  NULL,
 	  { SWITCH(flow_ctrl.mac_ctrl_frame_fwd), PORTS } },
-	{ "set flow_ctrl high_water N P",
-	  WEIR_CMD_SET_FLOW_CTRL,
-	  NULL,
-	  { PAUSE(high_water, UINT32_MAX), PORTS } },
-	{ "set flow_ctrl low_water N P",
-	  WEIR_CMD_SET_FLOW_CTRL,
-	  NULL,
-	  { PAUSE(low_water, UINT32_MAX), PORTS } },
-	{ "set flow_ctrl pause_time N P",
-	  WEIR_CMD_SET_FLOW_CTRL,
-	  NULL,
-	  { PAUSE(pause_time, UINT16_MAX), PORTS } },
-	{ "set flow_ctrl send_xon N P",
-	  WEIR_CMD_SET_FLOW_CTRL,
-	  NULL,
-	  { PAUSE(send_xon, UINT16_MAX), PORTS } },
+	{ "set flow_ctrl high_water N P", NULL, { PAUSE(high_water, UINT32_MAX), PORTS } },
+	{ "set flow_ctrl low_water N P", NULL, { PAUSE(low_water, UINT32_MAX), PORTS } },
+	{ "set flow_ctrl pause_time N P", NULL, { PAUSE(pause_time, UINT16_MAX), PORTS } },
+	{ "set flow_ctrl send_xon N P", NULL, { PAUSE(send_xon, UINT16_MAX), PORTS } },
 	{ "set flow_ctrl rx on|off tx on|off HIGH_WATER LOW_WATER PAUSE_TIME SEND_XON "
 	  "mac_ctrl_frame_fwd on|off autoneg on|off P",
-	  WEIR_CMD_SET_FLOW_CTRL,
 	  NULL,
 	  { SWITCH(flow_ctrl.rx), SWITCH(flow_ctrl.tx), PAUSE(high_water, UINT32_MAX),
 	    PAUSE(low_water, UINT32_MAX), PAUSE(pause_time, UINT16_MAX),
@@ -223,46 +261,52 @@ static const struct weir_command_form port_forms[] = {
 };
 
 static const struct weir_command_form control_forms[] = {
-	{ "start", WEIR_CMD_START, "Start forwarding." },
-	{ "stop", WEIR_CMD_STOP, "Stop forwarding. Held packets wait for the next start." },
+	{ "start", "Start forwarding.", LIVE(weir_cmd_start) },
+	{ "stop", "Stop forwarding. Held packets wait for the next start.", LIVE(weir_cmd_stop),
+	  .flags = WEIR_NOT_IN_REPLAY },
 	{ "load FILE",
-	  WEIR_CMD_LOAD,
 	  "Make FILE the whole configuration, changing only what differs; if any line is refused, "
 	  "nothing changes. Inside a file, it includes another one, found from that file's folder.",
-	  { FILE_NAME } },
+	  { FILE_NAME },
+	  LOCAL(weir_cmd_load, weirctl_load),
+	  .flags = WEIR_INCLUDES_FILE },
 	{ "save FILE",
-	  WEIR_CMD_SAVE,
 	  "Replace FILE, atomically, with what show config prints.",
-	  { FILE_NAME } },
+	  { FILE_NAME },
+	  LOCAL(weir_cmd_save, weirctl_save) },
 	{ "help [TOPIC...]",
-	  WEIR_CMD_HELP,
 	  "Explain a topic, or the commands that have these words.",
-	  { ARG(NULL, WEIR_FIELD_WORD, .names = "topics") } },
-	{ "quit", WEIR_CMD_QUIT, "End weir. In weirctl, only leave the prompt." },
-	{ "exit", WEIR_CMD_QUIT },
+	  { ARG(NULL, WEIR_FIELD_WORD, .names = "topics") },
+	  LOCAL(weir_cmd_help, weirctl_help) },
+	{ "quit", "End weir. In weirctl, only leave the prompt.", LOCAL(weir_cmd_quit, NULL),
+	  .flags = WEIR_ENDS_PROMPT },
+	{ "exit" },
 	{ NULL },
 };
 
 static const struct weir_command_form tool_forms[] = {
-	{ "top", WEIR_CMD_TOP,
-	  "Watch the pipeline's rates, drops and delays, the workers and the top flows." },
+	{ "top", "Watch the pipeline's rates, drops and delays, the workers and the top flows.",
+	  TOOL(weirctl_top) },
 	{ "report WORKER --pid PID",
-	  WEIR_CMD_REPORT,
 	  "Keep reporting a local process's CPU and memory as the metrics of WORKER.",
-	  { WORKER, NUMBER(1, INT32_MAX) } },
+	  { WORKER, NUMBER(1, INT32_MAX) },
+	  TOOL(weirctl_report) },
 	{ "doctor [DEVICE...]",
-	  WEIR_CMD_DOCTOR,
 	  "Check this machine, and these interfaces or PCI addresses, and print each fix.",
-	  { WORDS } },
+	  { WORDS },
+	  TOOL(weirctl_doctor) },
 	{ "bypass on|off",
-	  WEIR_CMD_BYPASS,
 	  "Have the kernel forward between the --inline interfaces, or give them back to weir.",
-	  { SWITCH(on) } },
-	{ "detach", WEIR_CMD_DETACH, "Take weir's XDP program off its interfaces." },
-	{ "join", WEIR_CMD_JOIN,
-	  "With --fleet: keep this instance's fractions and metrics in step with the job's." },
-	{ "show fleet", WEIR_CMD_SHOW_FLEET,
-	  "With --fleet: show each member, its age, and the fractions that it has applied." },
+	  { SWITCH(on) },
+	  TOOL(weirctl_bypass) },
+	{ "detach", "Take weir's XDP program off its interfaces.", TOOL(weirctl_detach) },
+	{ "join",
+	  "With --fleet: keep this instance's fractions and metrics in step with the job's.",
+	  TOOL(weirctl_join), .flags = WEIR_NEEDS_FLEET },
+	{ "show fleet",
+	  "With --fleet: show each member, its age, and the fractions that it has applied.",
+	  .class = WEIR_CLASS_TOOL, ON_FLEET(fleet_show_fleet),
+	  .flags = WEIR_READ_ONLY | WEIR_NEEDS_FLEET },
 	{ NULL },
 };
 

@@ -1,29 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The table of commands, for the code that parses, completes and documents them. */
+/*
+ * The table of commands, for the code that parses, completes and documents them.
+ *
+ * To add a command, give it a row in command_table.c, and write its handler and declare that in
+ * handlers.h. Every program has all the rows, but can link only some of the handlers, so the table
+ * is compiled once for each kind of program: see meson.build.
+ */
 #pragma once
 
 #include "cli/command.h"
 #include "config/field.h"
 
-#define WEIR_ARGS_MAX 9
-
-/*
- * In a syntax, a lower-case word is a keyword. Any other word takes the next of args: "X..." one
- * word or more, "[X]" one or none, and "[X...]" any number. Options follow the last of them.
- */
-struct weir_command_form {
-	const char *syntax;
-	enum weir_command_id id;
-	const char *help; /* NULL for another spelling of the form before */
-	const struct weir_field *args[WEIR_ARGS_MAX];
-	const struct weir_options *options; /* of an editing command, kept in the list */
-	const struct weir_stage_type *stage_type;
-};
-
 struct weir_topic {
 	const char *name, *title;
-	const struct weir_command_form
-		*forms;          /* ends with a NULL syntax; NULL for a page of text */
+	/* Ends with a NULL syntax. NULL for a page of text. */
+	const struct weir_command_form *forms;
 	const char *const *text; /* its paragraphs, and NULL */
 };
 

@@ -176,7 +176,7 @@ static void complete_form(struct completion *completion, const struct weir_comma
 	unsigned at = 0;
 
 	for (; weir_token_next(form, &token); at++) {
-		if (form->id == WEIR_CMD_SET_STAGE && strcmp(token.text, "OPTION") == 0) {
+		if (form->flags & WEIR_STAGE_OPTIONS_FOLLOW && strcmp(token.text, "OPTION") == 0) {
 			offer_stage_options(completion, at);
 			return;
 		}

@@ -101,10 +101,11 @@ static int set_options(const struct weir_edit *edit, struct weir_stage_config *s
 	return traits.match ? check_expr(edit, traits.match) : 0;
 }
 
-static int add_stage(const struct weir_edit *edit)
+int weir_edit_add_stage(const struct weir_edit *edit)
 {
 	struct weir_config *config = edit->config;
-	struct weir_stage_config stage = { .type = edit->command->stage_type, .region = WEIR_NONE };
+	struct weir_stage_config stage = { .type = edit->command->form->stage_type,
+					   .region = WEIR_NONE };
 
 	if (config->n_stages == WEIR_STAGES_MAX)
 		return weir_fail(edit->err, -EINVAL, "too many stages: the limit is %d",
@@ -116,7 +117,7 @@ static int add_stage(const struct weir_edit *edit)
 	return 0;
 }
 
-static int set_stage(const struct weir_edit *edit)
+int weir_edit_set_stage(const struct weir_edit *edit)
 {
 	const int index = weir_edit_find_stage(edit, edit->command->name);
 	struct weir_stage_config stage;
@@ -152,7 +153,7 @@ static bool remove_output(struct weir_stage_config *stage, int to)
 	return true;
 }
 
-static int delete_stage(const struct weir_edit *edit)
+int weir_edit_delete_stage(const struct weir_edit *edit)
 {
 	const int index = weir_edit_find_stage(edit, edit->command->name);
 	struct weir_config *config = edit->config;
@@ -206,7 +207,7 @@ static int add_output(const struct weir_edit *edit, int from, int to)
 	return 0;
 }
 
-static int connect_stages(const struct weir_edit *edit)
+int weir_edit_connect(const struct weir_edit *edit)
 {
 	int stages[WEIR_WORDS_MAX] = { 0 };
 
@@ -221,7 +222,7 @@ static int connect_stages(const struct weir_edit *edit)
 	return 0;
 }
 
-static int disconnect_stages(const struct weir_edit *edit)
+int weir_edit_disconnect(const struct weir_edit *edit)
 {
 	int stages[WEIR_WORDS_MAX] = { 0 };
 
@@ -233,7 +234,7 @@ static int disconnect_stages(const struct weir_edit *edit)
 	return 0;
 }
 
-static int set_protect(const struct weir_edit *edit)
+int weir_edit_set_protect(const struct weir_edit *edit)
 {
 	struct weir_protect_config *protect = &edit->config->protect;
 	const bool none = strcasecmp(edit->command->expr, "none") == 0;
@@ -247,7 +248,7 @@ static int set_protect(const struct weir_edit *edit)
 	return 0;
 }
 
-static int set_balancer(const struct weir_edit *edit)
+int weir_edit_set_balancer(const struct weir_edit *edit)
 {
 	struct weir_balancer_settings settings = edit->config->balancer;
 	uint32_t given;
@@ -262,35 +263,16 @@ static int set_balancer(const struct weir_edit *edit)
 	return 0;
 }
 
-static int (*const editors[])(const struct weir_edit *edit) = {
-	[WEIR_CMD_STAGE_ADD] = add_stage,
-	[WEIR_CMD_STAGE_DEL] = delete_stage,
-	[WEIR_CMD_SET_STAGE] = set_stage,
-	[WEIR_CMD_CONNECT] = connect_stages,
-	[WEIR_CMD_DISCONNECT] = disconnect_stages,
-	[WEIR_CMD_SET_PROTECT] = set_protect,
-	[WEIR_CMD_SET_BALANCER] = set_balancer,
-	[WEIR_CMD_COLOCATE] = weir_edit_add_rules,
-	[WEIR_CMD_ISOLATE] = weir_edit_add_rules,
-	[WEIR_CMD_TAG] = weir_edit_tag,
-	[WEIR_CMD_SET_LCORE] = weir_edit_set_lcore,
-	[WEIR_CMD_PARALLEL] = weir_edit_parallel,
-	[WEIR_CMD_CLEAR_RULES] = weir_edit_clear_rules,
-	[WEIR_CMD_CLEAR_TAGS] = weir_edit_clear_tags,
-	[WEIR_CMD_CLEAR_LCORE] = weir_edit_set_lcore,
-	[WEIR_CMD_CLEAR_PARALLEL] = weir_edit_clear_parallel,
-};
-
 int weir_config_edit(struct weir_config *config, const struct weir_command *command,
 		     weir_expr_check_fn *check, const struct weir_notes *notes,
 		     struct weir_err *err)
 {
-	if (command->id == WEIR_CMD_NONE)
+	if (!command->n_words)
 		return 0;
-	if (command->class != WEIR_CLASS_EDIT)
+	if (!command->form->edit)
 		return weir_fail(err, -EINVAL, "'%s' is not part of a configuration",
 				 command->syntax);
-	return editors[command->id](&(struct weir_edit){ config, command, check, notes, err });
+	return command->form->edit(&(struct weir_edit){ config, command, check, notes, err });
 }
 
 int weir_config_edit_line(struct weir_config *config, const char *line, weir_expr_check_fn *check,

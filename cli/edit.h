@@ -2,7 +2,7 @@
 /* Shared by the files that edit a configuration. Each edit checks first and then changes. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/handlers.h"
 
 struct weir_edit {
 	struct weir_config *config;
@@ -20,15 +20,6 @@ int weir_edit_find_stages(const struct weir_edit *edit, int *stages);
 
 /* The command's name, or the first free one of NAME_2, NAME_3 and so on, with a note. */
 int weir_edit_unique_name(const struct weir_edit *edit, char name[WEIR_NAME_SIZE]);
-
-/* edit_placement.c */
-int weir_edit_add_rules(const struct weir_edit *edit);
-int weir_edit_clear_rules(const struct weir_edit *edit);
-int weir_edit_tag(const struct weir_edit *edit);
-int weir_edit_clear_tags(const struct weir_edit *edit);
-int weir_edit_set_lcore(const struct weir_edit *edit);
-int weir_edit_parallel(const struct weir_edit *edit);
-int weir_edit_clear_parallel(const struct weir_edit *edit);
 
 /* Removes a stage's rules, tags and membership, and renumbers the stages after it in the rest. */
 void weir_edit_unplace_stage(struct weir_config *config, int stage);

@@ -20,9 +20,8 @@ static bool has_rule(const struct weir_rule_config *rules, unsigned n, struct we
 	return false;
 }
 
-int weir_edit_add_rules(const struct weir_edit *edit)
+static int add_rules(const struct weir_edit *edit, bool isolate)
 {
-	const bool isolate = edit->command->id == WEIR_CMD_ISOLATE;
 	struct weir_config *config = edit->config;
 	int stages[WEIR_WORDS_MAX] = { 0 };
 	unsigned n = config->n_rules;
@@ -46,10 +45,20 @@ int weir_edit_add_rules(const struct weir_edit *edit)
 	return 0;
 }
 
+int weir_edit_colocate(const struct weir_edit *edit)
+{
+	return add_rules(edit, false);
+}
+
+int weir_edit_isolate(const struct weir_edit *edit)
+{
+	return add_rules(edit, true);
+}
+
 /* Removes a stage's rules. The stages that were colocated through it stay together. */
 static void remove_rules(struct weir_config *config, int stage)
 {
-	int heir = WEIR_NONE;
+	int successor = WEIR_NONE;
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < config->n_rules; i++) {
@@ -59,11 +68,12 @@ static void remove_rules(struct weir_config *config, int stage)
 		if (other != WEIR_NONE) {
 			if (rule.isolate)
 				continue;
-			if (heir == WEIR_NONE)
-				heir = other;
-			rule = (struct weir_rule_config){ false, heir, other };
+			if (successor == WEIR_NONE)
+				successor = other;
+			rule = (struct weir_rule_config){ false, successor, other };
 		}
-		if (heir == WEIR_NONE || (rule.a != rule.b && !has_rule(config->rules, kept, rule)))
+		if (successor == WEIR_NONE ||
+		    (rule.a != rule.b && !has_rule(config->rules, kept, rule)))
 			config->rules[kept++] = rule;
 	}
 	config->n_rules = kept;

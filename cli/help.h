@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 
-/* Prints the answer to a WEIR_CMD_HELP. Fails on an unknown topic. */
+/* Prints the answer to `help`. Fails on an unknown topic. */
 int weir_help(const struct weir_command *command, FILE *out, struct weir_err *err);
 
 /* Prints the syntax of every command, for a program's --help. */

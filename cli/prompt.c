@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/prompt.h"
 
-#include "cli/help.h"
 #include "cli/log.h"
 #include "cli/table.h"
 
@@ -101,14 +100,11 @@ static int run_line(const struct weir_prompt *prompt, const char *line, struct w
 	struct weir_command command;
 	int status = weir_command_parse(line, &command, err);
 
-	if (status || command.id == WEIR_CMD_NONE)
+	if (status || !command.n_words)
 		return status;
-	if (command.id == WEIR_CMD_QUIT)
+	if (weir_command_is(&command, WEIR_ENDS_PROMPT))
 		return QUIT;
-	if (command.id == WEIR_CMD_HELP)
-		status = weir_help(&command, stdout, err);
-	else
-		status = prompt->run(prompt->ctx, line, &command, err);
+	status = prompt->run(prompt->ctx, line, &command, err);
 	fflush(stdout);
 	return WEIR_MIN(status, 0);
 }

@@ -11,9 +11,9 @@
 static int refuse_local(void *ctx, const struct weir_command *command,
 			const struct weir_notes *notes, struct weir_err *err)
 {
-	if (command->id == WEIR_CMD_NONE)
+	if (!command->n_words)
 		return weir_fail(err, -EINVAL, "the command is empty");
-	if (command->class == WEIR_CLASS_LOCAL || command->class == WEIR_CLASS_TOOL)
+	if (command->form->class == WEIR_CLASS_LOCAL || command->form->class == WEIR_CLASS_TOOL)
 		return weir_fail(err, -EINVAL, "'%s' cannot be sent to a running weir",
 				 command->syntax);
 	return 0;

@@ -61,12 +61,12 @@ static int take_line(struct reader *reader, const char *file, unsigned number, c
 				 WEIR_SCRIPT_LINES_MAX);
 	if (weir_command_parse(text, &command, reader->err))
 		return -EINVAL;
-	if (command.id == WEIR_CMD_LOAD && script->refuse_load)
+	if (weir_command_is(&command, WEIR_INCLUDES_FILE) && script->refuse_load)
 		return weir_fail(reader->err, -EINVAL, "weir does not open files for a client");
-	if (command.id == WEIR_CMD_LOAD)
+	if (weir_command_is(&command, WEIR_INCLUDES_FILE))
 		return read_nested(reader, file, command.file);
-	script->declares_stages |= command.id == WEIR_CMD_STAGE_ADD;
-	if (command.id != WEIR_CMD_NONE && append(script, file, number, text, command.length))
+	script->declares_stages |= weir_command_declares_stage(&command);
+	if (command.n_words && append(script, file, number, text, command.length))
 		return weir_fail(reader->err, -ENOMEM, "out of memory");
 	return 0;
 }

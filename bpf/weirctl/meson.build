@@ -9,7 +9,9 @@ weirctl_sources = files(
   'top_panes.c',
 )
 weirctl_deps = [maps_dep, stage_types_dep, dependency('ncursesw', include_type: 'system')]
+weirctl_args = ['-DWEIR_WITH_MAPS', '-DWEIR_WITH_TOOLS']
 
 subdir('fleet')
 
-weirctl = executable('weirctl', weirctl_sources, dependencies: weirctl_deps, install: true)
+weirctl = executable('weirctl', weirctl_sources, command_table, c_args: weirctl_args,
+  dependencies: weirctl_deps, install: true)

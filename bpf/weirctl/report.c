@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "bpf/weirctl/report.h"
-
+/*
+ * `report WORKER --pid PID` feeds a process's `cpu` and `memory` to wherever `set metric`
+ * would go, until a signal. When the process ends, it reports a failed reading and fails.
+ */
 #include "bpf/weirctl/process_load.h"
+#include "bpf/weirctl/weirctl.h"
+#include "cli/handlers.h"
 #include "cli/log.h"
 
 #include <errno.h>

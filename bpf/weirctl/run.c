@@ -3,12 +3,9 @@
 #include "bpf/weirctl/weirctl.h"
 
 #include "bpf/map_commands.h"
-#include "bpf/weirctl/bypass.h"
-#include "bpf/weirctl/doctor.h"
 #include "bpf/weirctl/fleet/fleet.h"
-#include "bpf/weirctl/report.h"
-#include "bpf/weirctl/top.h"
 #include "cli/clock.h"
+#include "cli/handlers.h"
 #include "cli/help.h"
 #include "cli/log.h"
 #include "cli/protocol.h"
@@ -16,35 +13,25 @@
 
 #include <errno.h>
 
-static int help(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
+int weirctl_help(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
 {
 	return weir_help(command, stdout, err);
 }
 
-static int load(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
+int weirctl_load(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
 {
 	return weir_client_load(ctl->instance, command->file, &weir_log_notes, err);
 }
 
-static int save(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
+int weirctl_save(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
 {
 	return weir_client_save(ctl->instance, command->file, err);
 }
 
-static const struct {
-	enum weir_command_id id;
-	weirctl_tool_fn *run;
-} tools[] = {
-	{ WEIR_CMD_JOIN, weir_fleet_join },
-	{ WEIR_CMD_DOCTOR, weirctl_doctor },
-	{ WEIR_CMD_BYPASS, weirctl_bypass },
-	{ WEIR_CMD_DETACH, weirctl_detach },
-	{ WEIR_CMD_HELP, help },
-	{ WEIR_CMD_LOAD, load },
-	{ WEIR_CMD_SAVE, save },
-	{ WEIR_CMD_TOP, weirctl_top },
-	{ WEIR_CMD_REPORT, weirctl_report },
-};
+int weirctl_join(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
+{
+	return weir_fleet_join(ctl->fleet, ctl->instance, err);
+}
 
 /*
  * Pins that weir forwards by are written directly, which works even if weir is stuck.
@@ -85,9 +72,9 @@ int weirctl_request(struct weirctl *ctl, const char *line, const struct weir_not
 	*result = NULL;
 	if (status)
 		return status;
-	if (ctl->fleet && (command.class == WEIR_CLASS_MAPS || command.id == WEIR_CMD_SHOW_FLEET))
+	if (ctl->fleet && command.form->on_fleet)
 		return weir_fleet_command(ctl->fleet, &command, notes, result, err);
-	if (command.class == WEIR_CLASS_MAPS && command.id != WEIR_CMD_SET_SHED_AUTO)
+	if (command.form->on_maps)
 		return run_on_maps(ctl, line, &command, notes, result, err);
 	return weir_client_command(ctl->instance, line, notes, result, err);
 }
@@ -97,13 +84,12 @@ int weirctl_run(struct weirctl *ctl, const char *line, const struct weir_command
 {
 	json_t *result;
 
-	if (!ctl->fleet && (command->id == WEIR_CMD_JOIN || command->id == WEIR_CMD_SHOW_FLEET))
+	if (!ctl->fleet && weir_command_is(command, WEIR_NEEDS_FLEET))
 		return weir_fail(err, -EINVAL, "`%s` needs --fleet nats://HOST:PORT/JOB",
 				 command->syntax);
-	for (size_t i = 0; i < WEIR_LENGTH(tools); i++)
-		if (tools[i].id == command->id)
-			return tools[i].run(ctl, command, err);
-	if (command->class == WEIR_CLASS_LOCAL)
+	if (command->form->in_weirctl)
+		return command->form->in_weirctl(ctl, command, err);
+	if (command->form->class == WEIR_CLASS_LOCAL)
 		return 0;
 
 	const int status = weirctl_request(ctl, line, &weir_log_notes, &result, err);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What weirctl's own commands have to work with. run.c lists them. */
+/* What weirctl's own commands have to work with. Each is a weirctl_tool_fn. */
 #pragma once
 
 #include "bpf/maps.h"
@@ -14,10 +14,6 @@ struct weirctl {
 	bool json;
 	struct weir_fleet *fleet; /* with --fleet; otherwise NULL */
 };
-
-/* Prints its own output. -EINVAL ends weirctl with status 2, and any other failure with 1. */
-typedef int weirctl_tool_fn(struct weirctl *ctl, const struct weir_command *command,
-			    struct weir_err *err);
 
 /*
  * Runs a line of WEIR_CLASS_EDIT, _MAPS or _LIVE wherever it belongs: on the fleet, on

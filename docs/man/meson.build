@@ -1,5 +1,5 @@
 generate = executable('generate', 'generate.c', '../../dpdk_app/options/table.c',
-  dependencies: [cli_dep, stage_types_dep])
+  dependencies: commands_dep)
 
 completions = get_option('datadir') / 'bash-completion/completions'
 

@@ -35,11 +35,11 @@ struct weir_app {
 
 /* run.c */
 
-/* Runs a command of class EDIT, MAPS or LIVE. *result is a new reference, or NULL. */
+/* Runs a command by its handler. *result is a new reference, or NULL. May return WEIR_QUIT. */
 int weir_app_run(struct weir_app *app, const struct weir_command *command,
 		 const struct weir_notes *notes, json_t **result, struct weir_err *err);
 
-/* Runs any command that was given to weir itself, and prints its result. A weir_script_fn. */
+/* Runs a command that was given to weir itself, and prints its result. A weir_script_fn. */
 int weir_app_run_local(void *app, const struct weir_command *command,
 		       const struct weir_notes *notes, struct weir_err *err);
 
@@ -89,17 +89,23 @@ int weir_startup_config(const struct weir_app *app, const struct weir_script *sc
 /* Reads -c and -e again, and loads them. */
 int weir_app_reload(struct weir_app *app, struct weir_err *err);
 
-/* rehearse.c */
+/* dry_run.c */
+
+/* What a weir_dry_run_fn checks its command against. */
+struct weir_dry_run {
+	const struct weir_app *app;
+	const struct weir_config *draft;
+	struct weir_maps *maps; /* a scratch copy of the names in the real ones */
+};
 
 /*
  * Fails if a command of the script, other than an edit, would be refused once
  * draft is applied. Changes nothing.
  */
-int weir_app_rehearse(const struct weir_app *app, const struct weir_config *draft,
-		      const struct weir_script *script, struct weir_err *err);
+int weir_app_dry_run(const struct weir_app *app, const struct weir_config *draft,
+		     const struct weir_script *script, struct weir_err *err);
 
-/* Whether a command works on ports, and whether those that it names exist. */
-bool weir_command_is_for_ports(const struct weir_command *command);
+/* Fails unless the port exists, or is WEIR_PORT_ALL. */
 int weir_app_check_port(const struct weir_app *app, int port, struct weir_err *err);
 
 /* Fails on a command that has no meaning in this kind of run. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Changes of configuration. Each one edits a draft, rehearses what else its
- * script does, and hands the draft to the engine. Up to there any failure
+ * Changes of configuration. Each one edits a draft, makes a dry run of the rest
+ * of its script, and hands the draft to the engine. Up to there any failure
  * leaves everything as it was; only then are the maps written.
  */
 #include "bpf/shed_vars.h"
@@ -49,7 +49,7 @@ static int edit_draft(void *ctx, const struct weir_command *command, const struc
 	const struct change *change = ctx;
 	int status;
 
-	if (command->class != WEIR_CLASS_EDIT)
+	if (command->form->class != WEIR_CLASS_EDIT)
 		return 0;
 	expr_link_type = change->app->wire->link_type;
 	status = weir_config_edit(change->draft, command, check_expr, notes, err);
@@ -94,7 +94,7 @@ int weir_app_edit(struct weir_app *app, const struct weir_command *command,
 		  const struct weir_notes *notes, struct weir_err *err)
 {
 	const bool stood_in = app->stand_in;
-	const bool afresh = stood_in && command->id == WEIR_CMD_STAGE_ADD;
+	const bool afresh = stood_in && weir_command_declares_stage(command);
 	struct change change = { app, afresh ? weir_config_new()
 					     : weir_config_clone(weir_engine_config(app->engine)) };
 	struct weir_err loose;
@@ -110,8 +110,8 @@ int weir_app_edit(struct weir_app *app, const struct weir_command *command,
 	}
 	if (afresh)
 		weir_note(notes, "the default pipeline is gone, now that a stage is declared");
-	if ((command->id == WEIR_CMD_DISCONNECT || command->id == WEIR_CMD_STAGE_DEL) &&
-	    app->started && weir_config_check_ends(weir_engine_config(app->engine), &loose))
+	if (weir_command_is(command, WEIR_MAY_CUT) && app->started &&
+	    weir_config_check_ends(weir_engine_config(app->engine), &loose))
 		weir_note(notes, "%s; packets wait at a loose end", loose.text);
 	announce_inherited(app, notes);
 	return 0;
@@ -120,7 +120,7 @@ int weir_app_edit(struct weir_app *app, const struct weir_command *command,
 /* Whether a command is there to print something, to write a file, or to leave. */
 static bool is_for_show(const struct weir_command *command)
 {
-	return command->class == WEIR_CLASS_LOCAL || !strncmp(command->syntax, "show ", 5);
+	return command->form->class == WEIR_CLASS_LOCAL || weir_command_is(command, WEIR_READ_ONLY);
 }
 
 /* The configuration is in place by now, so what a device still refuses is only a warning. */
@@ -132,7 +132,7 @@ static int run_the_rest(void *ctx, const struct weir_command *command,
 
 	if (is_for_show(command))
 		weir_note(notes, "`%s` is left out when a file is loaded", command->syntax);
-	else if (command->class != WEIR_CLASS_EDIT &&
+	else if (command->form->class != WEIR_CLASS_EDIT &&
 		 weir_app_run(change->app, command, notes, &result, err))
 		weir_note(notes, "%s", err->text);
 	json_decref(result);
@@ -148,7 +148,7 @@ static int commit(struct change *change, const struct weir_script *script, bool 
 	if (!status && whole)
 		status = weir_config_check_ends(change->draft, err);
 	if (!status)
-		status = weir_app_rehearse(change->app, change->draft, script, err);
+		status = weir_app_dry_run(change->app, change->draft, script, err);
 	if (!status)
 		status = apply_draft(change, notes, err);
 	if (status)
@@ -186,8 +186,8 @@ static bool joins_draft(const struct weir_script_line *line)
 	struct weir_err unused; /* the line was parsed when it was read */
 
 	return !weir_command_parse(line->text, &command, &unused) &&
-	       (command.class == WEIR_CLASS_EDIT ||
-		(command.class == WEIR_CLASS_MAPS && !is_for_show(&command)));
+	       (command.form->class == WEIR_CLASS_EDIT ||
+		(command.form->class == WEIR_CLASS_MAPS && !is_for_show(&command)));
 }
 
 /* The end of the run of lines that starts at `from`, and that do or do not join the draft. */

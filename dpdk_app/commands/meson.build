@@ -1,7 +1,11 @@
-app_sources += files(
+app_sources += command_table + files(
   'change.c',
+  'cmd_control.c',
+  'cmd_ports.c',
+  'cmd_shed.c',
+  'cmd_show.c',
   'config_text.c',
-  'rehearse.c',
+  'dry_run.c',
   'run.c',
   'startup.c',
 )

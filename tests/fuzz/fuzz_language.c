@@ -35,7 +35,7 @@ static void run_line(struct weir_config *config, const char *line)
 		assert(*err.text && !strchr(err.text, '\x1b'));
 		return;
 	}
-	if (command.id == WEIR_CMD_HELP) {
+	if (!strncmp(command.syntax, "help ", 5)) {
 		FILE *out = open_memstream(&after, &size);
 
 		weir_help(&command, out, &err);

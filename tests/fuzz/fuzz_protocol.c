@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static int echo(void *ctx, const struct weir_command *command, const struct weir_notes *notes,
 		struct weir_err *err)
 {
-	assert(command->class < WEIR_CLASS_LOCAL);
+	assert(command->form->class != WEIR_CLASS_LOCAL && command->form->class != WEIR_CLASS_TOOL);
 	weir_note(notes, "%s", command->words[command->n_words - 1]);
 	return 0;
 }
@@ -49,8 +49,8 @@ static void render(const json_t *result)
 	FILE *out = open_memstream(&text, &size);
 
 	weir_render(out, WEIR_CMD_SHOW_STATS, result, false);
-	weir_render(out, WEIR_CMD_SHOW_WORKERS, result, false);
-	weir_render(out, WEIR_CMD_SHOW_WORKERS, result, true);
+	weir_render(out, WEIR_CMD_NONE, result, false);
+	weir_render(out, WEIR_CMD_NONE, result, true);
 	fclose(out);
 	for (size_t i = 0; i < size; i++)
 		assert((unsigned char)text[i] >= ' ' || text[i] == '\n');

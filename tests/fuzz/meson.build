@@ -1,9 +1,9 @@
 # Name of fuzz_NAME.c: what it links against.
 fuzz_targets = {
-  'maps': [maps_dep, stage_types_dep, fleet_values_dep],
+  'maps': [map_commands_dep, fleet_values_dep],
   'key': core_dep,
-  'language': [cli_dep, stage_types_dep],
-  'protocol': [cli_dep, stage_types_dep],
+  'language': commands_dep,
+  'protocol': commands_dep,
   'packet': core_dep,
 }
 

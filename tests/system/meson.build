@@ -1,4 +1,4 @@
 # Programs that the system tests run beside weir.
 executable('probe_frames', 'probe_frames.c', dependencies: app_dep)
-executable('probe_xdp', 'probe_xdp.c', dependencies: [maps_dep, stage_types_dep, libpcap])
+executable('probe_xdp', 'probe_xdp.c', dependencies: [map_commands_dep, libpcap])
 shared_module('faults', 'faults.c', name_prefix: '', override_options: ['b_sanitize=none'])

@@ -1,11 +1,11 @@
 # Name of test_NAME.c: what it links against.
 unit_tests = {
-  'maps': [maps_dep, stage_types_dep, threads],
-  'fleet_values': [fleet_values_dep, stage_types_dep],
-  'command': [cli_dep, stage_types_dep],
-  'config': [cli_dep, stage_types_dep],
-  'render': [cli_dep, stage_types_dep],
-  'script': [cli_dep, stage_types_dep],
+  'maps': [map_commands_dep, threads],
+  'fleet_values': [fleet_values_dep, commands_dep],
+  'command': commands_dep,
+  'config': commands_dep,
+  'render': commands_dep,
+  'script': commands_dep,
   'units': core_dep,
   'flights': core_dep,
   'histogram': core_dep,

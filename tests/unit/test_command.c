@@ -17,13 +17,13 @@ static int parse(const char *line)
 static void arguments_arrive_typed(void **state)
 {
 	assert_ok(parse("set shed web 30% for 1.5s"));
-	assert_int_equal(command.id, WEIR_CMD_SET_SHED);
+	assert_string_equal(command.form->syntax, "set shed VAR F");
 	assert_string_equal(command.variable, "web");
 	assert_int_equal(command.ppm, 300000);
 	assert_int_equal(command.duration_ns, 1500000000);
 
 	assert_ok(parse("set shed web auto ids1 cpu"));
-	assert_int_equal(command.id, WEIR_CMD_SET_SHED_AUTO);
+	assert_string_equal(command.form->syntax, "set shed VAR auto WORKER METRIC");
 	assert_string_equal(command.worker, "ids1");
 	assert_string_equal(command.metric, "cpu");
 	assert_int_equal(command.ppm, 900000);
@@ -54,7 +54,7 @@ static void flow_ctrl_sets_only_what_it_names(void **state)
 	assert_int_equal(command.port, 2);
 }
 
-static void each_class_starts_and_ends_where_it_should(void **state)
+static void commands_have_the_class_of_their_row(void **state)
 {
 	const char *const ends[][2] = {
 		[WEIR_CLASS_EDIT] = { "stage add a rx port 0", "clear parallel p" },
@@ -66,8 +66,18 @@ static void each_class_starts_and_ends_where_it_should(void **state)
 
 	for (size_t i = 0; i < 2 * WEIR_LENGTH(ends); i++) {
 		assert_ok(parse(ends[i / 2][i % 2]));
-		assert_int_equal(command.class, i / 2);
+		assert_int_equal(command.form->class, i / 2);
 	}
+}
+
+static void another_spelling_shares_the_row_before_it(void **state)
+{
+	assert_ok(parse("clear port xstats 0"));
+	assert_string_equal(command.syntax, "clear port xstats P|all");
+	assert_string_equal(command.form->syntax, "clear port stats P|all");
+	assert_true(weir_command_is(&command, WEIR_NAMES_PORT));
+	assert_ok(parse("exit"));
+	assert_true(weir_command_is(&command, WEIR_ENDS_PROMPT));
 }
 
 static void keywords_ignore_case_but_names_keep_it(void **state)
@@ -77,7 +87,7 @@ static void keywords_ignore_case_but_names_keep_it(void **state)
 	assert_string_equal(command.variable, "Web");
 	assert_int_equal(command.duration_ns, 2000000000);
 	assert_ok(parse("  # nothing"));
-	assert_int_equal(command.id, WEIR_CMD_NONE);
+	assert_int_equal(command.n_words, 0);
 }
 
 static void quotes_keep_an_expression_whole(void **state)
@@ -168,7 +178,6 @@ static void every_placeholder_has_an_argument(void **state)
 {
 	const struct weir_command_form *form = NULL;
 	const struct weir_topic *topic = NULL;
-	uint64_t ids = 1ULL << WEIR_CMD_NONE;
 
 	while ((form = weir_form_next(&topic, form))) {
 		struct weir_token token = { .rest = form->syntax };
@@ -179,10 +188,13 @@ static void every_placeholder_has_an_argument(void **state)
 		while (n_args < WEIR_ARGS_MAX && form->args[n_args])
 			n_args++;
 		assert_int_equal(token.n_args, n_args);
-		assert_true(form->help || (form != topic->forms && form[-1].id == form->id));
-		ids |= 1ULL << form->id;
+		/* Another spelling has nothing of its own that would be ignored. */
+		assert_true(form->help || (form != topic->forms && !form->class && !form->flags));
+		if (form->help)
+			assert_int_equal(form->class == WEIR_CLASS_EDIT, form->edit != NULL);
+		if (form->help && !strncmp(form->syntax, "show ", 5))
+			assert_true(form->flags & WEIR_READ_ONLY);
 	}
-	assert_int_equal(ids, (2ULL << WEIR_CMD_SHOW_FLEET) - 1);
 }
 
 static void tab_offers_what_can_follow(void **state)
@@ -260,7 +272,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(arguments_arrive_typed),
 		cmocka_unit_test(flow_ctrl_sets_only_what_it_names),
-		cmocka_unit_test(each_class_starts_and_ends_where_it_should),
+		cmocka_unit_test(commands_have_the_class_of_their_row),
+		cmocka_unit_test(another_spelling_shares_the_row_before_it),
 		cmocka_unit_test(keywords_ignore_case_but_names_keep_it),
 		cmocka_unit_test(quotes_keep_an_expression_whole),
 		cmocka_unit_test(joined_arguments_split_back_the_same),

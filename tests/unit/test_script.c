@@ -102,7 +102,7 @@ static int note_then_fail_on_stop(void *ctx, const struct weir_command *command,
 				  const struct weir_notes *notes, struct weir_err *error)
 {
 	weir_note(notes, "%s", command->syntax);
-	return command->id == WEIR_CMD_STOP ? weir_fail(error, -EBUSY, "no") : 0;
+	return !strcmp(command->syntax, "stop") ? weir_fail(error, -EBUSY, "no") : 0;
 }
 
 static void running_stops_at_a_failure_and_says_where(void **state)

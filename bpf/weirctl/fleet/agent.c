@@ -168,10 +168,10 @@ static int run(struct agent *agent, struct weir_err *err)
 	return 0;
 }
 
-int weir_fleet_join(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
+int weir_fleet_join(struct weir_fleet *fleet, const char *instance, struct weir_err *err)
 {
-	struct agent agent = { .fleet = ctl->fleet,
-			       .instance = ctl->instance,
+	struct agent agent = { .fleet = fleet,
+			       .instance = instance,
 			       .settings.bucket = FLEET_SETTINGS,
 			       .metrics.bucket = FLEET_METRICS };
 	const struct sigaction action = { .sa_handler = stop, .sa_flags = SA_RESTART };

@@ -4,6 +4,7 @@
 
 #include "bpf/map_commands.h"
 #include "cli/clock.h"
+#include "cli/handlers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,20 +18,20 @@
 #define MEMBER_LOST_NS (5 * WEIR_NS_PER_S)
 
 /* One try at a command, with copies of the buckets that it needs. */
-struct request {
+struct fleet_request {
 	struct weir_fleet *fleet;
-	const struct weir_command *command;
 	const struct weir_notes *notes;
 	struct fleet_watch buckets[FLEET_BUCKETS];
 };
 
-static int read_bucket(struct request *request, enum fleet_bucket bucket, struct weir_err *err)
+static int read_bucket(struct fleet_request *request, enum fleet_bucket bucket,
+		       struct weir_err *err)
 {
 	request->buckets[bucket].bucket = bucket;
 	return fleet_watch_open(&request->buckets[bucket], request->fleet, err);
 }
 
-static bool parse_entry(const struct request *request, const struct fleet_watch *watch,
+static bool parse_entry(const struct fleet_request *request, const struct fleet_watch *watch,
 			const struct fleet_entry *entry, struct fleet_value *value)
 {
 	struct weir_err err;
@@ -48,16 +49,16 @@ static json_t *seconds(uint64_t ns)
 	return json_real(ms / 1000.0);
 }
 
-static int set_shed(struct request *request, struct weir_err *err)
+int fleet_set_shed(struct fleet_request *request, struct weir_call *call)
 {
-	const struct weir_command *command = request->command;
+	const struct weir_command *command = call->command;
 	struct fleet_value value = { .kind = FLEET_SHED, .ppm = command->ppm }, old;
 	char key[FLEET_KEY_SIZE], text[FLEET_TEXT_SIZE];
 
 	fleet_key_format(key, FLEET_SHED, command->variable, NULL);
 	if (command->duration_ns) {
 		const struct fleet_watch *settings = &request->buckets[FLEET_SETTINGS];
-		const int status = read_bucket(request, FLEET_SETTINGS, err);
+		const int status = read_bucket(request, FLEET_SETTINGS, call->err);
 
 		if (status)
 			return status;
@@ -69,23 +70,33 @@ static int set_shed(struct request *request, struct weir_err *err)
 		value.duration_ns = command->duration_ns;
 	}
 	fleet_value_format(text, &value);
-	return fleet_put(request->fleet, FLEET_SETTINGS, key, text, NULL, err);
+	return fleet_put(request->fleet, FLEET_SETTINGS, key, text, NULL, call->err);
 }
 
-static int set_cell(const struct request *request, struct weir_err *err)
+static int put_cell(const struct fleet_request *request, const struct weir_call *call,
+		    enum fleet_bucket bucket, const struct fleet_value *value)
 {
-	const struct weir_command *command = request->command;
-	const bool range = command->id == WEIR_CMD_SET_RANGE;
-	const struct fleet_value value = {
-		.kind = range ? FLEET_RANGE : FLEET_METRIC,
-		.number = range ? (int32_t)command->number : weir_command_reading(command),
-	};
 	char key[FLEET_KEY_SIZE], text[FLEET_TEXT_SIZE];
 
-	fleet_key_format(key, value.kind, command->worker, command->metric);
-	fleet_value_format(text, &value);
-	return fleet_put(request->fleet, range ? FLEET_SETTINGS : FLEET_METRICS, key, text, NULL,
-			 err);
+	fleet_key_format(key, value->kind, call->command->worker, call->command->metric);
+	fleet_value_format(text, value);
+	return fleet_put(request->fleet, bucket, key, text, NULL, call->err);
+}
+
+int fleet_set_metric(struct fleet_request *request, struct weir_call *call)
+{
+	const struct fleet_value value = { .kind = FLEET_METRIC,
+					   .number = weir_command_reading(call->command) };
+
+	return put_cell(request, call, FLEET_METRICS, &value);
+}
+
+int fleet_set_range(struct fleet_request *request, struct weir_call *call)
+{
+	const struct fleet_value value = { .kind = FLEET_RANGE,
+					   .number = (int32_t)call->command->number };
+
+	return put_cell(request, call, FLEET_SETTINGS, &value);
 }
 
 static json_t *variable_row(const struct fleet_value *value, uint64_t age_ns)
@@ -103,11 +114,11 @@ static json_t *variable_row(const struct fleet_value *value, uint64_t age_ns)
 	return row;
 }
 
-static int show_shed(struct request *request, json_t **result, struct weir_err *err)
+int fleet_show_shed(struct fleet_request *request, struct weir_call *call)
 {
 	const struct fleet_watch *settings = &request->buckets[FLEET_SETTINGS];
-	const char *wanted = request->command->variable;
-	const int status = read_bucket(request, FLEET_SETTINGS, err);
+	const char *wanted = call->command->variable;
+	const int status = read_bucket(request, FLEET_SETTINGS, call->err);
 	struct fleet_value value;
 
 	if (status)
@@ -125,15 +136,14 @@ static int show_shed(struct request *request, json_t **result, struct weir_err *
 	}
 	if (wanted && !json_array_size(rows)) {
 		json_decref(rows);
-		return weir_fail(err, -EINVAL, "job '%s' has no shed variable '%s'",
+		return weir_fail(call->err, -EINVAL, "job '%s' has no shed variable '%s'",
 				 request->fleet->job, wanted);
 	}
-	*result = json_pack("{so}", "shed", rows);
-	return 0;
+	return weir_call_return(call, json_pack("{so}", "shed", rows));
 }
 
 /* A member's record, or NULL if it has not the shape that an agent gives it. */
-static json_t *parse_member(const struct request *request, const struct fleet_entry *entry)
+static json_t *parse_member(const struct fleet_request *request, const struct fleet_entry *entry)
 {
 	json_t *record = json_loads(entry->text, 0, NULL), *item;
 	const char *name;
@@ -153,10 +163,10 @@ static json_t *parse_member(const struct request *request, const struct fleet_en
 	return NULL;
 }
 
-static int show_fleet(struct request *request, json_t **result, struct weir_err *err)
+int fleet_show_fleet(struct fleet_request *request, struct weir_call *call)
 {
 	const struct fleet_watch *members = &request->buckets[FLEET_MEMBERS];
-	const int status = read_bucket(request, FLEET_MEMBERS, err);
+	const int status = read_bucket(request, FLEET_MEMBERS, call->err);
 
 	if (status)
 		return status;
@@ -178,12 +188,11 @@ static int show_fleet(struct request *request, json_t **result, struct weir_err 
 							json_object_get(record, "shed")));
 		json_decref(record);
 	}
-	*result = json_pack("{so}", "fleet", rows);
-	return 0;
+	return weir_call_return(call, json_pack("{so}", "fleet", rows));
 }
 
 /* consumers holds a row for each worker that the job has a range or a reading for. */
-static void add_consumers(const struct request *request, enum fleet_bucket bucket,
+static void add_consumers(const struct fleet_request *request, enum fleet_bucket bucket,
 			  json_t *consumers)
 {
 	const struct fleet_watch *watch = &request->buckets[bucket];
@@ -220,7 +229,7 @@ static void add_consumers(const struct request *request, enum fleet_bucket bucke
 	}
 }
 
-static void add_member_workers(const struct request *request, const struct fleet_entry *entry,
+static void add_member_workers(const struct fleet_request *request, const struct fleet_entry *entry,
 			       const json_t *consumers, json_t *rows)
 {
 	json_t *record = parse_member(request, entry), *worker;
@@ -237,12 +246,12 @@ static void add_member_workers(const struct request *request, const struct fleet
 	json_decref(record);
 }
 
-static int show_workers(struct request *request, json_t **result, struct weir_err *err)
+int fleet_show_workers(struct fleet_request *request, struct weir_call *call)
 {
 	const struct fleet_watch *members = &request->buckets[FLEET_MEMBERS];
 
 	for (int bucket = 0; bucket < FLEET_BUCKETS; bucket++) {
-		const int status = read_bucket(request, bucket, err);
+		const int status = read_bucket(request, bucket, call->err);
 
 		if (status)
 			return status;
@@ -259,29 +268,14 @@ static int show_workers(struct request *request, json_t **result, struct weir_er
 		if (fleet_entry_age_ns(&members->entries[i]) <= MEMBER_LOST_NS)
 			add_member_workers(request, &members->entries[i], consumers, rows);
 	json_decref(consumers);
-	*result = json_pack("{so}", "workers", rows);
-	return 0;
+	return weir_call_return(call, json_pack("{so}", "workers", rows));
 }
 
-static int try_once(struct request *request, json_t **result, struct weir_err *err)
+int fleet_refuse_auto(struct fleet_request *request, struct weir_call *call)
 {
-	switch (request->command->id) {
-	case WEIR_CMD_SET_SHED:
-		return set_shed(request, err);
-	case WEIR_CMD_SET_METRIC:
-	case WEIR_CMD_SET_RANGE:
-		return set_cell(request, err);
-	case WEIR_CMD_SHOW_SHED:
-		return show_shed(request, result, err);
-	case WEIR_CMD_SHOW_WORKERS:
-		return show_workers(request, result, err);
-	case WEIR_CMD_SHOW_FLEET:
-		return show_fleet(request, result, err);
-	default:
-		return weir_fail(
-			err, -EINVAL,
-			"automatic shedding runs in each member: give the command there, without --fleet");
-	}
+	return weir_fail(
+		call->err, -EINVAL,
+		"automatic shedding runs in each member: give the command there, without --fleet");
 }
 
 int weir_fleet_command(struct weir_fleet *fleet, const struct weir_command *command,
@@ -289,11 +283,12 @@ int weir_fleet_command(struct weir_fleet *fleet, const struct weir_command *comm
 {
 	const uint64_t end_ns = weir_clock_ns() + PATIENCE_NS;
 
-	*result = NULL;
 	for (;;) {
-		struct request request = { fleet, command, notes };
-		const int status = try_once(&request, result, err);
+		struct fleet_request request = { fleet, notes };
+		struct weir_call call = { command, notes, err };
+		const int status = command->form->on_fleet(&request, &call);
 
+		*result = call.result;
 		for (int bucket = 0; bucket < FLEET_BUCKETS; bucket++)
 			fleet_watch_free(&request.buckets[bucket]);
 		if (status == -EAGAIN)

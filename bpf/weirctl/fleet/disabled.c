@@ -29,7 +29,7 @@ int weir_fleet_command(struct weir_fleet *fleet, const struct weir_command *comm
 	return refuse(err);
 }
 
-int weir_fleet_join(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
+int weir_fleet_join(struct weir_fleet *fleet, const char *instance, struct weir_err *err)
 {
 	return refuse(err);
 }

@@ -6,7 +6,9 @@
  */
 #pragma once
 
-#include "bpf/weirctl/weirctl.h"
+#include "cli/command.h"
+
+struct weir_fleet;
 
 /* As typed; NULL when not given. The strings must outlive the fleet. */
 struct weir_fleet_options {
@@ -20,9 +22,9 @@ int weir_fleet_new(struct weir_fleet **fleet, const struct weir_fleet_options *o
 /* Accepts NULL. */
 void weir_fleet_free(struct weir_fleet *fleet);
 
-/* Runs `show fleet`, or a command of WEIR_CLASS_MAPS, on the job. */
+/* Runs a command that has a handler for the fleet. */
 int weir_fleet_command(struct weir_fleet *fleet, const struct weir_command *command,
 		       const struct weir_notes *notes, json_t **result, struct weir_err *err);
 
-/* The agent. Returns on SIGINT or SIGTERM, or when the server refuses it. */
-weirctl_tool_fn weir_fleet_join;
+/* An instance's agent. Returns on SIGINT or SIGTERM, or when the server refuses it. */
+int weir_fleet_join(struct weir_fleet *fleet, const char *instance, struct weir_err *err);

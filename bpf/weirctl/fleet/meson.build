@@ -11,6 +11,7 @@ if libnats.found()
     'watch.c',
   )
   weirctl_deps += [fleet_values_dep, libnats]
+  weirctl_args += '-DWEIR_WITH_FLEET'
 else
   weirctl_sources += files('disabled.c')
 endif
