@@ -6,6 +6,7 @@ cli_sources = files(
   'edit.c',
   'edit_placement.c',
   'help.c',
+  'lockout.c',
   'log.c',
   'offloads.c',
   'prompt.c',
@@ -17,7 +18,7 @@ cli_sources = files(
   'words.c',
 )
 
-cli_deps = [config_dep, jansson, libedit]
+cli_deps = [config_dep, jansson, libedit, libnl]
 cli_lib = static_library('weir_cli', cli_sources, dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)
 

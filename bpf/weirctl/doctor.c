@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/weirctl/doctor.h"
 
+#include "cli/lockout.h"
 #include "cli/offloads.h"
 #include "cli/render.h"
 
@@ -202,14 +203,38 @@ static void check_offloads(struct doctor *doctor, const char *interface)
 		close(fd);
 }
 
-static void check_all_offloads(struct doctor *doctor)
+/* Every host uses some interface, so that is a problem only for one that was named. */
+static void check_lockout(struct doctor *doctor, const char *interface, bool named)
+{
+	char use[WEIR_LOCKOUT_TEXT_SIZE];
+	struct weir_err err;
+
+	if (weir_lockout_find(interface, use, &err))
+		record(doctor, "lockout", ADVICE, "look at `ip address` and `ip route`", "%s",
+		       err.text);
+	else if (use[0])
+		record(doctor, "lockout", named ? PROBLEM : ADVICE,
+		       "give --inline other interfaces, or reach this host through another one",
+		       "%s, so --inline would cut the host off there", use);
+	else if (named)
+		record(doctor, "lockout", OK, "",
+		       "%s carries no address or default route of this host", interface);
+}
+
+static void check_interface(struct doctor *doctor, const char *interface, bool named)
+{
+	check_lockout(doctor, interface, named);
+	check_offloads(doctor, interface);
+}
+
+static void check_all_interfaces(struct doctor *doctor)
 {
 	struct if_nameindex *interfaces = if_nameindex();
 	unsigned n = 0;
 
 	for (struct if_nameindex *entry = interfaces; entry && entry->if_name; entry++)
 		if (strcmp(entry->if_name, "lo") != 0) {
-			check_offloads(doctor, entry->if_name);
+			check_interface(doctor, entry->if_name, false);
 			n++;
 		}
 	if (interfaces)
@@ -279,13 +304,13 @@ int weirctl_doctor(struct weirctl *ctl, const struct weir_command *command, stru
 	}
 	if (!command->n_list) {
 		check_all_bindings(&doctor);
-		check_all_offloads(&doctor);
+		check_all_interfaces(&doctor);
 	}
 	for (unsigned i = 0; i < command->n_list; i++) {
 		if (find_pci_device(command->list[i], device))
 			check_binding(&doctor, device);
 		else
-			check_offloads(&doctor, command->list[i]);
+			check_interface(&doctor, command->list[i], true);
 	}
 	check_bpffs(&doctor);
 	check_isolation(&doctor);

@@ -95,7 +95,7 @@ static int parse_sleep(const char *text, uint64_t *ns, struct weir_err *err)
 		return 0;
 	if (weir_time_parse(text, ns, err))
 		return -EINVAL;
-	/* A lcore that slept for longer would look hung. */
+	/* An lcore that slept for longer would look hung. */
 	return *ns > WEIR_IDLE_SLEEP_MAX_NS
 		       ? weir_fail(err, -EINVAL, "'%s' is over %s", text,
 				   weir_time_format(WEIR_IDLE_SLEEP_MAX_NS).text)

@@ -22,7 +22,7 @@ struct weir_args {
 	int eal_argc; /* with the program's name; 0 without `--` */
 	char **eal_argv;
 
-	bool help, version, interactive, check, json, link_follow;
+	bool help, version, interactive, check, json, link_follow, force;
 	const char *config_path, *name, *stats_path;
 	struct weir_arg_list commands;
 	uint64_t seed; /* always set */

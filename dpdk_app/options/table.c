@@ -60,6 +60,9 @@ const struct weir_option weir_options[] = {
 	{ wire, "on-exit", 0, "bypass|detach",
 	  "Whether the kernel forwards after a clean exit (default: detach). Needs AF_XDP.",
 	  INTO(CHOICE, on_exit), .ways = WEIR_WAY_INLINE },
+	{ wire, "force", 0, NULL,
+	  "Start from a terminal even if an interface carries this host's address or default route.",
+	  INTO(FLAG, force), .ways = WEIR_WAY_INLINE },
 
 	{ shortcuts, "shed", 0, "FRACTION",
 	  "Write FRACTION, such as 0.3 or 30%, to the shed variable named default.",

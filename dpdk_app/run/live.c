@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A run on live ports, and its rehearsal with --check. */
+/* A run on live ports, and its dry run with --check. */
 #include "bpf/shed_vars.h"
 #include "cli/clock.h"
+#include "cli/lockout.h"
 #include "cli/log.h"
 #include "dpdk_app/control/loop.h"
 #include "dpdk_app/control/metrics.h"
@@ -10,9 +11,11 @@
 #include "dpdk_app/run/run.h"
 #include "dpdk_app/workers/workers.h"
 
+#include <errno.h>
 #include <pcap/dlt.h>
 #include <rte_pdump.h>
 #include <strings.h>
+#include <unistd.h>
 
 /* The lcores on which --check places a configuration when it is told of no machine. */
 #define CHECK_WORKERS 16
@@ -70,7 +73,31 @@ static struct weir_ports_options ports_options(const struct weir_app *app)
 	};
 }
 
-/* First of all, so that a second weir of this name goes no further. */
+/*
+ * A person at a terminal may be logged in through the interface, and could not undo the
+ * mistake. A service is only warned, since refusing it would leave its wire cut.
+ */
+static int check_lockout(const struct weir_args *args, struct weir_err *err)
+{
+	const bool at_terminal =
+		isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO);
+	char use[WEIR_LOCKOUT_TEXT_SIZE];
+
+	for (unsigned i = 0; i < WEIR_LENGTH(args->interfaces) && args->interfaces[i]; i++) {
+		if (weir_lockout_find(args->interfaces[i], use, err))
+			weir_log("warning: %s", err->text);
+		else if (use[0] && at_terminal && !args->force && !args->check)
+			return weir_fail(err, -EINVAL,
+					 "%s, so --inline would cut the host off there; "
+					 "choose another interface, or add --force",
+					 use);
+		else if (use[0])
+			weir_log("warning: %s, so --inline cuts the host off there", use);
+	}
+	return 0;
+}
+
+/* Before anything is changed, so that a second weir of this name goes no further. */
 static int open_control(struct live *live, struct weir_err *err)
 {
 	const struct weir_args *args = live->app.args;
@@ -142,8 +169,10 @@ static int create_engine(struct live *live, struct weir_err *err)
 
 static int set_up(struct live *live, struct weir_err *err)
 {
-	int status = open_control(live, err);
+	int status = check_lockout(live->app.args, err);
 
+	if (!status)
+		status = open_control(live, err);
 	if (!status)
 		status = start_eal(live, err);
 	if (!status)
