@@ -1,4 +1,5 @@
 cli_sources = files(
+  'alarms.c',
   'client.c',
   'command.c',
   'complete.c',
@@ -14,6 +15,7 @@ cli_sources = files(
   'render.c',
   'render_stats.c',
   'script.c',
+  'stage_figures.c',
   'table.c',
   'words.c',
 )

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* `show stats` for people: the totals, then what was dropped and why, then each stage. */
+/* `show stats` for people: alarms, the totals, what was dropped and why, and each stage. */
+#include "cli/alarms.h"
 #include "cli/render.h"
+#include "cli/stage_figures.h"
 #include "cli/table.h"
 #include "config/stage_type.h"
 #include "core/base/drop.h"
@@ -13,6 +15,20 @@ static const char *const drop_help[] = {
 	WEIR_DROP_REASONS(X)
 #undef X
 };
+
+static void print_alarms(FILE *out, const json_t *stats, int width)
+{
+	struct weir_alarm alarms[WEIR_ALARMS_MAX];
+	const unsigned n = weir_alarms_find(stats, alarms);
+
+	for (unsigned i = 0; i < n; i++) {
+		const int column = fprintf(out, "%s: ", alarms[i].label);
+
+		weir_print_wrapped(alarms[i].text, column, column, width, out);
+	}
+	if (n)
+		fputc('\n', out);
+}
 
 static void add_scaled(struct weir_table *table, const json_t *object, const char *prefix,
 		       const char *suffix)
@@ -141,22 +157,9 @@ static void print_valve(FILE *out, const json_t *stage)
 	fputs(" in flight", out);
 }
 
-/* A weir that is newer than this program may have types that it does not know. */
-static void print_own_counters(FILE *out, const json_t *stage)
-{
-	const struct weir_stage_type *type = weir_stage_type_find(weir_member_text(stage, "type"));
-
-	for (unsigned i = 0; type && i < weir_stage_type_n_counters(type); i++) {
-		const struct weir_stage_counter *counter = &type->counters[i];
-
-		if (!counter->quiet)
-			print_count(out, stage, counter->key,
-				    counter->phrase ? counter->phrase : counter->key);
-	}
-}
-
 static void print_detail(FILE *out, const json_t *stage)
 {
+	const struct weir_stage_type *type = weir_stage_type_find(weir_member_text(stage, "type"));
 	const json_t *delay = json_object_get(stage, "delay");
 
 	fputs(weir_member_text(stage, "type"), out);
@@ -165,20 +168,20 @@ static void print_detail(FILE *out, const json_t *stage)
 	if (weir_member_count(stage, "channels") > 1)
 		print_count(out, stage, "channels", "channels");
 	if (json_object_get(stage, "control"))
-		fprintf(out, ", '%s' set to %.6g%%, measured %s",
-			weir_member_text(stage, "control"),
-			100 * json_number_value(json_object_get(stage, "set_fraction")),
-			weir_figure_percent(json_object_get(stage, "measured_fraction")).text);
-	if (weir_member_count(stage, "matched") != weir_member_count(stage, "in_packets"))
-		print_count(out, stage, "matched", "matched");
+		fprintf(out, ", '%s' set to %.6g%%", weir_member_text(stage, "control"),
+			100 * json_number_value(json_object_get(stage, "set_fraction")));
 	if (json_object_get(stage, "closed_ns"))
 		print_valve(out, stage);
+	else
+		weir_stage_print_share(type, stage, out);
+	if (weir_member_count(stage, "matched") != weir_member_count(stage, "in_packets"))
+		print_count(out, stage, "matched", "matched");
 	if (json_is_object(delay))
 		fprintf(out, ", delay p50 %s, p99 %s, p99.9 %s",
 			weir_figure_time(json_object_get(delay, "p50_ns"), 1).text,
 			weir_figure_time(json_object_get(delay, "p99_ns"), 1).text,
 			weir_figure_time(json_object_get(delay, "p999_ns"), 1).text);
-	print_own_counters(out, stage);
+	weir_stage_print_counters(type, stage, out);
 }
 
 static void print_details(FILE *out, const json_t *stats, int width)
@@ -211,6 +214,7 @@ static void print_details(FILE *out, const json_t *stats, int width)
 
 void weir_render_stats(FILE *out, const json_t *stats, int width)
 {
+	print_alarms(out, stats, width);
 	print_totals(out, stats, width);
 	print_drops(out, stats, width);
 	if (!json_array_size(json_object_get(stats, "stages")))

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/weirctl/doctor.h"
 
+#include "bpf/weirctl/outage.h"
 #include "cli/lockout.h"
 #include "cli/offloads.h"
+#include "cli/protocol.h"
 #include "cli/render.h"
 
 #include <errno.h>
@@ -255,6 +257,43 @@ static void check_isolation(struct doctor *doctor)
 	       cpus);
 }
 
+static void record_alarm(struct doctor *doctor, const struct weir_alarm *alarm)
+{
+	record(doctor, alarm->check, alarm->ended ? ADVICE : PROBLEM, alarm->fix, "%s: %s",
+	       alarm->label, alarm->text);
+}
+
+/* Says nothing of an instance that is not running and has left nothing on a wire. */
+static void check_instance(struct doctor *doctor, const char *instance)
+{
+	struct weir_alarm alarms[WEIR_ALARMS_MAX];
+	struct weir_err err;
+	json_t *stats;
+
+	if (weirctl_find_outage(instance, &alarms[0])) {
+		record_alarm(doctor, &alarms[0]);
+		return;
+	}
+
+	const int status = weir_client_command(instance, "show stats", NULL, &stats, &err);
+
+	if (status == -EACCES)
+		record(doctor, "instance", ADVICE, "run the doctor as root", "%s", err.text);
+	else if (status && status != -ECONNREFUSED)
+		record(doctor, "instance", PROBLEM, "look in weir's log, or restart it", "%s",
+		       err.text);
+	if (status)
+		return;
+
+	const unsigned n = weir_alarms_find(stats, alarms);
+
+	for (unsigned i = 0; i < n; i++)
+		record_alarm(doctor, &alarms[i]);
+	if (!n)
+		record(doctor, "instance", OK, "", "weir '%s' is forwarding", instance);
+	json_decref(stats);
+}
+
 /* As DPDK does, takes an address with or without its domain. */
 static bool find_pci_device(const char *name, char path[TEXT_SIZE])
 {
@@ -298,6 +337,10 @@ int weirctl_doctor(struct weirctl *ctl, const struct weir_command *command, stru
 	}
 
 	doctor.checks = json_array();
+	check_instance(&doctor, ctl->instance);
+
+	const bool instance_is_faulty = doctor.n_problems;
+
 	if (!command->n_list || doctor.pci_fault == PROBLEM) {
 		check_hugepages(&doctor);
 		check_iommu(&doctor);
@@ -322,6 +365,10 @@ int weirctl_doctor(struct weirctl *ctl, const struct weir_command *command, stru
 	else
 		print_checks(doctor.checks);
 	json_decref(result);
+	if (instance_is_faulty)
+		return weir_fail(err, -EIO, "instance '%s' is not in order: %u problem%s",
+				 ctl->instance, doctor.n_problems,
+				 doctor.n_problems == 1 ? "" : "s");
 	if (doctor.n_problems)
 		return weir_fail(err, -ENODEV, "weir cannot use these devices yet: %u problem%s",
 				 doctor.n_problems, doctor.n_problems == 1 ? "" : "s");

@@ -2,6 +2,7 @@ weirctl_sources = files(
   'doctor.c',
   'bypass.c',
   'main.c',
+  'outage.c',
   'process_load.c',
   'report.c',
   'run.c',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/weirctl/top.h"
 
+#include "bpf/weirctl/outage.h"
 #include "cli/clock.h"
 #include "cli/table.h"
 
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 #define REFRESH_MS 1000
-#define HEADER_ROWS 3 /* a title and the totals */
+#define TOTALS_ROWS 2
 #define ALL_PANES (-1)
 
 static const struct {
@@ -31,6 +32,8 @@ static const struct {
 struct top {
 	struct weirctl *ctl;
 	char title[sizeof(struct weir_err) + WEIR_NAME_SIZE + 32];
+	struct weir_alarm alarms[WEIR_ALARMS_MAX];
+	unsigned n_alarms;
 	char *totals, *texts[PANES]; /* NULL while weir does not answer */
 	int shown;                   /* one pane, or ALL_PANES */
 	int skipped;                 /* rows scrolled off the top of that one */
@@ -51,6 +54,7 @@ static char *capture(void (*print)(const json_t *, FILE *), const json_t *result
 
 static void forget(struct top *top)
 {
+	top->n_alarms = 0;
 	free(top->totals);
 	top->totals = NULL;
 	for (int i = 0; i < PANES; i++) {
@@ -62,6 +66,12 @@ static void forget(struct top *top)
 static int fetch(struct top *top, struct weir_err *err)
 {
 	forget(top);
+	/* First, since a request to a weir that is stuck would freeze the screen. */
+	if (weirctl_find_outage(top->ctl->instance, &top->alarms[0])) {
+		top->n_alarms = 1;
+		snprintf(top->title, sizeof(top->title), "weir '%s'", top->ctl->instance);
+		return 0;
+	}
 	for (int i = 0; i < PANES; i++) {
 		json_t *result;
 		const int status = weirctl_request(top->ctl, panes[i].command, NULL, &result, err);
@@ -72,6 +82,7 @@ static int fetch(struct top *top, struct weir_err *err)
 		}
 		top->texts[i] = capture(panes[i].print, result);
 		if (panes[i].print == weirctl_top_stages) {
+			top->n_alarms = weir_alarms_find(result, top->alarms);
 			top->totals = capture(weirctl_top_totals, result);
 			snprintf(top->title, sizeof(top->title), "weir '%s': %s %.0f s",
 				 top->ctl->instance,
@@ -155,11 +166,35 @@ static void share_rows(const struct top *top, int rows, int heights[PANES])
 		}
 }
 
+/* The title, the alarms and the totals. */
+static int header_rows(const struct top *top)
+{
+	return 1 + (int)top->n_alarms + TOTALS_ROWS;
+}
+
+static void draw_header(const struct top *top)
+{
+	int row = 0;
+
+	draw_line(row++, top->title, A_BOLD);
+	for (unsigned i = 0; i < top->n_alarms; i++) {
+		const struct weir_alarm *alarm = &top->alarms[i];
+		char line[sizeof(alarm->text) + 32];
+
+		snprintf(line, sizeof(line), "%s: %s", alarm->label, alarm->text);
+		draw_line(row++, line, alarm->ended ? A_BOLD : A_BOLD | A_REVERSE);
+	}
+	if (top->totals) {
+		draw_line(row, top->totals, A_NORMAL);
+		draw_line(row + 1, next_line(top->totals), A_NORMAL);
+	}
+}
+
 static void draw(struct top *top)
 {
-	int heights[PANES], row = HEADER_ROWS;
+	int heights[PANES], row = header_rows(top);
 
-	share_rows(top, LINES - HEADER_ROWS - 1, heights);
+	share_rows(top, LINES - row - 1, heights);
 	if (top->shown == ALL_PANES)
 		top->skipped = 0;
 	else
@@ -167,11 +202,7 @@ static void draw(struct top *top)
 			WEIR_MAX(0, WEIR_MIN(top->skipped, count_lines(top->texts[top->shown]) -
 								   heights[top->shown]));
 	erase();
-	draw_line(0, top->title, A_BOLD);
-	if (top->totals) {
-		draw_line(1, top->totals, A_NORMAL);
-		draw_line(2, next_line(top->totals), A_NORMAL);
-	}
+	draw_header(top);
 	for (int i = 0; i < PANES; row += heights[i++])
 		draw_pane(top->texts[i], row, heights[i], top->skipped);
 	draw_line(LINES - 1,
@@ -184,7 +215,7 @@ static void draw(struct top *top)
 
 static void handle_key(struct top *top, int key)
 {
-	const int page = WEIR_MAX(LINES - HEADER_ROWS - 3, 1);
+	const int page = WEIR_MAX(LINES - header_rows(top) - 3, 1);
 
 	for (int i = 0; i < PANES; i++)
 		if (key == panes[i].key) {

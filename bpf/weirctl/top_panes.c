@@ -2,6 +2,7 @@
 /* Text of any length goes in the last column, which the screen cuts off where it must. */
 #include "bpf/weirctl/top.h"
 
+#include "cli/stage_figures.h"
 #include "cli/table.h"
 
 #include <limits.h>
@@ -45,22 +46,31 @@ void weirctl_top_totals(const json_t *stats, FILE *out)
 	fputc('\n', out);
 }
 
+/* Such as "port 0 > next", and then the figures of the stage's type. */
 static void print_stage_state(const json_t *stage, FILE *out)
 {
-	const json_t *output;
+	const struct weir_stage_type *type = weir_stage_type_find(weir_member_text(stage, "type"));
+	const json_t *set_fraction = json_object_get(stage, "set_fraction"), *output;
+	const char *space = "";
 	size_t i;
 
-	if (json_object_get(stage, "port"))
-		fprintf(out, "port %lld ", weir_member_count(stage, "port"));
-	if (json_object_get(stage, "set_fraction"))
-		fprintf(out, "shed %s ",
-			weir_figure_percent(json_object_get(stage, "set_fraction")).text);
-	if (json_object_get(stage, "closed_fraction"))
-		fprintf(out, "closed %s ",
-			weir_figure_percent(json_object_get(stage, "closed_fraction")).text);
+	if (json_object_get(stage, "port")) {
+		fprintf(out, "port %lld", weir_member_count(stage, "port"));
+		space = " ";
+	}
+	if (set_fraction) {
+		fprintf(out, "%sshed %s", space, weir_figure_percent(set_fraction).text);
+		space = " ";
+	}
 	json_array_foreach(json_object_get(stage, "outputs"), i, output)
-		fprintf(out, "%s%s", i ? ", " : "> ",
+		fprintf(out, "%s%s%s", i ? "" : space, i ? ", " : "> ",
 			json_is_string(output) ? json_string_value(output) : "-");
+	if (!i && !*space)
+		fputs("> -", out);
+	/* The columns already show how much a variable makes the stage drop. */
+	if (!set_fraction)
+		weir_stage_print_share(type, stage, out);
+	weir_stage_print_counters(type, stage, out);
 }
 
 static void add_phrase(struct weir_table *table, void (*print)(const json_t *, FILE *),

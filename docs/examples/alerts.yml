@@ -13,6 +13,21 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "weir is running but not forwarding"}
+      - alert: WeirBypass
+        expr: weir_bypass == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "traffic goes round weir's rates and rules"}
+      # A stall is often over before the next scrape, and then only the count shows it.
+      - alert: WeirWasBypassed
+        expr: increase(weir_bypassed_packets_total[15m]) > 0 unless weir_bypass == 1
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value | humanize }} frames went round weir in 15 minutes"}
+      - alert: WeirLooseEnd
+        expr: weir_stage_loose_end == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "no traffic passes {{ $labels.stage }}, which lacks an input or output"}
       - alert: WeirLcoreStalled
         expr: weir_lcore_stalled == 1
         for: 1m

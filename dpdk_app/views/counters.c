@@ -18,6 +18,8 @@ const struct weir_counter weir_total_counters[] = {
 	{ "held", "weir_held_packets", "Packets inside weir now.", TOTAL(held) },
 	{ "missed", "weir_missed_packets_total", "Packets that a port lost before weir saw them.",
 	  TOTAL(missed) },
+	{ "bypassed", "weir_bypassed_packets_total", "Frames that XDP forwarded round weir.",
+	  TOTAL(bypassed) },
 	{ 0 },
 };
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/views/meter.h"
 
+#include "cli/clock.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +32,18 @@ static void keep(struct weir_stats *kept, const struct weir_stats *stats)
 	kept->lcores = copy_array(stats->lcores, &kept->n_lcores, sizeof(*stats->lcores));
 }
 
+static void watch_bypassed(struct weir_meter *meter, const struct weir_stats *now)
+{
+	if (now->bypassed != meter->bypassed)
+		meter->bypassed_ns = weir_clock_ns();
+	meter->bypassed = now->bypassed;
+}
+
+uint64_t weir_meter_bypassed_age_ns(const struct weir_meter *meter, const struct weir_stats *now)
+{
+	return now->bypassed == meter->bypassed ? weir_clock_ns() - meter->bypassed_ns : 0;
+}
+
 void weir_meter_tick(struct weir_meter *meter, const struct weir_stats *now)
 {
 	const struct weir_stats spare = meter->older;
@@ -37,6 +51,7 @@ void weir_meter_tick(struct weir_meter *meter, const struct weir_stats *now)
 	meter->older = meter->newer;
 	meter->newer = spare;
 	keep(&meter->newer, now);
+	watch_bypassed(meter, now);
 }
 
 void weir_meter_clear(struct weir_meter *meter, const struct weir_stats *now)
@@ -48,6 +63,7 @@ void weir_meter_clear(struct weir_meter *meter, const struct weir_stats *now)
 void weir_meter_finish(struct weir_meter *meter)
 {
 	keep(&meter->older, &meter->cleared);
+	meter->finished = true;
 }
 
 void weir_meter_free(struct weir_meter *meter)
@@ -67,6 +83,7 @@ struct weir_stats weir_stats_since(const struct weir_stats *now, const struct we
 	stats.sent -= then->sent;
 	stats.sent_bytes -= then->sent_bytes;
 	stats.missed -= then->missed;
+	stats.bypassed -= then->bypassed;
 	for (unsigned reason = 0; reason < WEIR_DROP_COUNT; reason++)
 		stats.dropped[reason] -= then->dropped[reason];
 	return stats;

@@ -15,6 +15,10 @@ struct weir_meter {
 	struct weir_stats cleared; /* counts are since this one */
 	struct weir_stats older;   /* rates are since this one, which is one or two periods old */
 	struct weir_stats newer;
+
+	uint64_t bypassed;    /* the count at the last tick */
+	uint64_t bypassed_ns; /* when it was last seen to have grown, by weir_clock_ns */
+	bool finished;
 };
 
 /* Call once a period. Without any call, rates are means over the whole run. */
@@ -25,6 +29,9 @@ void weir_meter_clear(struct weir_meter *meter, const struct weir_stats *now);
 
 /* Makes rates means over the time since the last clear, as befits a summary. */
 void weir_meter_finish(struct weir_meter *meter);
+
+/* The time since a frame last went round weir, to within a period. Some frame must have. */
+uint64_t weir_meter_bypassed_age_ns(const struct weir_meter *meter, const struct weir_stats *now);
 
 void weir_meter_free(struct weir_meter *meter);
 

@@ -101,6 +101,8 @@ static void print_totals(const struct weir_exposition *from, FILE *out)
 	       LABELS("version", WEIR_VERSION), whole(1));
 	sample(out, family(out, "weir_forwarding", "1 while weir forwards, 0 while it is stopped."),
 	       NULL, whole(from->forwarding));
+	sample(out, family(out, "weir_bypass", "1 while XDP forwards traffic round weir."), NULL,
+	       whole(stats->bypass));
 	sample(out, family(out, "weir_forwarding_seconds_total", "Time spent forwarding."), NULL,
 	       seconds(stats->forwarding_ns));
 	sample(out, family(out, "weir_pool_mbufs", "Packet buffers in the pool."), NULL,
@@ -169,6 +171,24 @@ static void print_stages(const struct weir_exposition *from, FILE *out)
 				       LABELS("stage", stages[i].name, "type", stages[i].type->name,
 					      "reason", weir_drop_name(reason)),
 				       whole(stats->stages[i].counters.dropped[reason]));
+}
+
+static void print_loose_ends(const struct weir_config *config, FILE *out)
+{
+	int loose[WEIR_STAGES_MAX];
+	const unsigned n = weir_config_loose_ends(config, loose);
+	const char *metric;
+
+	sample(out, family(out, "weir_loose_ends", "Stages that lack an input or an output."), NULL,
+	       whole(n));
+	metric = family(out, "weir_stage_loose_end",
+			"1 for a stage that lacks an input or an output.");
+	for (unsigned i = 0; i < n; i++) {
+		const struct weir_stage_config *stage = &config->stages[loose[i]];
+
+		sample(out, metric, LABELS("stage", stage->name, "type", stage->type->name),
+		       whole(1));
+	}
 }
 
 static void print_delay(FILE *out, const char *stage, const struct weir_histogram *delay)
@@ -291,6 +311,7 @@ void weir_prometheus_print(const struct weir_exposition *from, FILE *out)
 {
 	print_totals(from, out);
 	print_stages(from, out);
+	print_loose_ends(from->config, out);
 	print_delays(from, out);
 	print_lcores(from->stats, out);
 	print_ports(from->wire, out);

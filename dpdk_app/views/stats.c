@@ -117,14 +117,36 @@ static json_t *lcore_json(const struct weir_stats *now, const struct weir_meter 
 	return object;
 }
 
+static json_t *loose_ends_json(const struct weir_config *config)
+{
+	int stages[WEIR_STAGES_MAX];
+	const unsigned n = weir_config_loose_ends(config, stages);
+	json_t *names = json_array();
+
+	for (unsigned i = 0; i < n; i++)
+		json_array_append_new(names, json_string(config->stages[stages[i]].name));
+	return names;
+}
+
+static json_t *bypassed_age_json(const struct weir_stats *now, const struct weir_meter *meter)
+{
+	if (now->bypassed == meter->cleared.bypassed)
+		return json_null();
+	return json_real(round((double)weir_meter_bypassed_age_ns(meter, now) / WEIR_NS_PER_S));
+}
+
 json_t *weir_view_stats(const struct weir_config *config, const struct weir_stats *now,
 			const struct weir_meter *meter, bool forwarding)
 {
 	const struct weir_stats total = weir_stats_since(now, &meter->cleared);
 	const struct weir_stats recent = weir_stats_since(now, &meter->older);
+	/* The heartbeat ends before the summary is made, which is no fault to report. */
+	const bool bypass = now->bypass && !meter->finished;
 	json_t *object =
-		json_pack("{sf sb}", "seconds", (double)total.forwarding_ns / WEIR_NS_PER_S,
-			  "forwarding", forwarding);
+		json_pack("{sf sb sb sb so so}", "seconds",
+			  (double)total.forwarding_ns / WEIR_NS_PER_S, "forwarding", forwarding,
+			  "final", meter->finished, "bypass", bypass, "bypassed_age_s",
+			  bypassed_age_json(now, meter), "loose_ends", loose_ends_json(config));
 	json_t *stages = json_array(), *lcores = json_array();
 
 	for (const struct weir_counter *counter = weir_total_counters; counter->key; counter++)

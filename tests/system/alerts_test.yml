@@ -33,3 +33,22 @@ tests:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 40m
         exp_samples: [{labels: '{instance="bad"}', value: 10}]
+  - interval: 1m
+    input_series:
+      - {series: 'weir_bypass{instance="good"}', values: 0x40}
+      - {series: 'weir_bypassed_packets_total{instance="good"}', values: 7x40}
+      - {series: 'weir_bypass{instance="by hand"}', values: 1x40}
+      - {series: 'weir_bypassed_packets_total{instance="by hand"}', values: 0+7x40}
+      - {series: 'weir_bypass{instance="stalled once"}', values: 0x40}
+      - {series: 'weir_bypassed_packets_total{instance="stalled once"}', values: 0x9 500x30}
+      - {series: 'weir_stage_loose_end{instance="edited",stage="rx0"}', values: 1x15 stale}
+    promql_expr_test:
+      - expr: count by (instance, alertname) (ALERTS{alertstate="firing"})
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{instance="by hand",alertname="WeirBypass"}', value: 1}
+          - {labels: '{instance="stalled once",alertname="WeirWasBypassed"}', value: 1}
+          - {labels: '{instance="edited",alertname="WeirLooseEnd"}', value: 1}
+      - expr: count by (instance, alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{labels: '{instance="by hand",alertname="WeirBypass"}', value: 1}]

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/render.h"
+#include "cli/stage_figures.h"
 #include "cli/table.h"
 #include "tests/unit/language.h"
 
@@ -111,6 +112,62 @@ static void stats_say_what_was_dropped_where_and_why_in_80_columns(void **state)
 		assert_in_range(strcspn(c, "\n"), 0, 80);
 }
 
+static void alarms_come_first_and_name_only_a_few_loose_ends(void **state)
+{
+	static const char head[] =
+		"BYPASS: traffic goes round weir's rates and rules, 1 frame so far\n"
+		"STOPPED: weir forwards nothing until `start`\n"
+		"LOOSE ENDS: no traffic passes 'a', 'b?', 'c' and 2 more, for lack of an input or\n"
+		"            output\n"
+		"STALLED: lcore 3 does not answer\n\n";
+
+	assert_memory_equal(render(WEIR_CMD_SHOW_STATS, false,
+				   "{'forwarding': false, 'bypass': true, 'bypassed': 1,"
+				   "'loose_ends': ['a', 'b\\u001b', 'c', 'd', 'e'],"
+				   "'lcores': [{'lcore': 2}, {'lcore': 3, 'stalled': true}]}"),
+			    head, strlen(head));
+}
+
+static struct weir_stage_share over_share(const struct weir_counters *recent, uint64_t span_ns)
+{
+	return (struct weir_stage_share){ "over_rate_fraction", recent->own[0], recent->in_pkts };
+}
+
+static void a_new_type_is_shown_from_its_descriptor(void **state)
+{
+	static const struct weir_stage_type type = {
+		.counters = { { "over_rate" },
+			      { "idle_ns" },
+			      { "never" },
+			      { "keys", .phrase = "keys in use", .gauge = true } },
+		.share = over_share,
+	};
+	json_t *stage = json_pack("{si si si si sf}", "over_rate", 7, "idle_ns", 2500000, "never",
+				  0, "keys", 3, "over_rate_fraction", 0.25);
+	char text[256];
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	weir_stage_print_share(&type, stage, out);
+	weir_stage_print_counters(&type, stage, out);
+	fclose(out);
+	json_decref(stage);
+	assert_string_equal(text, ", over rate 25%, 7 over rate, 2.5ms idle, 3 keys in use");
+}
+
+/* Prometheus takes a metric's type from the end of its name. */
+static void every_counter_of_every_type_can_be_exported(void **state)
+{
+	for (const struct weir_stage_type *const *type = weir_stage_types; *type; type++)
+		for (unsigned i = 0; i < weir_stage_type_n_counters(*type); i++) {
+			const struct weir_stage_counter *counter = &(*type)->counters[i];
+
+			assert_non_null(counter->metric);
+			assert_non_null(counter->help);
+			assert_int_equal(strcmp(strrchr(counter->metric, '_'), "_total") != 0,
+					 counter->gauge);
+		}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -121,6 +178,9 @@ int main(void)
 		cmocka_unit_test(json_is_one_line_with_short_reals),
 		cmocka_unit_test(rounding_never_hides_a_loss),
 		cmocka_unit_test(stats_say_what_was_dropped_where_and_why_in_80_columns),
+		cmocka_unit_test(alarms_come_first_and_name_only_a_few_loose_ends),
+		cmocka_unit_test(a_new_type_is_shown_from_its_descriptor),
+		cmocka_unit_test(every_counter_of_every_type_can_be_exported),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The states in which traffic is cut or goes unshaped, read from the result of `show stats`.
+ * `show stats`, `top` and `doctor` all report them in these words.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#define WEIR_ALARMS_MAX 5
+
+struct weir_alarm {
+	const char *check; /* its name in `doctor` */
+	const char *label; /* in capitals, to go before the text */
+	char text[256];
+	const char *fix;
+	bool ended; /* it tells of the past, and nothing is wrong now */
+};
+
+/* Returns how many there are. Those that have ended come last. */
+unsigned weir_alarms_find(const json_t *stats, struct weir_alarm alarms[WEIR_ALARMS_MAX]);

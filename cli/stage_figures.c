@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli/stage_figures.h"
+
+#include "cli/table.h"
+
+#include <string.h>
+
+/* A figure's key gives its unit by the way it ends. */
+static const char fraction_ending[] = "_fraction", time_ending[] = "_ns";
+
+static bool ends_with(const char *text, const char *ending)
+{
+	return strlen(text) >= strlen(ending) &&
+	       !strcmp(text + strlen(text) - strlen(ending), ending);
+}
+
+static void print_value(const json_t *stage, const char *key, FILE *out)
+{
+	const json_t *value = json_object_get(stage, key);
+
+	if (ends_with(key, time_ending))
+		fputs(weir_figure_time(value, 1).text, out);
+	else
+		fprintf(out, "%lld", weir_member_count(stage, key));
+}
+
+/* The key without its unit, and with spaces for underscores. */
+static void print_name(const char *key, const char *ending, FILE *out)
+{
+	const size_t length = strlen(key) - (ends_with(key, ending) ? strlen(ending) : 0);
+
+	for (size_t i = 0; i < length; i++)
+		fputc(key[i] == '_' ? ' ' : key[i], out);
+}
+
+void weir_stage_print_share(const struct weir_stage_type *type, const json_t *stage, FILE *out)
+{
+	static const struct weir_counters none;
+
+	if (!type || !type->share)
+		return;
+
+	const char *key = type->share(&none, 0).key;
+
+	fputs(", ", out);
+	print_name(key, fraction_ending, out);
+	fprintf(out, " %s", weir_figure_percent(json_object_get(stage, key)).text);
+}
+
+void weir_stage_print_counters(const struct weir_stage_type *type, const json_t *stage, FILE *out)
+{
+	for (unsigned i = 0; type && i < weir_stage_type_n_counters(type); i++) {
+		const struct weir_stage_counter *counter = &type->counters[i];
+
+		if (counter->quiet || !weir_member_count(stage, counter->key))
+			continue;
+		fputs(", ", out);
+		print_value(stage, counter->key, out);
+		fputc(' ', out);
+		if (counter->phrase)
+			fputs(counter->phrase, out);
+		else
+			print_name(counter->key, time_ending, out);
+	}
+}
