@@ -9,6 +9,7 @@ import pty
 import pytest
 
 import harness
+import vm
 from wire import Namespace
 
 pytestmark = pytest.mark.root
@@ -71,6 +72,27 @@ def test_the_doctor_names_what_the_host_would_lose(host, case):
         ("problem", f"m0 carries this host's {use}"),
         ("ok", "m1 carries no address or default route of this host")]
     assert ("advice", f"m0 carries this host's {use}") in lockouts(host, status=0)
+
+
+@pytest.mark.slow
+def test_vlans_and_bonds_are_followed_but_a_vrf_is_not(tmp_path):
+    """In a guest, whose kernel has these drivers."""
+    status = vm.run(f"""
+        modprobe -a veth 8021q bonding vrf
+        ip link add m0 type veth peer name m1
+        ip link add bond9 type bond
+        ip link set m0 master bond9
+        ip link add link bond9 name vlan5 type vlan id 5
+        ip address add 192.0.2.1/24 dev vlan5
+        ip link add vrf1 type vrf table 5
+        ip link set m1 master vrf1
+        ip address add 198.51.100.1/32 dev vrf1
+        {harness.WEIRCTL} doctor m0 m1 >doctor.txt || true
+    """, tmp_path, timeout_s=400)
+    assert status == 0, (tmp_path / "vm.log").read_text()
+    report = (tmp_path / "doctor.txt").read_text()
+    assert "m0 carries this host's address 192.0.2.1 (on vlan5)" in report
+    assert "m1 carries no address" in report
 
 
 def test_link_local_addresses_other_routes_and_a_veths_peer_are_no_lockout(host):
