@@ -4,6 +4,7 @@ core_sources = files(
   'balance/worker_metrics.c',
   'base/allocator.c',
   'base/error.c',
+  'base/hash_table.c',
   'base/histogram.c',
   'base/units.c',
   'key/key.c',

@@ -3,7 +3,11 @@
  * Remembers which output each live connection uses, so that it stays there when
  * its lease moves. The table is bounded: a connection is forgotten when it has
  * been idle for WEIR_STICKY_IDLE_S, or when it is the longest idle of a full
- * set, and then follows its lease. One thread owns it.
+ * set, and then follows its lease.
+ *
+ * Any number of lcores may share it, with no lock. A connection's entry is written
+ * only when its output or its second changes, so lcores seldom take a cache line
+ * from each other.
  */
 #pragma once
 
@@ -15,10 +19,7 @@
 
 /* Starts zeroed. A set fills one cache line. */
 struct weir_sticky {
-	struct weir_sticky_entry {
-		uint32_t tag; /* 0: unused */
-		uint32_t seen_s : 24, output : 8;
-	} entries[WEIR_STICKY_CONNECTIONS];
+	_Atomic uint64_t entries[WEIR_STICKY_CONNECTIONS];
 };
 
 /*

@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Finds record numbers by hash. A bucket is fifteen one-byte tags, compared at
- * once, and a count of the entries that had to move on to another bucket. So a
- * miss nearly always costs one load, and removal leaves no tombstones. No search
- * visits more than WEIR_INDEX_MAX_PROBES buckets, whatever the hashes are.
+ * Finds the ids of records by hash. This is the search behind hash_table.h, for
+ * callers that lay out their own records. They provide zeroed memory for
+ * n_buckets buckets and for WEIR_INDEX_WAYS ids for each. An id is never 0.
+ *
+ * An entry has a one-byte tag, taken from its hash, in one of the fifteen ways of a
+ * bucket, and a search compares all fifteen at once. If the entry's home bucket is
+ * full it goes to a later one, and each bucket that it passed counts it. A search
+ * stops at a bucket that nothing has passed, so a miss nearly always costs one load
+ * and removal leaves no tombstones. No search visits more than
+ * WEIR_INDEX_MAX_PROBES buckets, whatever the hashes are.
  */
 #pragma once
 
@@ -20,10 +26,15 @@
 #define WEIR_INDEX_ENTRIES_PER_BUCKET 8 /* on average, when full */
 #define WEIR_INDEX_MAX_PROBES 8
 #define WEIR_INDEX_NO_CELL UINT32_MAX
+#define WEIR_INDEX_ENTRIES_MAX (1U << 27) /* so that a cell's number fits 32 bits */
+
+/* How many buckets this many entries need. */
+#define WEIR_INDEX_BUCKETS(entries)                                                                \
+	(((entries) + WEIR_INDEX_ENTRIES_PER_BUCKET - 1) / WEIR_INDEX_ENTRIES_PER_BUCKET)
 
 struct weir_index_bucket {
 	uint8_t tags[WEIR_INDEX_WAYS]; /* 0: free */
-	uint8_t passed;                /* sticks at its maximum, which only costs a probe */
+	uint8_t passed; /* stays at its maximum once there, which only costs a probe */
 };
 
 struct weir_index {
@@ -45,8 +56,8 @@ WEIR_INLINE uint32_t weir_index_home(const struct weir_index *index, uint64_t ha
 }
 
 /*
- * The stride depends on the tag, so that entries which overflow one bucket part
- * ways, and grows, so that it cannot go round in a short circle.
+ * The distance to the next bucket. It depends on the tag, so that the entries of one
+ * full bucket spread out, and it grows, so that a search does not cycle among a few.
  */
 WEIR_INLINE uint32_t weir_index_stride(const struct weir_index *index, uint8_t tag, unsigned probe)
 {

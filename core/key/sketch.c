@@ -6,46 +6,79 @@
 #define WINDOW_NS (100 * WEIR_NS_PER_MS)
 #define WINDOW_SAMPLES 2048
 
+/* A new key chooses among eight entries that lie this far apart. */
+#define VICTIM_STRIDE (WEIR_SKETCH_KEYS / 8)
+
+static bool has_hash(const void *sketch, uint32_t id, const void *hash)
+{
+	return ((const struct weir_sketch *)sketch)->entries[id - 1].key.hash ==
+	       *(const uint64_t *)hash;
+}
+
+/* Not among neighbours, since entries fill in order and the first keys are often all heavy. */
+static unsigned choose_victim(const struct weir_sketch *sketch, uint64_t hash)
+{
+	unsigned lightest = hash % VICTIM_STRIDE;
+
+	for (unsigned i = lightest + VICTIM_STRIDE; i < WEIR_SKETCH_KEYS; i += VICTIM_STRIDE)
+		if (sketch->ranks[i] < sketch->ranks[lightest])
+			lightest = i;
+	return lightest;
+}
+
+/* Returns the new entry's id, or 0 if so many hashes collide that the index has no room. */
+static uint32_t add_entry(struct weir_sketch *sketch, struct weir_index *index,
+			  const struct weir_key *key)
+{
+	const bool full = sketch->n_used == WEIR_SKETCH_KEYS;
+	const unsigned i = full ? choose_victim(sketch, key->hash) : sketch->n_used;
+	const uint32_t cell = weir_index_add(index, key->hash, i + 1);
+
+	if (cell == WEIR_INDEX_NO_CELL)
+		return 0;
+	if (full)
+		weir_index_remove(index, sketch->cells[i]);
+	else
+		sketch->n_used++;
+	sketch->cells[i] = cell;
+	sketch->entries[i] = (struct weir_sketch_entry){ .key = *key };
+	return i + 1;
+}
+
 void weir_sketch_add(struct weir_sketch *sketch, const struct weir_key *key, uint64_t pkts,
 		     uint64_t bytes)
 {
-	const unsigned first = key->hash % (WEIR_SKETCH_KEYS / WEIR_SKETCH_WAYS) * WEIR_SKETCH_WAYS;
-	unsigned chosen = first;
+	struct weir_index index = { sketch->buckets, sketch->ids, WEIR_SKETCH_BUCKETS };
+	uint32_t id = weir_index_find(&index, key->hash, has_hash, sketch, &key->hash);
 
-	for (unsigned i = first; i < first + WEIR_SKETCH_WAYS; i++) {
-		if (sketch->ranks[i] && sketch->hashes[i] == key->hash) {
-			sketch->ranks[i] += pkts;
-			sketch->entries[i].pkts += pkts;
-			sketch->entries[i].bytes += bytes;
-			return;
-		}
-		if (sketch->ranks[i] < sketch->ranks[chosen])
-			chosen = i;
-	}
-	sketch->hashes[chosen] = key->hash;
-	sketch->ranks[chosen] += pkts;
-	sketch->entries[chosen] = (struct weir_sketch_entry){ pkts, bytes, *key };
+	if (!id)
+		id = add_entry(sketch, &index, key);
+	if (!id)
+		return;
+	sketch->ranks[id - 1] += pkts;
+	sketch->entries[id - 1].pkts += pkts;
+	sketch->entries[id - 1].bytes += bytes;
 }
 
-uint32_t weir_picker_take(struct weir_picker *sampler, uint64_t now_ns)
+uint32_t weir_picker_take(struct weir_picker *picker, uint64_t now_ns)
 {
-	const uint32_t weight = 1U << sampler->shift;
-	const uint64_t elapsed_ns = now_ns - sampler->window_start_ns;
+	const uint32_t weight = 1U << picker->shift;
+	const uint64_t elapsed_ns = now_ns - picker->window_start_ns;
 
 	if (elapsed_ns >= WINDOW_NS) {
 		/* Aim for half the allowance at the rate that this window saw. */
 		const uint64_t pkts =
-			(uint64_t)sampler->window_samples * weight / (elapsed_ns / WINDOW_NS);
+			(uint64_t)picker->window_samples * weight / (elapsed_ns / WINDOW_NS);
 
-		while (sampler->shift && pkts >> (sampler->shift - 1) < WINDOW_SAMPLES / 2)
-			sampler->shift--;
-		sampler->window_start_ns = now_ns;
-		sampler->window_samples = 0;
-	} else if (++sampler->window_samples == WINDOW_SAMPLES) {
-		sampler->shift++;
-		sampler->window_samples /= 2;
+		while (picker->shift && pkts >> (picker->shift - 1) < WINDOW_SAMPLES / 2)
+			picker->shift--;
+		picker->window_start_ns = now_ns;
+		picker->window_samples = 0;
+	} else if (++picker->window_samples == WINDOW_SAMPLES) {
+		picker->shift++;
+		picker->window_samples /= 2;
 	}
 	/* Random gaps, so that periodic traffic cannot hide between samples. */
-	sampler->skip = weir_rng_below(&sampler->rng, (2U << sampler->shift) - 1);
+	picker->skip = weir_rng_below(&picker->rng, (2U << picker->shift) - 1);
 	return weight;
 }

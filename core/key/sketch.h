@@ -1,26 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Finds the heaviest keys of a stream in fixed memory. A key that finds its set
- * full replaces the lightest there and inherits that rank (the Space-Saving
- * method), but reports only what was counted for itself. Counts are exact
- * while the keys fit, and otherwise never too high.
+ * Finds the heaviest keys of a stream in fixed memory. Once it is full, a new
+ * key replaces the lightest of a few entries and takes over that one's rank (the
+ * Space-Saving method), but reports only what was counted for itself. Counts are
+ * exact while the keys fit, and otherwise never too high.
  */
 #pragma once
 
+#include "core/base/index.h"
 #include "core/base/rng.h"
 #include "core/key/flow_key.h"
 
-#define WEIR_SKETCH_WAYS 8
 #define WEIR_SKETCH_KEYS 1024
+#define WEIR_SKETCH_BUCKETS WEIR_INDEX_BUCKETS(WEIR_SKETCH_KEYS)
 
 struct weir_sketch_entry {
 	uint64_t pkts, bytes; /* no packets: unused */
 	struct weir_key key;
 };
 
-/* Starts zeroed. */
+/* Starts zeroed. It holds no pointers, so it can be copied. Readers need only `entries`. */
 struct weir_sketch {
-	uint64_t hashes[WEIR_SKETCH_KEYS], ranks[WEIR_SKETCH_KEYS];
+	struct weir_index_bucket buckets[WEIR_SKETCH_BUCKETS];
+	uint32_t ids[WEIR_SKETCH_BUCKETS * WEIR_INDEX_WAYS]; /* entries[i] has the id i + 1 */
+	uint32_t n_used, cells[WEIR_SKETCH_KEYS];
+	uint64_t ranks[WEIR_SKETCH_KEYS];
 	struct weir_sketch_entry entries[WEIR_SKETCH_KEYS];
 };
 
@@ -41,4 +45,4 @@ struct weir_picker {
 };
 
 /* The caller has reached a sample: returns its weight, and sets `skip` for the next. */
-uint32_t weir_picker_take(struct weir_picker *sampler, uint64_t now_ns);
+uint32_t weir_picker_take(struct weir_picker *picker, uint64_t now_ns);

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/base/util.h"
+#include "core/base/cache.h"
 
 #define RECENT_WAYS 4
 #define RECENT_TICK_SHIFT 27 /* 134 ms */
@@ -50,28 +50,26 @@ WEIR_INLINE bool recent_matches(uint32_t stored, uint32_t entry)
 	return entry + 1 - stored <= RECENT_TICKS + 1;
 }
 
+WEIR_INLINE bool recent_way_matches(const void *ways, unsigned way, uint64_t entry)
+{
+	return recent_matches(((const uint32_t *)ways)[way], entry);
+}
+
+WEIR_INLINE uint32_t recent_idle_ticks(const void *ways, unsigned way, uint64_t entry)
+{
+	const uint32_t stored = ((const uint32_t *)ways)[way];
+
+	return stored ? ((uint32_t)entry + 1 - stored) & RECENT_TICK_MASK : WEIR_CACHE_UNUSED;
+}
+
 /* Notes a key as known. If it is not there yet, it replaces the one that is longest idle. */
 static inline void recent_keep(struct recent *recent, uint64_t hash, uint32_t tick)
 {
 	uint32_t *const ways = recent_bucket(recent, hash)->twice;
 	const uint32_t entry = recent_entry(hash, tick);
-	uint32_t longest_idle = 0;
-	unsigned chosen = 0;
 
-	for (unsigned way = 0; way < RECENT_WAYS; way++) {
-		const uint32_t idle =
-			ways[way] ? (tick + 1 - ways[way]) & RECENT_TICK_MASK : UINT32_MAX;
-
-		if (recent_matches(ways[way], entry)) {
-			chosen = way;
-			break;
-		}
-		if (idle > longest_idle) {
-			longest_idle = idle;
-			chosen = way;
-		}
-	}
-	ways[chosen] = entry;
+	ways[weir_cache_way(ways, RECENT_WAYS, recent_way_matches, recent_idle_ticks, entry)] =
+		entry;
 }
 
 /* Notes a sighting, and says whether there was another in the last second. */
@@ -88,7 +86,10 @@ WEIR_INLINE bool recent_see(struct recent *recent, uint64_t hash, uint32_t tick)
 		recent_keep(recent, hash, tick);
 		return true;
 	}
-	/* A queue, since two keys that took turns in one place would both stay newcomers. */
+	/*
+	 * First in, first out. Idle times are too coarse here: two keys of one tick
+	 * would keep overwriting each other in one way, and both stay newcomers.
+	 */
 	for (unsigned way = RECENT_WAYS - 1; way; way--)
 		bucket->once[way] = bucket->once[way - 1];
 	bucket->once[0] = entry;

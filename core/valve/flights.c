@@ -4,6 +4,7 @@
 #include "core/base/util.h"
 #include "core/key/key_index.h"
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 enum phase {
@@ -16,17 +17,25 @@ struct flight {
 	TAILQ_ENTRY(flight) in_connection;
 	TAILQ_ENTRY(flight) in_order; /* the timer list, or the free list */
 	uint64_t sent_ns;
-	uint32_t key, connection; /* slots in the two indexes */
+	uint32_t key, connection; /* ids in the two tables */
 	enum phase phase;
 };
 
 TAILQ_HEAD(flight_list, flight);
 
+struct connection {
+	uint64_t fingerprint;
+	struct flight_list requests; /* oldest first; never empty */
+};
+
 struct weir_flights {
 	struct weir_flights_params params;
 	struct weir_valve *valve;
-	struct weir_key_index keys, connections;
-	struct flight_list *requests; /* by connection slot, oldest first */
+	struct weir_key_index keys;
+	struct weir_hash_table connections;
+	/* For other threads, which may not search the table: connections by fingerprint & mask. */
+	_Atomic uint32_t *filter;
+	uint32_t filter_mask;
 	struct flight_list timers, unused;
 	uint32_t n_free;
 	struct flight all[];
@@ -45,12 +54,15 @@ struct weir_flights *weir_flights_create(struct weir_valve *valve,
 	flights->params = *params;
 	flights->valve = valve;
 	flights->n_free = capacity;
-	flights->requests =
-		weir_alloc(params->allocator, (n_connections + 1) * sizeof(*flights->requests));
-	if (!flights->requests ||
+	while (flights->filter_mask + 1 < 2 * n_connections)
+		flights->filter_mask = 2 * flights->filter_mask + 1;
+	flights->filter = weir_alloc(params->allocator,
+				     (flights->filter_mask + 1) * sizeof(*flights->filter));
+	if (!flights->filter ||
 	    weir_key_index_init(&flights->keys, params->per_key ? capacity : 0,
 				params->allocator) ||
-	    weir_key_index_init(&flights->connections, n_connections, params->allocator)) {
+	    weir_hash_table_init(&flights->connections, n_connections, sizeof(struct connection),
+				 params->allocator)) {
 		weir_flights_destroy(flights);
 		return NULL;
 	}
@@ -66,8 +78,8 @@ void weir_flights_destroy(struct weir_flights *flights)
 	if (!flights)
 		return;
 	weir_key_index_release(&flights->keys);
-	weir_key_index_release(&flights->connections);
-	weir_free(flights->params.allocator, flights->requests);
+	weir_hash_table_release(&flights->connections);
+	weir_free(flights->params.allocator, (void *)flights->filter);
 	weir_free(flights->params.allocator, flights);
 }
 
@@ -86,10 +98,54 @@ bool weir_flights_blocked(const struct weir_flights *flights, const struct weir_
 	return flights->valve->blocked[weir_key_index_find(&flights->keys, key)];
 }
 
-static void connection_key(uint64_t connection, struct weir_key *key)
+static bool has_fingerprint(const void *record, const void *fingerprint)
 {
-	key->hash = key->words[0] = connection;
-	key->n_words = 1;
+	return ((const struct connection *)record)->fingerprint == *(const uint64_t *)fingerprint;
+}
+
+static uint32_t find_connection(const struct weir_flights *flights, uint64_t fingerprint)
+{
+	return weir_hash_table_find(&flights->connections, fingerprint, has_fingerprint,
+				    &fingerprint);
+}
+
+static struct connection *connection_at(const struct weir_flights *flights, uint32_t id)
+{
+	return weir_hash_table_record(&flights->connections, id);
+}
+
+/* The owner is the only writer, so a load and a store will do. */
+static void add_to_filter(struct weir_flights *flights, uint64_t fingerprint, int change)
+{
+	_Atomic uint32_t *count = &flights->filter[fingerprint & flights->filter_mask];
+
+	atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + change,
+			      memory_order_relaxed);
+}
+
+static void add_request(struct weir_flights *flights, struct flight *flight, uint64_t fingerprint)
+{
+	uint32_t id = find_connection(flights, fingerprint);
+
+	if (!id) {
+		id = weir_hash_table_add(&flights->connections, fingerprint);
+		connection_at(flights, id)->fingerprint = fingerprint;
+		TAILQ_INIT(&connection_at(flights, id)->requests);
+		add_to_filter(flights, fingerprint, 1);
+	}
+	flight->connection = id;
+	TAILQ_INSERT_TAIL(&connection_at(flights, id)->requests, flight, in_connection);
+}
+
+static void remove_request(struct weir_flights *flights, struct flight *flight)
+{
+	struct connection *connection = connection_at(flights, flight->connection);
+
+	TAILQ_REMOVE(&connection->requests, flight, in_connection);
+	if (TAILQ_EMPTY(&connection->requests)) {
+		add_to_filter(flights, connection->fingerprint, -1);
+		weir_hash_table_remove(&flights->connections, flight->connection);
+	}
 }
 
 uint32_t weir_flights_begin(struct weir_flights *flights, const struct weir_key *key,
@@ -104,20 +160,12 @@ uint32_t weir_flights_begin(struct weir_flights *flights, const struct weir_key 
 
 	if (flights->params.per_key) {
 		flight->key = weir_key_index_get(&flights->keys, key);
-		if (flights->keys.slots[flight->key].uses >= flights->params.per_key)
+		if (weir_key_index_slot(&flights->keys, flight->key)->uses >=
+		    flights->params.per_key)
 			weir_valve_block(flights->valve, flight->key);
 	}
-	if (flights->params.await_reply) {
-		struct flight_list *requests;
-		struct weir_key name;
-
-		connection_key(connection, &name);
-		flight->connection = weir_key_index_get(&flights->connections, &name);
-		requests = &flights->requests[flight->connection];
-		if (TAILQ_EMPTY(requests))
-			TAILQ_INIT(requests);
-		TAILQ_INSERT_TAIL(requests, flight, in_connection);
-	}
+	if (flights->params.await_reply)
+		add_request(flights, flight, connection);
 	return flight - flights->all;
 }
 
@@ -126,15 +174,13 @@ static void complete(struct weir_flights *flights, struct flight *flight)
 	const bool was_blocked = flights->valve->blocked[flight->key];
 
 	weir_valve_complete(flights->valve, flight->key);
-	if (flights->params.await_reply) {
-		TAILQ_REMOVE(&flights->requests[flight->connection], flight, in_connection);
-		weir_key_index_put(&flights->connections, flight->connection);
-	}
+	if (flights->params.await_reply)
+		remove_request(flights, flight);
 	if (flights->params.per_key)
 		weir_key_index_put(&flights->keys, flight->key);
 	if (was_blocked && flights->params.unblocked)
 		flights->params.unblocked(flights->params.ctx,
-					  &flights->keys.slots[flight->key].key);
+					  &weir_key_index_slot(&flights->keys, flight->key)->key);
 }
 
 static void retire(struct weir_flights *flights, struct flight *flight)
@@ -167,15 +213,12 @@ void weir_flights_dropped(struct weir_flights *flights, uint32_t number)
 
 bool weir_flights_reply(struct weir_flights *flights, uint64_t connection)
 {
+	const uint32_t id = find_connection(flights, connection);
 	struct flight *flight;
-	struct weir_key name;
-	uint32_t slot;
 
-	connection_key(connection, &name);
-	slot = weir_key_index_find(&flights->connections, &name);
-	if (slot == WEIR_KEY_ABSENT)
+	if (!id)
 		return false;
-	flight = TAILQ_FIRST(&flights->requests[slot]);
+	flight = TAILQ_FIRST(&connection_at(flights, id)->requests);
 	if (flight->phase == AWAITING) {
 		retire(flights, flight);
 	} else {
@@ -187,7 +230,8 @@ bool weir_flights_reply(struct weir_flights *flights, uint64_t connection)
 
 bool weir_flights_may_await(const struct weir_flights *flights, uint64_t connection)
 {
-	return weir_key_index_may_hold(&flights->connections, connection);
+	return atomic_load_explicit(&flights->filter[connection & flights->filter_mask],
+				    memory_order_relaxed);
 }
 
 uint64_t weir_flights_next_timeout(const struct weir_flights *flights)

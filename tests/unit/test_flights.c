@@ -26,7 +26,7 @@ struct model {
 
 static struct weir_key key_of(uint32_t number)
 {
-	/* Few hashes and two lengths, so that chains and comparisons are exercised. */
+	/* Few hashes and two lengths, so that collisions and comparisons are exercised. */
 	return (struct weir_key){ .hash = number % 2,
 				  .n_words = 2 + number % 3,
 				  .words = { 7, number } };
@@ -189,6 +189,8 @@ static void expiry_stops_at_its_bound_and_takes_the_oldest_first(void **state)
 	assert_int_equal(weir_flights_next_timeout(flights), 104);
 	assert_int_equal(weir_flights_expire_some(flights, 106, 4), 3);
 	assert_int_equal(valve.pending, 3);
+	for (uint64_t i = 0; i < 10; i++)
+		assert_int_equal(weir_flights_may_await(flights, i), i >= 7);
 	weir_flights_destroy(flights);
 	weir_valve_release(&valve);
 }

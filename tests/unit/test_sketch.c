@@ -31,6 +31,40 @@ static void heavy_keys_survive_a_flood_of_single_packets(void **state)
 	free(sketch);
 }
 
+static void add(struct weir_sketch *sketch, uint64_t number, uint64_t pkts)
+{
+	const struct weir_key key = { weir_rng_u64(&(struct weir_rng){ number }), 2, { number } };
+
+	weir_sketch_add(sketch, &key, pkts, 64 * pkts);
+}
+
+static void counts_are_exact_up_to_the_last_key_and_in_a_copy(void **state)
+{
+	static struct weir_sketch sketch, copy;
+
+	for (uint64_t number = 0; number < WEIR_SKETCH_KEYS; number++)
+		add(&sketch, number, number + 1);
+	copy = sketch;
+	for (uint64_t number = 0; number < WEIR_SKETCH_KEYS; number++)
+		add(&copy, number, 5000);
+	for (unsigned i = 0; i < WEIR_SKETCH_KEYS; i++) {
+		assert_int_equal(sketch.entries[i].pkts, sketch.entries[i].key.words[0] + 1);
+		assert_int_equal(copy.entries[i].pkts, copy.entries[i].key.words[0] + 5001);
+	}
+}
+
+static void heavy_keys_that_came_first_all_stay(void **state)
+{
+	static struct weir_sketch sketch;
+	unsigned found = 0;
+
+	for (uint64_t number = 0; number < 200000; number++)
+		add(&sketch, number, number < 500 ? 1000 : 1);
+	for (unsigned i = 0; i < WEIR_SKETCH_KEYS; i++)
+		found += sketch.entries[i].pkts == 1000;
+	assert_int_equal(found, 500);
+}
+
 /* Offers packets for a second. Returns the samples taken, and checks their total weight. */
 static unsigned sample_a_second(struct weir_picker *picker, uint64_t *now_ns, uint64_t pps)
 {
@@ -61,6 +95,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(heavy_keys_survive_a_flood_of_single_packets),
+		cmocka_unit_test(counts_are_exact_up_to_the_last_key_and_in_a_copy),
+		cmocka_unit_test(heavy_keys_that_came_first_all_stay),
 		cmocka_unit_test(the_picker_sees_all_at_low_rates_and_few_at_high_ones),
 	};
 
