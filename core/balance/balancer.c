@@ -21,7 +21,7 @@
 #define RELEVANT_SHARE 0.5
 
 /* A worker that takes part. */
-struct party {
+struct member {
 	struct weir_balancer_worker *worker;
 	uint8_t index;
 	struct weir_worker view; /* the metrics that it is judged by, extrapolated as leases move */
@@ -34,8 +34,8 @@ struct party {
 struct round {
 	struct weir_balancer *balancer;
 	const struct weir_balancer_settings *settings;
-	struct party parties[WEIR_BALANCER_WORKERS_MAX];
-	unsigned n_parties, moved;
+	struct member members[WEIR_BALANCER_WORKERS_MAX];
+	unsigned n_members, moved;
 	struct weir_peer_load peers;
 	bool by_throughput; /* every view is of throughput */
 };
@@ -46,8 +46,8 @@ struct lease {
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): p is a name to declare */
-#define FOR_PARTY(p, round)                                                                        \
-	for (struct party *p = (round)->parties; p < (round)->parties + (round)->n_parties; p++)
+#define FOR_MEMBER(p, round)                                                                       \
+	for (struct member *p = (round)->members; p < (round)->members + (round)->n_members; p++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 enum weir_worker_state weir_worker_state(const struct weir_worker *worker, bool link_down,
@@ -99,12 +99,13 @@ void weir_balancer_measure(struct weir_balancer *balancer,
 	}
 }
 
-/* The largest share of its limit that any party's metric takes: this one, or with NULL any. */
+/* The largest share of its limit that any member's metric takes: this one, or with NULL any. */
 static double peak_fill(struct round *round, const char *name)
 {
 	double peak = 0;
 
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		for (unsigned i = 0; !p->silent && i < p->worker->metrics->n_metrics; i++) {
 			const struct weir_metric *metric = &p->worker->metrics->metrics[i];
 
@@ -120,7 +121,8 @@ static double mean_of(struct round *round, const char *name)
 	double sum = 0;
 	unsigned n = 0;
 
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		const struct weir_metric *metric = weir_worker_metric(&p->view, name);
 
 		if (metric) {
@@ -135,7 +137,8 @@ static void view_relevant_metrics(struct round *round)
 {
 	const double least = fmax(RELEVANT_FILL, fmin(1, RELEVANT_SHARE * peak_fill(round, NULL)));
 
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		for (unsigned i = 0; !p->silent && i < p->worker->metrics->n_metrics; i++) {
 			const struct weir_metric *metric = &p->worker->metrics->metrics[i];
 
@@ -143,7 +146,8 @@ static void view_relevant_metrics(struct round *round)
 				p->view.metrics[p->view.n_metrics++] = *metric;
 		}
 	}
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		p->silent = !p->view.n_metrics;
 		for (unsigned i = 0; i < p->view.n_metrics; i++)
 			p->view.metrics[i].mean = mean_of(round, p->view.metrics[i].name);
@@ -151,15 +155,15 @@ static void view_relevant_metrics(struct round *round)
 }
 
 /* The default metric: its rate in per cent of the mean. All zero, not NaN, when nothing flows. */
-static void view_throughput(const struct round *round, struct party *party)
+static void view_throughput(const struct round *round, struct member *member)
 {
 	const bool idle = round->peers.mean_rate == 0;
 
-	party->view.n_metrics = 1;
-	party->view.metrics[0] = (struct weir_metric){
+	member->view.n_metrics = 1;
+	member->view.metrics[0] = (struct weir_metric){
 		.name = THROUGHPUT,
 		.sampled = true,
-		.value = idle ? 0 : 100 * party->rate_pps / round->peers.mean_rate,
+		.value = idle ? 0 : 100 * member->rate_pps / round->peers.mean_rate,
 		.mean = idle ? 0 : 100,
 	};
 }
@@ -172,22 +176,22 @@ static void begin_round(struct round *round, struct weir_balancer_worker *worker
 	unsigned leases = 0;
 
 	for (unsigned w = 0; w < n_workers; w++) {
-		struct party *party = &round->parties[round->n_parties];
+		struct member *member = &round->members[round->n_members];
 
 		if (workers[w].state > WEIR_WORKER_UNREPORTED)
 			continue;
-		round->n_parties++;
-		party->worker = &workers[w];
-		party->index = w;
-		party->receives = true;
-		party->silent = workers[w].state == WEIR_WORKER_UNREPORTED ||
-				weir_worker_uses_default(workers[w].metrics);
+		round->n_members++;
+		member->worker = &workers[w];
+		member->index = w;
+		member->receives = true;
+		member->silent = workers[w].state == WEIR_WORKER_UNREPORTED ||
+				 weir_worker_uses_default(workers[w].metrics);
 		for (unsigned i = 0; i < LEASES; i++) {
-			party->leases += balancer->owner[i] == w;
-			party->rate_pps += balancer->owner[i] == w ? balancer->rate_pps[i] : 0;
+			member->leases += balancer->owner[i] == w;
+			member->rate_pps += balancer->owner[i] == w ? balancer->rate_pps[i] : 0;
 		}
 	}
-	/* What a failing worker keeps is not there to be shared. */
+	/* The leases of failing and invalid workers cannot move, so the means leave them out. */
 	for (unsigned i = 0; i < LEASES; i++) {
 		const enum weir_worker_state state = workers[balancer->owner[i]].state;
 
@@ -196,30 +200,32 @@ static void begin_round(struct round *round, struct weir_balancer_worker *worker
 			leases++;
 		}
 	}
-	leases /= WEIR_MAX(1, round->n_parties);
-	round->peers.mean_rate = total_pps / WEIR_MAX(1, round->n_parties);
+	leases /= WEIR_MAX(1, round->n_members);
+	round->peers.mean_rate = total_pps / WEIR_MAX(1, round->n_members);
 	round->peers.mean_leases = WEIR_MAX(1, leases);
 	view_relevant_metrics(round);
 }
 
-static bool has_room(const struct round *round, const struct party *party)
+static bool has_room(const struct round *round, const struct member *member)
 {
-	return !round->settings->max_leases || party->leases < round->settings->max_leases;
+	return !round->settings->max_leases || member->leases < round->settings->max_leases;
 }
 
-/* Throughput does not decide between two workers that both have something better to go by. */
-static bool may_receive(const struct round *round, const struct party *to, const struct party *from)
+/* Throughput decides a move only if the donor or the receiver reports no relevant metric. */
+static bool may_receive(const struct round *round, const struct member *to,
+			const struct member *from)
 {
 	return to->receives && to != from && has_room(round, to) &&
 	       (!from || !round->by_throughput || to->silent || from->silent);
 }
 
-static struct party *top_receiver(struct round *round, const struct party *from)
+static struct member *top_receiver(struct round *round, const struct member *from)
 {
-	struct party *top = NULL;
+	struct member *top = NULL;
 	double top_room = 0;
 
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		const double room = weir_worker_headroom(&p->view);
 
 		if (may_receive(round, p, from) &&
@@ -231,8 +237,8 @@ static struct party *top_receiver(struct round *round, const struct party *from)
 	return top;
 }
 
-/* from is NULL for a worker that takes no part. A donor's view waits for its next sample. */
-static void move_lease(struct round *round, unsigned lease, struct party *from, struct party *to)
+/* from is NULL for a worker that takes no part. A donor's metrics fall only when it reports. */
+static void move_lease(struct round *round, unsigned lease, struct member *from, struct member *to)
 {
 	const double rate_pps = round->balancer->rate_pps[lease];
 
@@ -242,7 +248,7 @@ static void move_lease(struct round *round, unsigned lease, struct party *from, 
 	to->leases++;
 	to->took++;
 	if (from) {
-		round->balancer->lender[lease] = 0;
+		round->balancer->rescued_from[lease] = 0;
 		from->rate_pps -= rate_pps;
 		from->leases--;
 		from->gave++;
@@ -271,7 +277,7 @@ static unsigned list_leases(const struct weir_balancer *balancer, unsigned owner
 	return n;
 }
 
-static void word_action(struct weir_decision *decision, unsigned gave, unsigned took)
+static void describe_action(struct weir_decision *decision, unsigned gave, unsigned took)
 {
 	const unsigned n = gave ? gave : took;
 
@@ -285,8 +291,8 @@ static void word_action(struct weir_decision *decision, unsigned gave, unsigned 
 
 static unsigned end_round(struct round *round)
 {
-	FOR_PARTY(p, round)
-		word_action(&p->worker->decision, p->gave, p->took);
+	FOR_MEMBER(p, round)
+	describe_action(&p->worker->decision, p->gave, p->took);
 	return round->moved;
 }
 
@@ -303,33 +309,33 @@ static void evacuate(struct round *round, struct weir_balancer_worker *lost, uns
 	const unsigned n = list_leases(balancer, index, true, leases);
 
 	for (unsigned i = 0; i < n; i++) {
-		struct party *to = top_receiver(round, NULL);
+		struct member *to = top_receiver(round, NULL);
 
 		if (!to)
 			return;
-		if (!balancer->lender[leases[i].index])
-			balancer->lender[leases[i].index] = 1 + index;
+		if (!balancer->rescued_from[leases[i].index])
+			balancer->rescued_from[leases[i].index] = 1 + index;
 		move_lease(round, leases[i].index, NULL, to);
-		/* If idle leases were free, one worker would get them all. */
+		/* Count an idle lease as an average one, or one worker would get them all. */
 		weir_worker_add_rate(&to->view, &round->peers,
 				     leases[i].rate_pps > 0 ? leases[i].rate_pps : usual_pps);
-		word_action(&lost->decision, i + 1, 0);
+		describe_action(&lost->decision, i + 1, 0);
 		explain(lost, "it %s", cause);
 		explain(to->worker, "%s %s", lost->name, cause);
 	}
 }
 
-/* Rebalancing goes by load, so it would never return these. */
+/* Gives a recovered worker its idle leases back. Rebalancing moves only busy ones. */
 static void return_idle_leases(struct round *round)
 {
 	const struct weir_balancer *balancer = round->balancer;
-	struct party *party_of[WEIR_BALANCER_WORKERS_MAX + 1] = { 0 };
+	struct member *member_of[WEIR_BALANCER_WORKERS_MAX + 1] = { 0 };
 
-	FOR_PARTY(p, round)
-		party_of[1 + p->index] = p;
+	FOR_MEMBER(p, round)
+	member_of[1 + p->index] = p;
 	for (unsigned i = 0; i < LEASES; i++) {
-		struct party *from = party_of[1 + balancer->owner[i]];
-		struct party *to = party_of[balancer->lender[i]];
+		struct member *from = member_of[1 + balancer->owner[i]];
+		struct member *to = member_of[balancer->rescued_from[i]];
 
 		if (!from || !to || from == to || balancer->rate_pps[i] > 0 || !has_room(round, to))
 			continue;
@@ -346,9 +352,9 @@ unsigned weir_balancer_rescue(struct weir_balancer *balancer,
 	struct round round = { balancer, settings };
 
 	begin_round(&round, workers, n_workers);
-	FOR_PARTY(p, &round)
-		if (p->silent)
-			view_throughput(&round, p);
+	FOR_MEMBER(p, &round)
+	if (p->silent)
+		view_throughput(&round, p);
 	return_idle_leases(&round);
 	for (unsigned w = 0; w < n_workers; w++)
 		if (workers[w].state >= WEIR_WORKER_EXPIRED)
@@ -364,7 +370,8 @@ static double set_quotas(struct round *round, const char *name)
 	bool triggered = false, any_high = false;
 	double sum = 0;
 
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		const struct weir_metric *m = weir_worker_metric(&p->view, name);
 
 		if (!m)
@@ -376,7 +383,8 @@ static double set_quotas(struct round *round, const char *name)
 		if (!highest || m->value > highest->value)
 			highest = m;
 	}
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		const struct weir_metric *m = weir_worker_metric(&p->view, name);
 
 		p->quota_pps = -1;
@@ -398,7 +406,8 @@ static const char *choose_metric(struct round *round)
 	const char *chosen = NULL;
 	double largest = -1;
 
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		for (unsigned i = 0; i < p->view.n_metrics; i++) {
 			const double sum = set_quotas(round, p->view.metrics[i].name);
 
@@ -411,9 +420,9 @@ static const char *choose_metric(struct round *round)
 	return chosen;
 }
 
-static bool offer(struct round *round, struct party *donor, const struct lease *lease)
+static bool offer(struct round *round, struct member *donor, const struct lease *lease)
 {
-	struct party *to = top_receiver(round, donor);
+	struct member *to = top_receiver(round, donor);
 
 	if (!to || weir_worker_would_exceed(&to->view, &round->peers, lease->rate_pps))
 		return false;
@@ -423,11 +432,11 @@ static bool offer(struct round *round, struct party *donor, const struct lease *
 }
 
 /* Picks leases smaller than `rate_pps` that add up to no more than `sum_pps`; returns their sum. */
-static double pick_change(const struct round *round, const struct party *party, double rate_pps,
+static double pick_change(const struct round *round, const struct member *member, double rate_pps,
 			  double sum_pps, bool picked[LEASES])
 {
 	struct lease leases[LEASES];
-	const unsigned n = list_leases(round->balancer, party->index, false, leases);
+	const unsigned n = list_leases(round->balancer, member->index, false, leases);
 	double sum = 0;
 
 	memset(picked, 0, LEASES * sizeof(*picked));
@@ -444,16 +453,17 @@ static double pick_change(const struct round *round, const struct party *party, 
  * Two large leases on one worker would stay there for good, since neither fits anywhere. So one
  * is traded for smaller ones, if that leaves both workers clearly below where the donor was.
  */
-static bool trade(struct round *round, struct party *donor, const char *name,
+static bool trade(struct round *round, struct member *donor, const char *name,
 		  const struct lease *big)
 {
 	const struct weir_metric *high = weir_worker_metric(&donor->view, name);
 	const double pps_per_point = round->peers.mean_rate / high->mean;
 	double best_peak = high->value - high->mean * ratio(round->settings->threshold_ppm) / 4;
 	bool picked[LEASES], change[LEASES];
-	struct party *partner = NULL;
+	struct member *partner = NULL;
 
-	FOR_PARTY(p, round) {
+	FOR_MEMBER(p, round)
+	{
 		const struct weir_metric *low = weir_worker_metric(&p->view, name);
 		double net_pps, peak;
 
@@ -481,7 +491,7 @@ static bool trade(struct round *round, struct party *donor, const char *name,
 }
 
 /* Returns whether anything moved. */
-static bool donate(struct round *round, struct party *donor, const char *name)
+static bool donate(struct round *round, struct member *donor, const char *name)
 {
 	struct lease leases[LEASES], smallest;
 	unsigned n = list_leases(round->balancer, donor->index, false, leases);
@@ -511,17 +521,17 @@ static bool donate(struct round *round, struct party *donor, const char *name)
 	return offer(round, donor, &smallest) || (n > 1 && trade(round, donor, name, &smallest));
 }
 
-static void explain_load(struct party *party, const char *name)
+static void explain_load(struct member *member, const char *name)
 {
-	const struct weir_metric *m = weir_worker_metric(&party->view, name);
+	const struct weir_metric *m = weir_worker_metric(&member->view, name);
 
 	if (!m)
-		explain(party->worker, "others were high in %s", name);
+		explain(member->worker, "others were high in %s", name);
 	else if (weir_metric_above_limit(m))
-		explain(party->worker, "%s was %.1f, over its limit of %d; the mean was %.1f", name,
-			m->value, m->limit, m->mean);
+		explain(member->worker, "%s was %.1f, over its limit of %d; the mean was %.1f",
+			name, m->value, m->limit, m->mean);
 	else
-		explain(party->worker, "%s was %.1f; the mean was %.1f", name, m->value, m->mean);
+		explain(member->worker, "%s was %.1f; the mean was %.1f", name, m->value, m->mean);
 }
 
 static void rebalance(struct round *round)
@@ -531,15 +541,15 @@ static void rebalance(struct round *round)
 	if (!name)
 		return;
 	set_quotas(round, name);
-	FOR_PARTY(p, round)
-		if (p->receives && !p->gave && !p->took)
-			explain_load(p, name);
+	FOR_MEMBER(p, round)
+	if (p->receives && !p->gave && !p->took)
+		explain_load(p, name);
 	for (;;) {
-		struct party *donor = NULL;
+		struct member *donor = NULL;
 
-		FOR_PARTY(p, round)
-			if (p->quota_pps > (donor ? donor->quota_pps : -1))
-				donor = p;
+		FOR_MEMBER(p, round)
+		if (p->quota_pps > (donor ? donor->quota_pps : -1))
+			donor = p;
 		if (!donor)
 			return;
 		if (!donate(round, donor, name))
@@ -567,16 +577,17 @@ unsigned weir_balancer_round(struct weir_balancer *balancer,
 	if (!settings->every_rounds || balancer->rounds++ % settings->every_rounds)
 		return 0;
 	begin_round(&round, workers, n_workers);
-	if (round.n_parties < 2)
+	if (round.n_members < 2)
 		return 0;
 
-	/* Those that report settle among themselves; then the silent are compared with all. */
-	FOR_PARTY(p, &round)
-		p->receives = !p->silent;
+	/* First balance those that report, by their metrics. Then the rest, by throughput. */
+	FOR_MEMBER(p, &round)
+	p->receives = !p->silent;
 	rebalance(&round);
 
 	round.by_throughput = true;
-	FOR_PARTY(p, &round) {
+	FOR_MEMBER(p, &round)
+	{
 		p->receives = !over_a_limit(&p->view);
 		view_throughput(&round, p);
 	}

@@ -81,7 +81,7 @@ bool weir_worker_uses_default(const struct weir_worker *worker);
 bool weir_worker_valid(const struct weir_worker *worker);
 bool weir_worker_failing(const struct weir_worker *worker);
 
-/* With the expiry this says expired; with WEIR_WORKER_STALE_NS, fit to be forgotten. */
+/* Whether it has never reported, or not within age_ns. */
 bool weir_worker_older_than(const struct weir_worker *worker, uint64_t now_ns, uint64_t age_ns);
 
 /* The rest needs each sampled metric's mean. */

@@ -151,8 +151,6 @@ WEIR_INLINE enum weir_protect weir_protect_class(enum weir_link link, const uint
 }
 #endif
 
-#define WEIR_PROTECT_DEFAULT_PPS 10000
-
 struct weir_protect_limit {
 	uint64_t per_second; /* packets, or bits */
 	bool in_bits;

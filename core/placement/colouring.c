@@ -32,7 +32,7 @@ struct search {
 	struct row narrowed[N];               /* the neighbours that lost a colour to this vertex */
 	struct row waiting;
 	int16_t colours[N];
-	uint64_t blame[N]; /* grows with the dead ends that the vertex took part in */
+	uint64_t weight[N]; /* its degree, plus the dead ends that the vertex took part in */
 	bool involved[N];
 	int64_t dead_ends_left;
 };
@@ -219,7 +219,7 @@ static void find_alike_colours(struct search *s)
 	}
 }
 
-/* The vertex with the fewest open colours for its blame, or N when all are coloured. */
+/* The vertex with the fewest open colours for its weight, or N when all are coloured. */
 static unsigned most_constrained(struct search *s)
 {
 	unsigned best = N, best_open = 0;
@@ -230,7 +230,7 @@ static unsigned most_constrained(struct search *s)
 		--*s->problem->steps;
 		if (open <= 1)
 			return v;
-		if (best == N || open * s->blame[best] < best_open * s->blame[v]) {
+		if (best == N || open * s->weight[best] < best_open * s->weight[v]) {
 			best = v;
 			best_open = open;
 		}
@@ -252,8 +252,8 @@ static bool narrow(struct search *s, unsigned v, weir_colours bit)
 		s->open[u] &= ~bit;
 		row_flip(&s->narrowed[v], u);
 		if (!s->open[u]) {
-			s->blame[u]++;
-			s->blame[v]++;
+			s->weight[u]++;
+			s->weight[v]++;
 			s->involved[u] = true;
 			s->dead_ends_left--;
 			return false;
@@ -290,7 +290,7 @@ static enum outcome descend(struct search *s, weir_colours used)
 	return outcome;
 }
 
-/* Restarts bring the blamed vertices to the front. Each run is longer, so one finishes. */
+/* A restart tries the heaviest vertices first. Each run may take longer, so one finishes. */
 static int search(struct search *s)
 {
 	enum outcome outcome = INTERRUPTED;
@@ -300,7 +300,7 @@ static int search(struct search *s)
 	FOR_ROW(v, &s->hard) {
 		if (clique_is_short(s, v))
 			return -EINVAL;
-		s->blame[v] = s->degree[v];
+		s->weight[v] = s->degree[v];
 	}
 	find_alike_colours(s);
 	s->waiting = s->hard;
@@ -338,8 +338,8 @@ int weir_colouring_solve(const struct weir_colouring *problem)
 	rc = search(s);
 	if (!rc)
 		memcpy(problem->colours, s->colours, colours_size);
-	else if (problem->culprits)
-		memcpy(problem->culprits, s->involved, problem->n_vertices * sizeof(bool));
+	else if (problem->conflicting)
+		memcpy(problem->conflicting, s->involved, problem->n_vertices * sizeof(bool));
 	free(s);
 	return rc;
 }

@@ -37,9 +37,9 @@ struct weir_colouring {
 	unsigned n_vertices, n_edges;
 	const weir_colours *lists;
 	const uint16_t (*edges)[2]; /* no loops; repeats are harmless */
-	int16_t *colours; /* in: a guess, or WEIR_NO_COLOUR; out: the answer, on success only */
-	bool *culprits;   /* optional; out, on failure: the vertices that cannot all be coloured */
-	int64_t *steps;   /* what is left of the limit on searching */
+	int16_t *colours;  /* in: a guess, or WEIR_NO_COLOUR; out: the answer, on success only */
+	bool *conflicting; /* optional; out, on failure: the vertices that cannot all be coloured */
+	int64_t *steps;    /* what is left of the limit on searching */
 };
 
 /*

@@ -42,7 +42,7 @@ void weir_place_merge(struct weir_place_solver *solver, unsigned a, unsigned b)
 	solver->allowed[kept] &= solver->allowed[gone];
 }
 
-int weir_place_find_fallbacks(struct weir_place_solver *solver, bool *culprits)
+int weir_place_find_fallbacks(struct weir_place_solver *solver, bool *conflicting)
 {
 	const struct weir_place_pairs *isolate = &solver->problem->isolate;
 	const struct weir_colouring colouring = {
@@ -51,7 +51,7 @@ int weir_place_find_fallbacks(struct weir_place_solver *solver, bool *culprits)
 		.lists = solver->allowed,
 		.edges = solver->conflicts,
 		.colours = solver->fallback,
-		.culprits = culprits,
+		.conflicting = conflicting,
 		.steps = &solver->steps,
 	};
 
@@ -246,7 +246,7 @@ static void place_channel(struct weir_place_solver *solver, struct spread *sprea
 	unsigned lcore;
 
 	expect(spread, job, -1);
-	/* This ends, at the latest on the group's fallback, which no rival needs. */
+	/* The loop ends, at the latest on the group's fallback: no isolated group needs that. */
 	do {
 		lcore = best_lcore(spread, job, channel, candidates);
 		candidates &= ~weir_colour_bit(lcore);

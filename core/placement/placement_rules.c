@@ -55,7 +55,7 @@ static struct text list_members(const struct weir_place_solver *solver, unsigned
 	return list_stages(solver, member);
 }
 
-static struct text list_bonds(const struct weir_place_solver *solver, unsigned group)
+static struct text list_colocations(const struct weir_place_solver *solver, unsigned group)
 {
 	const struct weir_place_problem *problem = solver->problem;
 	struct text text = { "" };
@@ -110,7 +110,8 @@ static void settle_width(struct weir_place_solver *solver, unsigned group,
 		weir_note(
 			notes,
 			"all %u channels of %s will share one lcore, since its group reaches outside the replicas of region %s (%s)",
-			wide->width, wide->name, wide->region, list_bonds(solver, group).chars);
+			wide->width, wide->name, wide->region,
+			list_colocations(solver, group).chars);
 }
 
 static weir_colours lcores_tagged(const struct weir_place_problem *problem, const char *tag)
@@ -155,12 +156,12 @@ static struct text list_tags(const struct weir_place_solver *solver, const bool 
 static int fail_tags(const struct weir_place_solver *solver, unsigned group, struct weir_err *err)
 {
 	bool chosen[WEIR_PLACE_STAGES_MAX] = { 0 };
-	struct text rules, bonds = list_bonds(solver, group);
+	struct text rules, colocations = list_colocations(solver, group);
 
 	chosen[group] = true;
 	rules = list_tags(solver, chosen);
-	if (*bonds.chars)
-		append(&rules, "; ", "%s", bonds.chars);
+	if (*colocations.chars)
+		append(&rules, "; ", "%s", colocations.chars);
 	return weir_fail(err, -EINVAL, "no worker lcore has all the tags needed by %s (%s)",
 			 list_members(solver, group).chars, rules.chars);
 }
@@ -200,16 +201,16 @@ static int check_contradictions(const struct weir_place_solver *solver, struct w
 			return weir_fail(
 				err, -EINVAL,
 				"isolate %s %s cannot be met: they must share an lcore (%s)", a, b,
-				list_bonds(solver, solver->group[rule->a]).chars);
+				list_colocations(solver, solver->group[rule->a]).chars);
 	}
 	return 0;
 }
 
-static int fail_isolation(const struct weir_place_solver *solver, const bool *culprits, int rc,
+static int fail_isolation(const struct weir_place_solver *solver, const bool *conflicting, int rc,
 			  struct weir_err *err)
 {
 	const struct weir_place_problem *problem = solver->problem;
-	const struct text tags = list_tags(solver, culprits);
+	const struct text tags = list_tags(solver, conflicting);
 	bool named[WEIR_PLACE_STAGES_MAX] = { 0 };
 	struct text rules = { "" };
 	weir_colours lcores = 0;
@@ -219,7 +220,7 @@ static int fail_isolation(const struct weir_place_solver *solver, const bool *cu
 		const struct weir_place_pair *rule = &problem->isolate.pairs[i];
 		const unsigned a = solver->group[rule->a], b = solver->group[rule->b];
 
-		if (!culprits[a] || !culprits[b])
+		if (!conflicting[a] || !conflicting[b])
 			continue;
 		named[rule->a] = named[rule->b] = true;
 		lcores |= solver->allowed[a] | solver->allowed[b];
@@ -246,7 +247,7 @@ int weir_place_apply_rules(struct weir_place_solver *solver, const struct weir_n
 			   struct weir_err *err)
 {
 	const struct weir_place_problem *problem = solver->problem;
-	bool culprits[WEIR_PLACE_STAGES_MAX] = { 0 };
+	bool conflicting[WEIR_PLACE_STAGES_MAX] = { 0 };
 	int rc;
 
 	for (unsigned i = 0; i < problem->n_stages; i++) {
@@ -262,11 +263,11 @@ int weir_place_apply_rules(struct weir_place_solver *solver, const struct weir_n
 	if (rc)
 		return rc;
 	solver->steps = RULE_SEARCH_STEPS;
-	rc = weir_place_find_fallbacks(solver, culprits);
+	rc = weir_place_find_fallbacks(solver, conflicting);
 	if (rc == -ENOMEM)
 		return weir_fail(err, rc, "out of memory");
 	if (rc)
-		return fail_isolation(solver, culprits, rc, err);
+		return fail_isolation(solver, conflicting, rc, err);
 
 	for (unsigned i = 0; i < problem->n_stages; i++)
 		if (solver->group[i] == i)

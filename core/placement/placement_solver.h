@@ -40,7 +40,7 @@ static inline unsigned weir_place_width(const struct weir_place_stage *stage)
 void weir_place_merge(struct weir_place_solver *solver, unsigned a, unsigned b);
 
 /* Finds fallbacks for the present groups, as weir_colouring_solve does. */
-int weir_place_find_fallbacks(struct weir_place_solver *solver, bool *culprits);
+int weir_place_find_fallbacks(struct weir_place_solver *solver, bool *conflicting);
 
 /* Forms the groups that the rules demand, and their first fallbacks. */
 int weir_place_apply_rules(struct weir_place_solver *solver, const struct weir_notes *notes,

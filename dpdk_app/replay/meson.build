@@ -7,6 +7,7 @@ configure_file(
 
 app_sources += files(
   'chart.c',
+  'file_wire.c',
   'html.c',
   'paths.c',
   'phrase.c',
@@ -16,6 +17,5 @@ app_sources += files(
   'report_flows.c',
   'sink.c',
   'source.c',
-  'tape.c',
   'timeline.c',
 )

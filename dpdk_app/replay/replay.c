@@ -5,10 +5,10 @@
 #include "config/config.h"
 #include "core/packet/packet.h"
 #include "dpdk_app/ports/pool.h"
+#include "dpdk_app/replay/file_wire.h"
 #include "dpdk_app/replay/paths.h"
 #include "dpdk_app/replay/progress.h"
 #include "dpdk_app/replay/report.h"
-#include "dpdk_app/replay/tape.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@
 struct weir_replay {
 	struct weir_replay_params params;
 	struct weir_source source;
-	struct weir_tape tape;
+	struct weir_file_wire files;
 	struct weir_progress progress;
 	FILE *report;
 
@@ -56,17 +56,17 @@ int weir_replay_open(const struct weir_replay_params *params, struct weir_replay
 	if (weir_link_of_dlt(link_type) == WEIR_LINK_OTHER)
 		weir_log("warning: cannot parse link type %s, so all packets count as one key",
 			 pcap_datalink_val_to_description_or_dlt(link_type));
-	weir_tape_init(&replay->tape, link_type, WEIR_MAX(params->n_writes, 1));
+	weir_file_wire_init(&replay->files, link_type, WEIR_MAX(params->n_writes, 1));
 	*out = replay;
 	return 0;
 }
 
 void weir_replay_attach(struct weir_replay *replay, struct weir_engine_params *params)
 {
-	params->wire = &replay->tape.wire;
+	params->wire = &replay->files.wire;
 	params->exact_flows = replay->params.report_path != NULL;
-	params->on_drop = weir_tape_record_drops;
-	params->on_drop_ctx = &replay->tape;
+	params->on_drop = weir_file_wire_record_drops;
+	params->on_drop_ctx = &replay->files;
 }
 
 bool weir_replay_uses_stdout(const struct weir_replay *replay)
@@ -82,22 +82,22 @@ bool weir_replay_uses_stdout(const struct weir_replay *replay)
 static int open_outputs(struct weir_replay *replay, struct weir_err *err)
 {
 	const struct weir_replay_params *params = &replay->params;
-	struct weir_tape *tape = &replay->tape;
+	struct weir_file_wire *files = &replay->files;
 	int rc = 0;
 
 	for (unsigned i = 0; !rc && i < params->n_writes; i++)
-		rc = weir_sink_open(&tape->sinks[i + 1], params->write_paths[i],
+		rc = weir_sink_open(&files->sinks[i + 1], params->write_paths[i],
 				    replay->source.pcap, replay->stop, err);
 	if (!rc && params->dropped_path)
-		rc = weir_sink_open(&tape->sinks[WEIR_TAPE_DROPPED], params->dropped_path,
+		rc = weir_sink_open(&files->sinks[WEIR_FILE_WIRE_DROPPED], params->dropped_path,
 				    replay->source.pcap, replay->stop, err);
 	if (rc || !params->report_path)
 		return rc;
 
-	tape->timeline = calloc(1, sizeof(*tape->timeline));
-	if (!tape->timeline)
+	files->timeline = calloc(1, sizeof(*files->timeline));
+	if (!files->timeline)
 		return weir_fail(err, -ENOMEM, "out of memory");
-	weir_timeline_init(tape->timeline);
+	weir_timeline_init(files->timeline);
 	replay->report = is_dash(params->report_path) ? fdopen(dup(STDOUT_FILENO), "w")
 						      : fopen(params->report_path, "we");
 	if (!replay->report)
@@ -110,8 +110,8 @@ static bool keep_reading(void *ctx, bool waiting)
 {
 	struct weir_replay *replay = ctx;
 
-	for (unsigned i = 0; i < WEIR_TAPE_SINKS; i++) {
-		struct weir_sink *sink = &replay->tape.sinks[i];
+	for (unsigned i = 0; i < WEIR_FILE_WIRE_SINKS; i++) {
+		struct weir_sink *sink = &replay->files.sinks[i];
 
 		/* The next program in a pipeline must not wait for a buffer to fill. */
 		if (waiting)
@@ -127,7 +127,7 @@ static bool keep_reading(void *ctx, bool waiting)
 
 static void step(struct weir_replay *replay, uint64_t now_ns)
 {
-	replay->tape.now_ns = now_ns;
+	replay->files.now_ns = now_ns;
 	replay->next_event_ns = weir_engine_step(replay->engine, now_ns);
 }
 
@@ -144,64 +144,64 @@ static void end_period(struct weir_replay *replay, uint64_t time_ns)
 
 static void run_next_event(struct weir_replay *replay)
 {
-	const uint64_t event_ns = WEIR_MAX(replay->next_event_ns, replay->tape.now_ns);
+	const uint64_t event_ns = WEIR_MAX(replay->next_event_ns, replay->files.now_ns);
 
 	if (event_ns >= replay->period_end_ns)
 		end_period(replay, event_ns);
 	step(replay, event_ns);
 }
 
-/* Brings the clock up to tape.arrival and lets rx take it. False if rx never will. */
+/* Brings the clock up to the arrival and lets rx take it. False if rx never will. */
 static bool deliver(struct weir_replay *replay, const uint8_t *data)
 {
-	struct weir_tape *tape = &replay->tape;
-	const uint64_t time_ns = tape->arrival.time_ns;
+	struct weir_file_wire *files = &replay->files;
+	const uint64_t time_ns = files->arrival.time_ns;
 
 	while (replay->next_event_ns <= time_ns)
 		run_next_event(replay);
-	if (tape->timeline && time_ns > tape->now_ns)
-		weir_timeline_rest(tape->timeline, time_ns - tape->now_ns);
+	if (files->timeline && time_ns > files->now_ns)
+		weir_timeline_idle(files->timeline, time_ns - files->now_ns);
 	if (time_ns >= replay->period_end_ns)
 		end_period(replay, time_ns);
-	tape->arrival.data = data;
-	tape->now_ns = WEIR_MAX(time_ns, tape->now_ns);
+	files->arrival.data = data;
+	files->now_ns = WEIR_MAX(time_ns, files->now_ns);
 	if (!replay->timed) {
-		/* A step would spend a fifth of the replay's time on finding nothing more to do. */
-		weir_engine_round(replay->engine, tape->now_ns);
-		if (!tape->arrival.data && !tape->held_pkts)
+		/* One round is usually enough. A step would add a second, idle one. */
+		weir_engine_round(replay->engine, files->now_ns);
+		if (!files->arrival.data && !files->held_pkts)
 			return true;
 	}
-	step(replay, tape->now_ns);
-	while (tape->arrival.data && replay->next_event_ns != WEIR_NEVER)
+	step(replay, files->now_ns);
+	while (files->arrival.data && replay->next_event_ns != WEIR_NEVER)
 		run_next_event(replay);
-	return !tape->arrival.data;
+	return !files->arrival.data;
 }
 
 static int feed(struct weir_replay *replay, struct weir_err *err)
 {
 	const uint64_t duration_ns = replay->params.duration_ns ?: WEIR_NEVER;
 	struct weir_source *source = &replay->source;
-	struct weir_tape *tape = &replay->tape;
+	struct weir_file_wire *files = &replay->files;
 	uint64_t latest_stamp_ns = 0;
 	const uint8_t *data;
 	int rc;
 
-	while ((rc = weir_source_next(source, &tape->arrival.record, &data, err)) > 0) {
-		const uint64_t stamp_ns = weir_record_stamp_ns(&tape->arrival.record);
+	while ((rc = weir_source_next(source, &files->arrival.record, &data, err)) > 0) {
+		const uint64_t stamp_ns = weir_record_stamp_ns(&files->arrival.record);
 
 		if (source->records == 1)
-			tape->first_stamp_ns = stamp_ns;
+			files->first_stamp_ns = stamp_ns;
 		latest_stamp_ns = WEIR_MAX(latest_stamp_ns, stamp_ns);
 
-		const uint64_t elapsed_ns = latest_stamp_ns - tape->first_stamp_ns;
+		const uint64_t elapsed_ns = latest_stamp_ns - files->first_stamp_ns;
 
 		if (elapsed_ns >= duration_ns) {
 			replay->cut_short = "--duration ended the replay";
 			return 0;
 		}
-		tape->arrival.time_ns = WEIR_TAPE_START_NS + elapsed_ns;
+		files->arrival.time_ns = WEIR_FILE_WIRE_START_NS + elapsed_ns;
 		if (!deliver(replay, data)) {
-			tape->arrival.data = NULL;
+			files->arrival.data = NULL;
 			return weir_fail(
 				err, -EDEADLK,
 				"nothing takes packet %" PRIu64
@@ -216,10 +216,10 @@ static int write_report(struct weir_replay *replay, const char *cut_short, struc
 {
 	const struct weir_report report = {
 		.source_name = replay->source.name,
-		.link_type = replay->tape.wire.link_type,
-		.first_stamp_ns = replay->tape.first_stamp_ns,
+		.link_type = replay->files.wire.link_type,
+		.first_stamp_ns = replay->files.first_stamp_ns,
 		.cut_short = cut_short,
-		.timeline = replay->tape.timeline,
+		.timeline = replay->files.timeline,
 		.engine = replay->engine,
 	};
 	const int rc = weir_report_write(&report, replay->report, err);
@@ -251,12 +251,12 @@ int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 	replay->engine = engine;
 	replay->stop = stop;
 	replay->timed = weir_config_has_limit(weir_engine_config(engine));
-	replay->period_end_ns = period_ns ? WEIR_TAPE_START_NS + period_ns : WEIR_NEVER;
+	replay->period_end_ns = period_ns ? WEIR_FILE_WIRE_START_NS + period_ns : WEIR_NEVER;
 	replay->source.keep_reading = keep_reading;
 	replay->source.ctx = replay;
 	weir_progress_start(&replay->progress);
 
-	step(replay, WEIR_TAPE_START_NS);
+	step(replay, WEIR_FILE_WIRE_START_NS);
 	rc = open_outputs(replay, err);
 	if (!rc)
 		rc = feed(replay, err);
@@ -264,8 +264,8 @@ int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 		run_next_event(replay);
 	weir_progress_clear(&replay->progress);
 
-	for (unsigned i = 0; i < WEIR_TAPE_SINKS; i++)
-		rc = add_failure(rc, err, weir_sink_close(&replay->tape.sinks[i], &next_err),
+	for (unsigned i = 0; i < WEIR_FILE_WIRE_SINKS; i++)
+		rc = add_failure(rc, err, weir_sink_close(&replay->files.sinks[i], &next_err),
 				 &next_err);
 	if (replay->report)
 		rc = add_failure(
@@ -280,10 +280,10 @@ int weir_replay_close(struct weir_replay *replay, struct weir_err *err)
 	if (!replay)
 		return 0;
 
-	const unsigned leaked = weir_pool_destroy(replay->tape.pool);
+	const unsigned leaked = weir_pool_destroy(replay->files.pool);
 
 	weir_source_close(&replay->source);
-	free(replay->tape.timeline);
+	free(replay->files.timeline);
 	free(replay);
 	return leaked ? weir_fail(err, -EIO, "%u mbufs leaked", leaked) : 0;
 }

@@ -44,7 +44,7 @@ static void write_loss(const struct rankings *all, uint64_t dropped_pkts, uint64
 	const uint64_t uncounted_pkts =
 		WEIR_MAX(all->offered.uncounted_pkts, all->dropped.uncounted_pkts);
 
-	/* An entry lacks about its share of the uncounted packets. Allow it a tenth of its own. */
+	/* Show no share if the entry may have missed more than a tenth of its packets. */
 	if (uncounted_pkts / WEIR_SKETCH_KEYS > offered_pkts / 10)
 		fputs("<td>–</td>", out);
 	else

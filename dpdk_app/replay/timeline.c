@@ -64,7 +64,7 @@ void weir_timeline_coarsen(struct weir_timeline *timeline, unsigned max_slices)
 		merge(timeline, timeline->n_slices > 2 * max_slices ? 5 : 2);
 }
 
-void weir_timeline_rest(struct weir_timeline *timeline, uint64_t length_ns)
+void weir_timeline_idle(struct weir_timeline *timeline, uint64_t length_ns)
 {
 	if (length_ns > WEIR_TIMELINE_SILENCE_S * WEIR_NS_PER_S)
 		timeline->silent_ns += length_ns;

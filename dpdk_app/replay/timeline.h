@@ -39,11 +39,11 @@ void weir_timeline_drop(struct weir_timeline *timeline, uint64_t time_ns, uint32
 			enum weir_drop reason);
 
 /*
- * Tells of a time in which nothing happened, and before whose end nothing more
- * will be added. A long one is left out, since it would flatten all the rest.
+ * Reports an idle time. Everything that is added later must come after its end.
+ * A long one is left out of the charts, since it would squeeze all the rest.
  */
 #define WEIR_TIMELINE_SILENCE_S 3600
-void weir_timeline_rest(struct weir_timeline *timeline, uint64_t length_ns);
+void weir_timeline_idle(struct weir_timeline *timeline, uint64_t length_ns);
 
 /* Merges until at most max_slices are left. Nothing may be added afterwards. */
 void weir_timeline_coarsen(struct weir_timeline *timeline, unsigned max_slices);

@@ -13,27 +13,27 @@ static double percent(const struct weir_controller *controller)
 	return 100.0 * weir_shed_clamp(controller->word.ppm) / WEIR_PPM;
 }
 
-/* Leaves the fraction as a person's, unless the word has changed. */
-static void disown(struct weir_maps *maps, unsigned slot, struct weir_shed_word word)
+/* Clears the owner and keeps the fraction, unless somebody else has written the word. */
+static void make_manual(struct weir_maps *maps, unsigned slot, struct weir_shed_word word)
 {
 	weir_shed_swap(maps, slot, &word, (struct weir_shed_word){ .ppm = word.ppm });
 }
 
-void weir_controllers_init(struct weir_controllers *controllers, struct weir_roster *roster)
+void weir_controllers_init(struct weir_controllers *controllers, struct weir_registry *registry)
 {
-	controllers->roster = roster;
+	controllers->registry = registry;
 	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++) {
-		const struct weir_shed_word word = weir_shed_load(roster->maps, slot);
+		const struct weir_shed_word word = weir_shed_load(registry->maps, slot);
 
 		if (WEIR_OWNER_KIND(word.owner) == WEIR_OWNER_AUTO)
-			disown(roster->maps, slot, word);
+			make_manual(registry->maps, slot, word);
 	}
 }
 
 int weir_controllers_start(struct weir_controllers *controllers, const struct weir_auto_rule *rule,
 			   const struct weir_notes *notes, struct weir_err *err)
 {
-	struct weir_maps *maps = controllers->roster->maps;
+	struct weir_maps *maps = controllers->registry->maps;
 	const int slot = weir_shed_find(maps, rule->variable);
 	struct weir_controller *controller;
 	struct weir_shed_word next;
@@ -78,29 +78,29 @@ void weir_controllers_stop(struct weir_controllers *controllers, unsigned slot)
 	if (!controller->active)
 		return;
 	controller->active = false;
-	disown(controllers->roster->maps, slot, controller->word);
-	weir_shed_release(controllers->roster->maps, slot);
+	make_manual(controllers->registry->maps, slot, controller->word);
+	weir_shed_release(controllers->registry->maps, slot);
 }
 
-/* Writes a fraction, or retires if anyone else has written since the last time. */
+/* Writes a fraction, or stops the controller if anyone else has written since the last time. */
 static bool write_fraction(struct weir_controllers *controllers, unsigned slot, uint32_t ppm)
 {
 	struct weir_controller *controller = &controllers->slots[slot];
 	const struct weir_shed_word next = { (int32_t)ppm, controller->word.owner };
 
-	if (weir_shed_swap(controllers->roster->maps, slot, &controller->word, next))
+	if (weir_shed_swap(controllers->registry->maps, slot, &controller->word, next))
 		return true;
 	weir_log_limited(&controllers->log, "shed %s was set to %g%%, which ends automatic control",
 			 controller->rule.variable, percent(controller));
 	controller->active = false;
 	/* A writer may have copied our owner along with its own fraction. */
 	if (controller->word.owner == next.owner)
-		disown(controllers->roster->maps, slot, controller->word);
-	weir_shed_release(controllers->roster->maps, slot);
+		make_manual(controllers->registry->maps, slot, controller->word);
+	weir_shed_release(controllers->registry->maps, slot);
 	return false;
 }
 
-bool weir_controllers_in_charge(struct weir_controllers *controllers, unsigned slot)
+bool weir_controllers_is_active(struct weir_controllers *controllers, unsigned slot)
 {
 	return controllers->slots[slot].active &&
 	       write_fraction(controllers, slot, controllers->slots[slot].word.ppm);
@@ -143,20 +143,21 @@ static void follow_sample(struct weir_controllers *controllers, unsigned slot,
 static void step(struct weir_controllers *controllers, unsigned slot, uint64_t now_ns)
 {
 	struct weir_controller *controller = &controllers->slots[slot];
-	struct weir_roster *roster = controllers->roster;
-	const struct weir_roster_entry *entry = weir_roster_find(roster, controller->rule.worker);
+	struct weir_registry *registry = controllers->registry;
+	const struct weir_registry_entry *entry =
+		weir_registry_find(registry, controller->rule.worker);
 	const struct weir_metric *metric =
 		entry ? weir_worker_metric(&entry->worker, controller->rule.metric) : NULL;
 	unsigned i;
 
 	if (!metric) {
 		set_stale(controllers, controller,
-			  now_ns > controller->started_ns + roster->settings->expiry_ns);
+			  now_ns > controller->started_ns + registry->settings->expiry_ns);
 		return;
 	}
 	i = metric - entry->worker.metrics;
 	set_stale(controllers, controller,
-		  !weir_roster_is_fresh(roster, entry, i, now_ns) ||
+		  !weir_registry_is_fresh(registry, entry, i, now_ns) ||
 			  metric->limit_state != WEIR_LIMIT_SET ||
 			  metric->samples[metric->n_samples - 1] == WEIR_SAMPLE_FAILED);
 	if (!controller->stale && controller->n_taken != entry->metrics[i].n_taken)
@@ -167,6 +168,6 @@ static void step(struct weir_controllers *controllers, unsigned slot, uint64_t n
 void weir_controllers_step(struct weir_controllers *controllers, uint64_t now_ns)
 {
 	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
-		if (weir_controllers_in_charge(controllers, slot))
+		if (weir_controllers_is_active(controllers, slot))
 			step(controllers, slot, now_ns);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The owners of automatic shed variables. Each retires when someone else writes its variable. */
+/* The owners of automatic shed variables. Each stops when someone else writes its variable. */
 #pragma once
 
-#include "dpdk_app/workers/roster.h"
+#include "dpdk_app/workers/registry.h"
 #include "dpdk_app/workers/workers.h"
 
 struct weir_controller {
@@ -14,13 +14,13 @@ struct weir_controller {
 };
 
 struct weir_controllers {
-	struct weir_roster *roster;
+	struct weir_registry *registry;
 	struct weir_controller slots[WEIR_SHED_SLOTS];
 	struct weir_log_limit log;
 };
 
 /* Frees the variables of controllers that died with an earlier process. */
-void weir_controllers_init(struct weir_controllers *controllers, struct weir_roster *roster);
+void weir_controllers_init(struct weir_controllers *controllers, struct weir_registry *registry);
 
 int weir_controllers_start(struct weir_controllers *controllers, const struct weir_auto_rule *rule,
 			   const struct weir_notes *notes, struct weir_err *err);
@@ -28,7 +28,7 @@ int weir_controllers_start(struct weir_controllers *controllers, const struct we
 void weir_controllers_stop(struct weir_controllers *controllers, unsigned slot);
 
 /* Whether the slot has a controller, which nobody has overruled. */
-bool weir_controllers_in_charge(struct weir_controllers *controllers, unsigned slot);
+bool weir_controllers_is_active(struct weir_controllers *controllers, unsigned slot);
 
 /* Takes one step for each controller whose metric has a new sample. */
 void weir_controllers_step(struct weir_controllers *controllers, uint64_t now_ns);

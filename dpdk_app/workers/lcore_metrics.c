@@ -39,7 +39,7 @@ static uint32_t fastest_link_mbit(void)
 static void report(struct weir_maps *maps, const struct weir_lcore_stats *lcore, const char *metric,
 		   double part, double whole)
 {
-	struct weir_err ignored; /* the roster says when the maps are full */
+	struct weir_err ignored; /* the registry says when the maps are full */
 	const int cell = weir_cell_register(maps, name_of(lcore).text, metric, &ignored);
 	const double share = whole > 0 ? fmin(part / whole, 1) : 0;
 
@@ -68,11 +68,12 @@ void weir_lcore_metrics_report(struct weir_lcore_metrics *lcores, struct weir_en
 	}
 }
 
-void weir_lcore_metrics_enrol(const struct weir_lcore_metrics *lcores, struct weir_roster *roster)
+void weir_lcore_metrics_register(const struct weir_lcore_metrics *lcores,
+				 struct weir_registry *registry)
 {
 	for (unsigned i = 0; i < lcores->n_lcores; i++) {
-		struct weir_roster_entry *entry =
-			weir_roster_enrol(roster, name_of(&lcores->last[i]).text);
+		struct weir_registry_entry *entry =
+			weir_registry_add(registry, name_of(&lcores->last[i]).text);
 
 		if (entry)
 			entry->is_lcore = true;

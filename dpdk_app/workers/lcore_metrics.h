@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dpdk_app/engine/engine.h"
-#include "dpdk_app/workers/roster.h"
+#include "dpdk_app/workers/registry.h"
 
 /* Starts zeroed. */
 struct weir_lcore_metrics {
@@ -15,4 +15,5 @@ struct weir_lcore_metrics {
 void weir_lcore_metrics_report(struct weir_lcore_metrics *lcores, struct weir_engine *engine,
 			       struct weir_maps *maps);
 
-void weir_lcore_metrics_enrol(const struct weir_lcore_metrics *lcores, struct weir_roster *roster);
+void weir_lcore_metrics_register(const struct weir_lcore_metrics *lcores,
+				 struct weir_registry *registry);

@@ -1,7 +1,7 @@
 app_sources += files(
+  'balancers.c',
   'controllers.c',
   'lcore_metrics.c',
-  'lease_tables.c',
-  'roster.c',
+  'registry.c',
   'workers.c',
 )

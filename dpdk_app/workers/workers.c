@@ -4,9 +4,9 @@
 #include "bpf/shed_vars.h"
 #include "cli/clock.h"
 #include "config/config.h"
+#include "dpdk_app/workers/balancers.h"
 #include "dpdk_app/workers/controllers.h"
 #include "dpdk_app/workers/lcore_metrics.h"
-#include "dpdk_app/workers/lease_tables.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,9 +18,9 @@ struct weir_workers {
 	struct weir_engine *engine;
 	struct weir_balancer_settings settings;
 	uint64_t read_ns, round_ns; /* when each was last due */
-	struct weir_roster roster;
+	struct weir_registry registry;
 	struct weir_lcore_metrics lcores;
-	struct weir_lease_tables tables;
+	struct weir_balancers balancers;
 	struct weir_controllers controllers;
 };
 
@@ -34,10 +34,10 @@ int weir_workers_create(struct weir_engine *engine, struct weir_maps *maps, uint
 		return weir_fail(err, -ENOMEM, "out of memory");
 	workers->engine = engine;
 	workers->settings = WEIR_BALANCER_DEFAULTS;
-	workers->roster.maps = maps;
-	workers->roster.settings = &workers->settings;
-	workers->tables = (struct weir_lease_tables){ engine, &workers->roster, { seed } };
-	weir_controllers_init(&workers->controllers, &workers->roster);
+	workers->registry.maps = maps;
+	workers->registry.settings = &workers->settings;
+	workers->balancers = (struct weir_balancers){ engine, &workers->registry, { seed } };
+	weir_controllers_init(&workers->controllers, &workers->registry);
 	weir_shed_expire(maps, weir_clock_ns(), &weir_log_notes);
 	return 0;
 }
@@ -48,7 +48,7 @@ void weir_workers_destroy(struct weir_workers *workers)
 		return;
 	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++)
 		weir_controllers_stop(&workers->controllers, slot);
-	weir_lease_tables_free(&workers->tables);
+	weir_balancers_free(&workers->balancers);
 	free(workers);
 }
 
@@ -58,19 +58,19 @@ void weir_workers_configure(struct weir_workers *workers,
 	workers->settings = *settings;
 }
 
-static void take_roll(struct weir_workers *workers)
+static void register_workers(struct weir_workers *workers)
 {
 	const struct weir_config *config = weir_engine_config(workers->engine);
 
-	weir_roster_refresh(&workers->roster);
-	weir_lcore_metrics_enrol(&workers->lcores, &workers->roster);
+	weir_registry_refresh(&workers->registry);
+	weir_lcore_metrics_register(&workers->lcores, &workers->registry);
 	for (unsigned i = 0; i < config->n_stages; i++)
 		if (config->stages[i].type->traits.sink &&
-		    !weir_roster_enrol(&workers->roster, config->stages[i].name))
+		    !weir_registry_add(&workers->registry, config->stages[i].name))
 			break;
 }
 
-/* Keeps a steady beat, but does not make up for periods that were missed. */
+/* Keeps the periods even, but does not make up for periods that were missed. */
 static bool is_due(uint64_t *last_ns, uint64_t period_ns, uint64_t now_ns)
 {
 	if (*last_ns && now_ns - *last_ns < period_ns)
@@ -84,16 +84,17 @@ uint64_t weir_workers_tick(struct weir_workers *workers, uint64_t now_ns)
 {
 	const struct weir_balancer_settings *settings = &workers->settings;
 	const bool end_of_round = is_due(&workers->round_ns, settings->round_ns, now_ns);
-	uint64_t next_ns = weir_shed_expire(workers->roster.maps, now_ns, &weir_log_notes);
+	uint64_t next_ns = weir_shed_expire(workers->registry.maps, now_ns, &weir_log_notes);
 
 	if (end_of_round)
-		weir_lcore_metrics_report(&workers->lcores, workers->engine, workers->roster.maps);
+		weir_lcore_metrics_report(&workers->lcores, workers->engine,
+					  workers->registry.maps);
 	if (is_due(&workers->read_ns, settings->sample_ns, now_ns) || end_of_round) {
-		take_roll(workers);
-		weir_roster_read(&workers->roster, now_ns, end_of_round);
-		weir_lease_tables_tend(&workers->tables, now_ns, end_of_round);
+		register_workers(workers);
+		weir_registry_read(&workers->registry, now_ns, end_of_round);
+		weir_balancers_update(&workers->balancers, now_ns, end_of_round);
 		weir_controllers_step(&workers->controllers, now_ns);
-		weir_roster_publish(&workers->roster, now_ns);
+		weir_registry_publish(&workers->registry, now_ns);
 	}
 	next_ns = WEIR_MIN(next_ns, workers->round_ns + settings->round_ns);
 	next_ns = WEIR_MIN(next_ns, workers->read_ns + settings->sample_ns);
@@ -105,25 +106,18 @@ int weir_workers_start_auto(struct weir_workers *workers, const struct weir_auto
 {
 	/* The worker may be newer than the last tick, or there may have been none. */
 	if (!workers->lcores.n_lcores)
-		weir_lcore_metrics_report(&workers->lcores, workers->engine, workers->roster.maps);
-	take_roll(workers);
+		weir_lcore_metrics_report(&workers->lcores, workers->engine,
+					  workers->registry.maps);
+	register_workers(workers);
 	return weir_controllers_start(&workers->controllers, rule, notes, err);
-}
-
-void weir_workers_stop_auto(struct weir_workers *workers, const char *variable)
-{
-	const int slot = weir_shed_find(workers->roster.maps, variable);
-
-	if (slot >= 0)
-		weir_controllers_stop(&workers->controllers, slot);
 }
 
 const struct weir_auto_rule *weir_workers_auto_rule(struct weir_workers *workers,
 						    const char *variable)
 {
-	const int slot = weir_shed_find(workers->roster.maps, variable);
+	const int slot = weir_shed_find(workers->registry.maps, variable);
 
-	if (slot < 0 || !weir_controllers_in_charge(&workers->controllers, slot))
+	if (slot < 0 || !weir_controllers_is_active(&workers->controllers, slot))
 		return NULL;
 	return &workers->controllers.slots[slot].rule;
 }

@@ -46,9 +46,6 @@ struct weir_auto_rule {
 int weir_workers_start_auto(struct weir_workers *workers, const struct weir_auto_rule *rule,
 			    const struct weir_notes *notes, struct weir_err *err);
 
-/* Leaves the variable at its present fraction. Does nothing if it is not automatic. */
-void weir_workers_stop_auto(struct weir_workers *workers, const char *variable);
-
 /* The rule that steers a variable now, or NULL: for `show config` and `save`. */
 const struct weir_auto_rule *weir_workers_auto_rule(struct weir_workers *workers,
 						    const char *variable);

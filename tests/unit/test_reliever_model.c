@@ -31,11 +31,11 @@ struct packet {
 	uint32_t bytes;
 	uint64_t arrival_ns;
 	bool has_ecn;
-	int fate, expected_fate;
+	int outcome, expected_outcome;
 	bool marked, expected_mark;
 };
 
-/* A fate is a drop reason or one of these. */
+/* An outcome is a drop reason or one of these. */
 enum {
 	HELD = WEIR_DROP_COUNT,
 	SENT,
@@ -76,7 +76,7 @@ static struct model {
 	unsigned n_packets;
 } m;
 
-static unsigned fates_seen[EXTRACTED + 1];
+static unsigned outcomes_seen[EXTRACTED + 1];
 
 static bool list_remove(struct list *list, int item)
 {
@@ -154,14 +154,14 @@ static void forget(int id, bool with_group)
 	}
 }
 
-static struct packet *take(int id, int index, int fate)
+static struct packet *take(int id, int index, int outcome)
 {
 	struct member *key = &m.members[id];
 	struct packet *packet = key->queue[index];
-	const bool at_once = fate == WEIR_DROP_BUDGET || fate == EXTRACTED;
+	const bool at_once = outcome == WEIR_DROP_BUDGET || outcome == EXTRACTED;
 
 	memmove(&key->queue[index], &key->queue[index + 1], (--key->n - index) * sizeof(packet));
-	packet->expected_fate = fate;
+	packet->expected_outcome = outcome;
 	if (!key->n && (at_once || !takes_turns(id)))
 		forget(id, at_once);
 	else if (!key->n)
@@ -189,7 +189,7 @@ static void follow_eviction(bool arrival_is_known)
 		take(m.newcomers.items[0], 0, WEIR_DROP_BUDGET);
 		return;
 	}
-	while (!m.members[victim].n || m.members[victim].queue[0]->fate != WEIR_DROP_BUDGET)
+	while (!m.members[victim].n || m.members[victim].queue[0]->outcome != WEIR_DROP_BUDGET)
 		assert_true(++victim < KEYS);
 
 	const int group = m.members[victim].group;
@@ -324,11 +324,11 @@ static struct packet *model_dequeue(void)
 	}
 }
 
-static void settle(struct packet *packet, int fate)
+static void settle(struct packet *packet, int outcome)
 {
-	assert_int_equal(packet->fate, HELD);
-	packet->fate = fate;
-	fates_seen[fate]++;
+	assert_int_equal(packet->outcome, HELD);
+	packet->outcome = outcome;
+	outcomes_seen[outcome]++;
 }
 
 static void on_drop(void *ctx, void **pkts, unsigned n, enum weir_drop reason)
@@ -394,8 +394,8 @@ static void step_enqueue(struct weir_reliever *reliever, struct weir_rng *rng, u
 		.bytes = 60 + weir_rng_below(rng, 140 << weir_rng_below(rng, 7)),
 		.arrival_ns = m.now_ns,
 		.has_ecn = weir_rng_below(rng, 2),
-		.fate = HELD,
-		.expected_fate = HELD,
+		.outcome = HELD,
+		.expected_outcome = HELD,
 	};
 	const struct weir_key key = key_of(packet->key);
 
@@ -504,29 +504,29 @@ static void run(uint64_t seed)
 	}
 	drain(reliever);
 	for (unsigned i = 0; i < m.n_packets; i++) {
-		assert_int_equal(m.packets[i].fate, m.packets[i].expected_fate);
+		assert_int_equal(m.packets[i].outcome, m.packets[i].expected_outcome);
 		assert_int_equal(m.packets[i].marked, m.packets[i].expected_mark);
 	}
 	weir_reliever_destroy(reliever);
 }
 
-static void every_packet_meets_the_fate_that_the_model_gives_it(void **state)
+static void every_packet_meets_the_outcome_that_the_model_gives_it(void **state)
 {
-	static const int fates[] = {
+	static const int outcomes[] = {
 		WEIR_DROP_RELIEVED, WEIR_DROP_BUDGET, WEIR_DROP_EXPIRED, WEIR_DROP_CODEL, SENT,
 		EXTRACTED
 	};
 
 	for (uint64_t seed = 0; seed < SEEDS; seed++)
 		run(seed);
-	for (size_t i = 0; i < WEIR_LENGTH(fates); i++)
-		assert_true(fates_seen[fates[i]] > 100);
+	for (size_t i = 0; i < WEIR_LENGTH(outcomes); i++)
+		assert_true(outcomes_seen[outcomes[i]] > 100);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(every_packet_meets_the_fate_that_the_model_gives_it),
+		cmocka_unit_test(every_packet_meets_the_outcome_that_the_model_gives_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,19 +10,20 @@
 #include "dpdk_app/replay/timeline.h"
 
 /* There is a sink for each port, and one more for what is dropped. */
-#define WEIR_TAPE_DROPPED WEIR_PORTS_MAX
-#define WEIR_TAPE_SINKS (WEIR_PORTS_MAX + 1)
+#define WEIR_FILE_WIRE_DROPPED WEIR_PORTS_MAX
+#define WEIR_FILE_WIRE_SINKS (WEIR_PORTS_MAX + 1)
 
-struct weir_tape {
+struct weir_file_wire {
 	struct weir_wire wire;
 	struct rte_mempool *pool;
 	unsigned held_pkts; /* received, and neither sent nor dropped yet */
 
 	/* Set by the owner. */
 	uint64_t now_ns;         /* the engine's clock */
-	uint64_t first_stamp_ns; /* the capture's time when that clock read WEIR_TAPE_START_NS */
+	uint64_t first_stamp_ns; /* the capture's time when that clock read WEIR_FILE_WIRE_START_NS
+				  */
 	struct weir_timeline *timeline; /* optional */
-	struct weir_sink sinks[WEIR_TAPE_SINKS];
+	struct weir_sink sinks[WEIR_FILE_WIRE_SINKS];
 
 	/* The packet that has arrived. data becomes NULL when rx takes it. */
 	struct {
@@ -36,10 +37,11 @@ struct weir_tape {
  * The engine's clock at the first packet. It is the same for every capture, so
  * that results do not depend on the date, and far from 0, as a real clock is.
  */
-#define WEIR_TAPE_START_NS (3600 * WEIR_NS_PER_S)
+#define WEIR_FILE_WIRE_START_NS (3600 * WEIR_NS_PER_S)
 
-/* tape starts zeroed. Ports 0 to n_outputs are present. */
-void weir_tape_init(struct weir_tape *tape, int link_type, unsigned n_outputs);
+/* files starts zeroed. Ports 0 to n_outputs are present. */
+void weir_file_wire_init(struct weir_file_wire *files, int link_type, unsigned n_outputs);
 
-/* The engine's on_drop, with the tape as its context. */
-void weir_tape_record_drops(void *ctx, struct rte_mbuf **pkts, unsigned n, enum weir_drop reason);
+/* The engine's on_drop, with the file wire as its context. */
+void weir_file_wire_record_drops(void *ctx, struct rte_mbuf **pkts, unsigned n,
+				 enum weir_drop reason);

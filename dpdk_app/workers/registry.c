@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "dpdk_app/workers/roster.h"
+#include "dpdk_app/workers/registry.h"
 
 #include "bpf/worker_cells.h"
 
@@ -14,20 +14,21 @@ static_assert(WEIR_MAP_METRICS == WEIR_WORKER_METRICS_MAX, "a row is a worker");
 static_assert(WEIR_MAP_SAMPLES == WEIR_METRIC_SAMPLES_MAX, "a record holds every sample");
 static_assert(WEIR_MAP_NAME_SIZE == WEIR_NAME_SIZE, "names are copied whole");
 
-static unsigned cell_of(const struct weir_roster *roster, const struct weir_roster_entry *entry,
-			unsigned metric)
+static unsigned cell_of(const struct weir_registry *registry,
+			const struct weir_registry_entry *entry, unsigned metric)
 {
-	return (entry - roster->entries) * WEIR_MAP_METRICS + metric;
+	return (entry - registry->entries) * WEIR_MAP_METRICS + metric;
 }
 
-static void refresh_limit(struct weir_roster *roster, struct weir_roster_entry *entry, unsigned i)
+static void refresh_limit(struct weir_registry *registry, struct weir_registry_entry *entry,
+			  unsigned i)
 {
-	const int32_t limit = weir_cell_limit(roster->maps, cell_of(roster, entry, i));
+	const int32_t limit = weir_cell_limit(registry->maps, cell_of(registry, entry, i));
 	const bool sensible = limit >= 0 && limit <= 100;
 	struct weir_metric *metric = &entry->worker.metrics[i];
 
 	if (!sensible && limit != entry->metrics[i].bad_limit)
-		weir_log_limited(&roster->nonsense_log,
+		weir_log_limited(&registry->bad_value_log,
 				 "worker %s: the limit of %s makes no sense: %d is not 1 to 100",
 				 entry->name, metric->name, limit);
 	entry->metrics[i].bad_limit = sensible ? 0 : limit;
@@ -35,15 +36,15 @@ static void refresh_limit(struct weir_roster *roster, struct weir_roster_entry *
 	metric->limit = sensible && limit ? limit : DEFAULT_LIMIT;
 }
 
-static void refresh_row(struct weir_roster *roster, unsigned row)
+static void refresh_row(struct weir_registry *registry, unsigned row)
 {
-	struct weir_roster_entry *entry = &roster->entries[row];
+	struct weir_registry_entry *entry = &registry->entries[row];
 	struct weir_metric_names names;
 
-	if (!weir_cell_names(roster->maps, row, &names))
+	if (!weir_cell_names(registry->maps, row, &names))
 		names.worker[0] = '\0';
 	if (strcmp(entry->name, names.worker) != 0) {
-		*entry = (struct weir_roster_entry){ .published = entry->published };
+		*entry = (struct weir_registry_entry){ .published = entry->published };
 		memcpy(entry->name, names.worker, sizeof(entry->name));
 	}
 	entry->worker.n_metrics = *entry->name ? WEIR_MAP_METRICS : 0;
@@ -52,20 +53,20 @@ static void refresh_row(struct weir_roster *roster, unsigned row)
 
 		if (strcmp(metric->name, names.metrics[i]) != 0) {
 			*metric = (struct weir_metric){ 0 };
-			entry->metrics[i] = (struct weir_roster_metric){ 0 };
+			entry->metrics[i] = (struct weir_registry_metric){ 0 };
 			memcpy(metric->name, names.metrics[i], sizeof(metric->name));
 		}
 		if (*metric->name)
-			refresh_limit(roster, entry, i);
+			refresh_limit(registry, entry, i);
 	}
 }
 
-void weir_roster_refresh(struct weir_roster *roster)
+void weir_registry_refresh(struct weir_registry *registry)
 {
 	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++) {
-		struct weir_roster_entry *entry = &roster->entries[row];
+		struct weir_registry_entry *entry = &registry->entries[row];
 
-		refresh_row(roster, row);
+		refresh_row(registry, row);
 		if (!*entry->name)
 			continue;
 		entry->exists = entry->is_lcore = entry->link_down = false;
@@ -74,116 +75,121 @@ void weir_roster_refresh(struct weir_roster *roster)
 	}
 }
 
-struct weir_roster_entry *weir_roster_find(struct weir_roster *roster, const char *name)
+struct weir_registry_entry *weir_registry_find(struct weir_registry *registry, const char *name)
 {
 	for (unsigned row = 0; row < WEIR_MAP_WORKERS && *name; row++)
-		if (!strcmp(roster->entries[row].name, name))
-			return &roster->entries[row];
+		if (!strcmp(registry->entries[row].name, name))
+			return &registry->entries[row];
 	return NULL;
 }
 
-struct weir_roster_entry *weir_roster_enrol(struct weir_roster *roster, const char *name)
+struct weir_registry_entry *weir_registry_add(struct weir_registry *registry, const char *name)
 {
-	struct weir_roster_entry *entry = weir_roster_find(roster, name);
+	struct weir_registry_entry *entry = weir_registry_find(registry, name);
 
 	if (!entry) {
 		struct weir_err err;
-		const int cell = weir_cell_register(roster->maps, name, "cpu", &err);
+		const int cell = weir_cell_register(registry->maps, name, "cpu", &err);
 		struct weir_worker_record record = { 0 };
 
 		if (cell < 0) {
-			weir_log_limited(&roster->room_log, "%s", err.text);
+			weir_log_limited(&registry->room_log, "%s", err.text);
 			return NULL;
 		}
-		refresh_row(roster, cell / WEIR_MAP_METRICS);
-		entry = &roster->entries[cell / WEIR_MAP_METRICS];
+		refresh_row(registry, cell / WEIR_MAP_METRICS);
+		entry = &registry->entries[cell / WEIR_MAP_METRICS];
 
-		/* A row that is not published may be taken over by the next worker. */
+		/* Publish the name at once, or the next registration could take this row over. */
 		memcpy(record.name, entry->name, sizeof(record.name));
-		weir_worker_record_write(roster->maps, cell / WEIR_MAP_METRICS, &record);
+		weir_worker_record_write(registry->maps, cell / WEIR_MAP_METRICS, &record);
 		entry->published = true;
 	}
 	entry->exists = true;
 	return entry;
 }
 
-/* An lcore is read once a round, however long that is, and says so itself if it is stuck. */
-static uint64_t expiry_ns(const struct weir_roster *roster, const struct weir_roster_entry *entry)
+/* An lcore never expires: it is read once a round, and a stall counts as a failed reading. */
+static uint64_t expiry_ns(const struct weir_registry *registry,
+			  const struct weir_registry_entry *entry)
 {
-	return entry->is_lcore ? WEIR_NEVER : roster->settings->expiry_ns;
+	return entry->is_lcore ? WEIR_NEVER : registry->settings->expiry_ns;
 }
 
-bool weir_roster_is_fresh(const struct weir_roster *roster, const struct weir_roster_entry *entry,
-			  unsigned metric, uint64_t now_ns)
+bool weir_registry_is_fresh(const struct weir_registry *registry,
+			    const struct weir_registry_entry *entry, unsigned metric,
+			    uint64_t now_ns)
 {
 	return entry->worker.metrics[metric].sampled &&
-	       now_ns - entry->metrics[metric].heard_ns <= expiry_ns(roster, entry);
+	       now_ns - entry->metrics[metric].heard_ns <= expiry_ns(registry, entry);
 }
 
-static void take_reading(struct weir_roster *roster, struct weir_roster_entry *entry, unsigned i,
-			 uint64_t now_ns)
+static void take_reading(struct weir_registry *registry, struct weir_registry_entry *entry,
+			 unsigned i, uint64_t now_ns)
 {
 	struct weir_metric *metric = &entry->worker.metrics[i];
-	struct weir_roster_metric *input = &entry->metrics[i];
+	struct weir_registry_metric *input = &entry->metrics[i];
 	int32_t hundredths;
 
-	if (!weir_cell_take(roster->maps, cell_of(roster, entry, i), now_ns, &hundredths))
+	if (!weir_cell_take(registry->maps, cell_of(registry, entry, i), now_ns, &hundredths))
 		return;
 	input->last_failed = hundredths < 0 || hundredths > WEIR_METRIC_FULL;
 	if (input->last_failed && hundredths != WEIR_METRIC_FAILED)
 		weir_log_limited(
-			&roster->nonsense_log,
+			&registry->bad_value_log,
 			"worker %s: a reading of %s makes no sense: %d is not 0 to %d hundredths, or -1",
 			entry->name, metric->name, hundredths, WEIR_METRIC_FULL);
-	/* What came before a silence says nothing about the present. */
-	if (!weir_roster_is_fresh(roster, entry, i, now_ns))
+	/* Samples from before the metric expired would distort its new value. */
+	if (!weir_registry_is_fresh(registry, entry, i, now_ns))
 		metric->n_samples = 0;
 	weir_sampler_read(&input->sampler, hundredths);
 	input->heard_ns = entry->worker.update_ns = now_ns;
 	entry->worker.updated = true;
 }
 
-static void take_sample(struct weir_roster *roster, struct weir_roster_entry *entry, unsigned i)
+static void take_sample(struct weir_registry *registry, struct weir_registry_entry *entry,
+			unsigned i)
 {
-	struct weir_roster_metric *input = &entry->metrics[i];
+	struct weir_registry_metric *input = &entry->metrics[i];
 	const double sample = weir_sampler_take(&input->sampler);
 
 	weir_metric_append(&entry->worker.metrics[i], sample,
-			   (double)roster->settings->alpha_ppm / WEIR_PPM);
+			   (double)registry->settings->alpha_ppm / WEIR_PPM);
 	input->n_taken++;
-	/* A failure hidden by good readings before it counts next time, unless more follow. */
+	/*
+	 * If the last reading failed but earlier ones made this sample good, carry the
+	 * failure over. The next sample then fails, unless good readings come first.
+	 */
 	if (input->last_failed && sample != WEIR_SAMPLE_FAILED)
 		weir_sampler_read(&input->sampler, WEIR_METRIC_FAILED);
 }
 
-void weir_roster_read(struct weir_roster *roster, uint64_t now_ns, bool end_of_round)
+void weir_registry_read(struct weir_registry *registry, uint64_t now_ns, bool end_of_round)
 {
 	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++) {
-		struct weir_roster_entry *entry = &roster->entries[row];
+		struct weir_registry_entry *entry = &registry->entries[row];
 
 		for (unsigned i = 0; i < entry->worker.n_metrics; i++) {
 			const struct weir_metric *metric = &entry->worker.metrics[i];
 
 			if (!*metric->name)
 				continue;
-			take_reading(roster, entry, i, now_ns);
-			/* Reporters keep their own time, so a round without a reading is no
-			 * failure. */
+			take_reading(registry, entry, i, now_ns);
+			/* A round with no reading gives no sample: reporters set their own pace. */
 			if (entry->metrics[i].sampler.heard && (end_of_round || !metric->n_samples))
-				take_sample(roster, entry, i);
+				take_sample(registry, entry, i);
 		}
 	}
 }
 
-enum weir_worker_state weir_roster_assess(const struct weir_roster *roster,
-					  const struct weir_roster_entry *entry, uint64_t now_ns,
-					  struct weir_worker *fresh)
+enum weir_worker_state weir_registry_assess(const struct weir_registry *registry,
+					    const struct weir_registry_entry *entry,
+					    uint64_t now_ns, struct weir_worker *fresh)
 {
 	*fresh = (struct weir_worker){ entry->worker.updated, entry->worker.update_ns };
 	for (unsigned i = 0; i < entry->worker.n_metrics; i++)
-		if (weir_roster_is_fresh(roster, entry, i, now_ns))
+		if (weir_registry_is_fresh(registry, entry, i, now_ns))
 			fresh->metrics[fresh->n_metrics++] = entry->worker.metrics[i];
-	return weir_worker_state(fresh, entry->link_down, now_ns, expiry_ns(roster, entry));
+	return weir_worker_state(fresh, entry->link_down, now_ns, expiry_ns(registry, entry));
 }
 
 static void describe_metric(struct weir_worker_map_metric *out, const struct weir_metric *metric,
@@ -198,7 +204,7 @@ static void describe_metric(struct weir_worker_map_metric *out, const struct wei
 		out->samples_millionths[i] = llround(metric->samples[i] * 1e6);
 }
 
-static void log_state(struct weir_roster *roster, struct weir_roster_entry *entry,
+static void log_state(struct weir_registry *registry, struct weir_registry_entry *entry,
 		      enum weir_worker_state state)
 {
 	static const char *const news[] = {
@@ -213,15 +219,15 @@ static void log_state(struct weir_roster *roster, struct weir_roster_entry *entr
 	if (state == WEIR_WORKER_UNREPORTED)
 		state = WEIR_WORKER_OK;
 	if (state != entry->logged_state)
-		weir_log_limited(&roster->state_log, "worker %s %s", entry->name, news[state]);
+		weir_log_limited(&registry->state_log, "worker %s %s", entry->name, news[state]);
 	entry->logged_state = state;
 }
 
-static void publish_entry(struct weir_roster *roster, struct weir_roster_entry *entry,
+static void publish_entry(struct weir_registry *registry, struct weir_registry_entry *entry,
 			  uint64_t now_ns)
 {
 	struct weir_worker fresh;
-	const enum weir_worker_state state = weir_roster_assess(roster, entry, now_ns, &fresh);
+	const enum weir_worker_state state = weir_registry_assess(registry, entry, now_ns, &fresh);
 	struct weir_worker_record record = {
 		.leases = entry->leases,
 		.update_ns = entry->worker.update_ns,
@@ -238,22 +244,22 @@ static void publish_entry(struct weir_roster *roster, struct weir_roster_entry *
 	for (unsigned i = 0; i < entry->worker.n_metrics; i++)
 		if (*entry->worker.metrics[i].name)
 			describe_metric(&record.metrics[record.n_metrics++],
-					&entry->worker.metrics[i], cell_of(roster, entry, i));
-	weir_worker_record_write(roster->maps, entry - roster->entries, &record);
-	log_state(roster, entry, state);
+					&entry->worker.metrics[i], cell_of(registry, entry, i));
+	weir_worker_record_write(registry->maps, entry - registry->entries, &record);
+	log_state(registry, entry, state);
 }
 
-void weir_roster_publish(struct weir_roster *roster, uint64_t now_ns)
+void weir_registry_publish(struct weir_registry *registry, uint64_t now_ns)
 {
 	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++) {
-		struct weir_roster_entry *entry = &roster->entries[row];
+		struct weir_registry_entry *entry = &registry->entries[row];
 		const bool wanted = entry->exists || !weir_worker_older_than(&entry->worker, now_ns,
 									     WEIR_WORKER_STALE_NS);
 
 		if (wanted)
-			publish_entry(roster, entry, now_ns);
+			publish_entry(registry, entry, now_ns);
 		else if (entry->published)
-			weir_worker_record_write(roster->maps, row, NULL);
+			weir_worker_record_write(registry->maps, row, NULL);
 		entry->published = wanted;
 	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "dpdk_app/workers/lease_tables.h"
+#include "dpdk_app/workers/balancers.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 static_assert(WEIR_LEASES == WEIR_BALANCER_LEASES, "the balancer deals the engine's leases");
 static_assert(WEIR_OWNERS_MAX <= WEIR_BALANCER_WORKERS_MAX, "every owner takes part");
 
-struct weir_lease_table {
-	struct weir_lease_table *next;
+struct weir_table_balancer {
+	struct weir_table_balancer *next;
 	uint64_t id;
 	struct weir_balancer balancer;
 	uint64_t counted_ns; /* when pkts was taken; 0 before the first time */
@@ -18,16 +18,16 @@ struct weir_lease_table {
 
 /* The owners of one table. A worker that the maps have no room for has no entry. */
 struct owners {
-	struct weir_roster_entry *entries[WEIR_OWNERS_MAX];
+	struct weir_registry_entry *entries[WEIR_OWNERS_MAX];
 	struct weir_worker metrics[WEIR_OWNERS_MAX];
 	struct weir_balancer_worker workers[WEIR_OWNERS_MAX];
 };
 
 /* Moves the table with this id from the old list to the present one, or starts one there. */
-static struct weir_lease_table *keep_table(struct weir_lease_tables *tables,
-					   struct weir_lease_table **old, uint64_t id)
+static struct weir_table_balancer *keep_table(struct weir_balancers *balancers,
+					      struct weir_table_balancer **old, uint64_t id)
 {
-	struct weir_lease_table *table;
+	struct weir_table_balancer *table;
 
 	while (*old && (*old)->id != id)
 		old = &(*old)->next;
@@ -39,34 +39,34 @@ static struct weir_lease_table *keep_table(struct weir_lease_tables *tables,
 		if (!table)
 			return NULL;
 		table->id = id;
-		table->balancer.rng.state = weir_rng_u64(&tables->rng);
+		table->balancer.rng.state = weir_rng_u64(&balancers->rng);
 	}
-	table->next = tables->list;
-	tables->list = table;
+	table->next = balancers->list;
+	balancers->list = table;
 	return table;
 }
 
-static void free_list(struct weir_lease_table *table)
+static void free_list(struct weir_table_balancer *table)
 {
 	while (table) {
-		struct weir_lease_table *next = table->next;
+		struct weir_table_balancer *next = table->next;
 
 		free(table);
 		table = next;
 	}
 }
 
-static void gather_owners(struct weir_roster *roster, const struct weir_leases *leases,
+static void gather_owners(struct weir_registry *registry, const struct weir_leases *leases,
 			  uint64_t now_ns, struct owners *owners)
 {
 	for (unsigned i = 0; i < leases->n_owners; i++) {
 		const struct weir_lease_owner *owner = &leases->owners[i];
-		struct weir_roster_entry *entry = weir_roster_find(roster, owner->worker);
+		struct weir_registry_entry *entry = weir_registry_find(registry, owner->worker);
 		enum weir_worker_state state = WEIR_WORKER_UNREPORTED;
 
 		if (entry) {
 			entry->link_down |= owner->down;
-			state = weir_roster_assess(roster, entry, now_ns, &owners->metrics[i]);
+			state = weir_registry_assess(registry, entry, now_ns, &owners->metrics[i]);
 		}
 		owners->entries[i] = entry;
 		owners->workers[i] = (struct weir_balancer_worker){
@@ -78,8 +78,9 @@ static void gather_owners(struct weir_roster *roster, const struct weir_leases *
 }
 
 /* Returns false the first time, when there is nothing to compare with. */
-static bool measure(struct weir_lease_table *table, const struct weir_balancer_settings *settings,
-		    const struct weir_leases *leases, uint64_t now_ns)
+static bool measure(struct weir_table_balancer *table,
+		    const struct weir_balancer_settings *settings, const struct weir_leases *leases,
+		    uint64_t now_ns)
 {
 	const bool known = table->counted_ns;
 	uint64_t carried[WEIR_LEASES];
@@ -104,10 +105,11 @@ static void record_decisions(const struct owners *owners, unsigned n, uint64_t n
 	}
 }
 
-static void tend(struct weir_lease_tables *tables, struct weir_lease_table *table, unsigned index,
-		 const struct weir_leases *leases, uint64_t now_ns, bool end_of_round)
+static void update_table(struct weir_balancers *balancers, struct weir_table_balancer *table,
+			 unsigned index, const struct weir_leases *leases, uint64_t now_ns,
+			 bool end_of_round)
 {
-	const struct weir_balancer_settings *settings = tables->roster->settings;
+	const struct weir_balancer_settings *settings = balancers->registry->settings;
 	struct weir_balancer *balancer = &table->balancer;
 	const bool measured = end_of_round && measure(table, settings, leases, now_ns);
 	const unsigned n = leases->n_owners;
@@ -116,15 +118,15 @@ static void tend(struct weir_lease_tables *tables, struct weir_lease_table *tabl
 	unsigned moved = 0;
 
 	memcpy(balancer->owner, leases->owner, sizeof(balancer->owner));
-	gather_owners(tables->roster, leases, now_ns, &owners);
-	if (weir_engine_forwarding(tables->engine)) {
+	gather_owners(balancers->registry, leases, now_ns, &owners);
+	if (weir_engine_forwarding(balancers->engine)) {
 		moved = weir_balancer_rescue(balancer, settings, owners.workers, n);
-		/* After a rescue, no metric describes its worker's load any more. */
+		/* A rescue changes the loads, so the metrics are too old to rebalance by. */
 		if (measured && !moved)
 			moved = weir_balancer_round(balancer, settings, owners.workers, n);
 	}
-	if (moved && weir_engine_move_leases(tables->engine, index, balancer->owner, &err)) {
-		weir_log_limited(&tables->log, "cannot move the leases of %s: %s", leases->name,
+	if (moved && weir_engine_move_leases(balancers->engine, index, balancer->owner, &err)) {
+		weir_log_limited(&balancers->log, "cannot move the leases of %s: %s", leases->name,
 				 err.text);
 		memcpy(balancer->owner, leases->owner, sizeof(balancer->owner));
 	} else {
@@ -132,7 +134,7 @@ static void tend(struct weir_lease_tables *tables, struct weir_lease_table *tabl
 	}
 
 	for (unsigned i = 0; i < WEIR_LEASES; i++) {
-		struct weir_roster_entry *entry = owners.entries[balancer->owner[i]];
+		struct weir_registry_entry *entry = owners.entries[balancer->owner[i]];
 
 		if (entry) {
 			entry->leases++;
@@ -141,24 +143,24 @@ static void tend(struct weir_lease_tables *tables, struct weir_lease_table *tabl
 	}
 }
 
-void weir_lease_tables_tend(struct weir_lease_tables *tables, uint64_t now_ns, bool end_of_round)
+void weir_balancers_update(struct weir_balancers *balancers, uint64_t now_ns, bool end_of_round)
 {
-	struct weir_lease_table *old = tables->list;
+	struct weir_table_balancer *old = balancers->list;
 
-	tables->list = NULL;
-	for (unsigned i = 0; i < weir_engine_n_lease_tables(tables->engine); i++) {
-		struct weir_lease_table *table;
+	balancers->list = NULL;
+	for (unsigned i = 0; i < weir_engine_n_lease_tables(balancers->engine); i++) {
+		struct weir_table_balancer *table;
 		struct weir_leases leases;
 
-		weir_engine_leases(tables->engine, i, &leases);
-		table = keep_table(tables, &old, leases.id);
+		weir_engine_leases(balancers->engine, i, &leases);
+		table = keep_table(balancers, &old, leases.id);
 		if (table && leases.n_owners)
-			tend(tables, table, i, &leases, now_ns, end_of_round);
+			update_table(balancers, table, i, &leases, now_ns, end_of_round);
 	}
 	free_list(old);
 }
 
-void weir_lease_tables_free(struct weir_lease_tables *tables)
+void weir_balancers_free(struct weir_balancers *balancers)
 {
-	free_list(tables->list);
+	free_list(balancers->list);
 }

@@ -3,15 +3,15 @@
 #pragma once
 
 #include "dpdk_app/engine/engine.h"
-#include "dpdk_app/workers/roster.h"
+#include "dpdk_app/workers/registry.h"
 
-struct weir_lease_table;
+struct weir_table_balancer;
 
-struct weir_lease_tables {
+struct weir_balancers {
 	struct weir_engine *engine;
-	struct weir_roster *roster;
+	struct weir_registry *registry;
 	struct weir_rng rng;
-	struct weir_lease_table *list;
+	struct weir_table_balancer *list;
 	struct weir_log_limit log;
 };
 
@@ -19,6 +19,6 @@ struct weir_lease_tables {
  * Rescues leases, and fills in each worker's leases and rate. At the end of a round, when the
  * engine's snapshot must be new, it also measures and rebalances.
  */
-void weir_lease_tables_tend(struct weir_lease_tables *tables, uint64_t now_ns, bool end_of_round);
+void weir_balancers_update(struct weir_balancers *balancers, uint64_t now_ns, bool end_of_round);
 
-void weir_lease_tables_free(struct weir_lease_tables *tables);
+void weir_balancers_free(struct weir_balancers *balancers);

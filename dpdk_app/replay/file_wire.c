@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "dpdk_app/replay/tape.h"
+#include "dpdk_app/replay/file_wire.h"
 
 #include "dpdk_app/ports/pool.h"
 
-static struct weir_tape *tape_of(struct weir_wire *wire)
+static struct weir_file_wire *file_wire_of(struct weir_wire *wire)
 {
-	return container_of(wire, struct weir_tape, wire);
+	return container_of(wire, struct weir_file_wire, wire);
 }
 
 static void plan(struct weir_wire *wire, uint16_t port, const struct weir_port_wish *wish,
@@ -17,7 +17,7 @@ static void plan(struct weir_wire *wire, uint16_t port, const struct weir_port_w
 static int open_pool(struct weir_wire *wire, const struct weir_port_wish *wishes, unsigned n_mbufs,
 		     struct weir_err *err)
 {
-	return weir_pool_create(n_mbufs, 0, -1, &tape_of(wire)->pool, err);
+	return weir_pool_create(n_mbufs, 0, -1, &file_wire_of(wire)->pool, err);
 }
 
 struct large_record {
@@ -52,13 +52,13 @@ static bool enlarge(struct rte_mbuf *pkt, uint32_t captured_bytes)
 static unsigned receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 			struct rte_mbuf **pkts, unsigned n, uint64_t now_ns, uint64_t *bytes)
 {
-	struct weir_tape *tape = tape_of(wire);
-	const struct weir_record *record = &tape->arrival.record;
+	struct weir_file_wire *files = file_wire_of(wire);
+	const struct weir_record *record = &files->arrival.record;
 
-	if (!tape->arrival.data || port != 0 || n == 0)
+	if (!files->arrival.data || port != 0 || n == 0)
 		return 0;
 
-	struct rte_mbuf *pkt = rte_pktmbuf_alloc(tape->pool);
+	struct rte_mbuf *pkt = rte_pktmbuf_alloc(files->pool);
 
 	if (!pkt)
 		return 0;
@@ -68,7 +68,7 @@ static unsigned receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 		return 0;
 	}
 	*weir_record_of(pkt) = *record;
-	memcpy(rte_pktmbuf_mtod(pkt, void *), tape->arrival.data, record->captured_bytes);
+	memcpy(rte_pktmbuf_mtod(pkt, void *), files->arrival.data, record->captured_bytes);
 
 	/* A segment's length has 16 bits. The stages take the rest as cut by the snap length. */
 	const uint32_t length = WEIR_MAX(record->original_bytes, record->captured_bytes);
@@ -76,13 +76,13 @@ static unsigned receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 	pkt->pkt_len = pkt->data_len = WEIR_MIN(record->captured_bytes, UINT16_MAX);
 	*weir_pkt_meta(pkt) =
 		(struct weir_pkt_meta){ .rx_ns = now_ns, .cut_bytes = length - pkt->pkt_len };
-	weir_pkt_cold(pkt)->wire_data = tape->arrival.time_ns;
-	if (tape->timeline)
-		weir_timeline_offer(tape->timeline, tape->arrival.time_ns - WEIR_TAPE_START_NS,
-				    length);
+	weir_pkt_cold(pkt)->wire_data = files->arrival.time_ns;
+	if (files->timeline)
+		weir_timeline_offer(files->timeline,
+				    files->arrival.time_ns - WEIR_FILE_WIRE_START_NS, length);
 
-	tape->arrival.data = NULL;
-	tape->held_pkts++;
+	files->arrival.data = NULL;
+	files->held_pkts++;
 	pkts[0] = pkt;
 	*bytes += length;
 	return 1;
@@ -91,41 +91,42 @@ static unsigned receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 static unsigned transmit(struct weir_wire *wire, uint16_t port, uint16_t queue,
 			 struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
 {
-	struct weir_tape *tape = tape_of(wire);
-	const uint64_t elapsed_ns = now_ns - WEIR_TAPE_START_NS;
+	struct weir_file_wire *files = file_wire_of(wire);
+	const uint64_t elapsed_ns = now_ns - WEIR_FILE_WIRE_START_NS;
 
 	for (unsigned i = 0; i < n; i++) {
 		struct weir_record *record = weir_record_of(pkts[i]);
 		const uint64_t delay_ns = now_ns - weir_record_arrival_ns(pkts[i]);
 
 		if (delay_ns) {
-			record->seconds = (tape->first_stamp_ns + elapsed_ns) / WEIR_NS_PER_S;
-			record->nanoseconds = (tape->first_stamp_ns + elapsed_ns) % WEIR_NS_PER_S;
+			record->seconds = (files->first_stamp_ns + elapsed_ns) / WEIR_NS_PER_S;
+			record->nanoseconds = (files->first_stamp_ns + elapsed_ns) % WEIR_NS_PER_S;
 		}
-		weir_sink_write(&tape->sinks[port], record);
-		if (tape->timeline)
-			weir_timeline_deliver(tape->timeline, elapsed_ns, weir_pkt_bytes(pkts[i]),
+		weir_sink_write(&files->sinks[port], record);
+		if (files->timeline)
+			weir_timeline_deliver(files->timeline, elapsed_ns, weir_pkt_bytes(pkts[i]),
 					      delay_ns);
 		rte_pktmbuf_free(pkts[i]);
 	}
-	tape->held_pkts -= n;
+	files->held_pkts -= n;
 	return n;
 }
 
-void weir_tape_record_drops(void *ctx, struct rte_mbuf **pkts, unsigned n, enum weir_drop reason)
+void weir_file_wire_record_drops(void *ctx, struct rte_mbuf **pkts, unsigned n,
+				 enum weir_drop reason)
 {
-	struct weir_tape *tape = ctx;
+	struct weir_file_wire *files = ctx;
 
-	tape->held_pkts -= n;
+	files->held_pkts -= n;
 	for (unsigned i = 0; i < n; i++) {
-		weir_sink_write(&tape->sinks[WEIR_TAPE_DROPPED], weir_record_of(pkts[i]));
-		if (tape->timeline)
-			weir_timeline_drop(tape->timeline, tape->now_ns - WEIR_TAPE_START_NS,
+		weir_sink_write(&files->sinks[WEIR_FILE_WIRE_DROPPED], weir_record_of(pkts[i]));
+		if (files->timeline)
+			weir_timeline_drop(files->timeline, files->now_ns - WEIR_FILE_WIRE_START_NS,
 					   weir_pkt_bytes(pkts[i]), reason);
 	}
 }
 
-void weir_tape_init(struct weir_tape *tape, int link_type, unsigned n_outputs)
+void weir_file_wire_init(struct weir_file_wire *files, int link_type, unsigned n_outputs)
 {
 	static const struct weir_wire_ops ops = {
 		.plan = plan,
@@ -134,11 +135,11 @@ void weir_tape_init(struct weir_tape *tape, int link_type, unsigned n_outputs)
 		.transmit = transmit,
 	};
 
-	tape->wire.ops = &ops;
-	tape->wire.link_type = link_type;
-	tape->now_ns = WEIR_TAPE_START_NS;
+	files->wire.ops = &ops;
+	files->wire.link_type = link_type;
+	files->now_ns = WEIR_FILE_WIRE_START_NS;
 	for (unsigned port = 0; port <= n_outputs; port++) {
-		tape->wire.ports[port].present = true;
-		tape->wire.ports[port].numa_node = -1;
+		files->wire.ports[port].present = true;
+		files->wire.ports[port].numa_node = -1;
 	}
 }

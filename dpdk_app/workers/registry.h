@@ -10,20 +10,20 @@
 #include "cli/log.h"
 #include "core/balance/balancer.h"
 
-struct weir_roster_metric {
+struct weir_registry_metric {
 	struct weir_sampler sampler;
 	uint64_t heard_ns;
 	bool last_failed;
 	uint64_t n_taken;  /* samples, ever */
-	int32_t bad_limit; /* the last one complained of */
+	int32_t bad_limit; /* the last one that was logged */
 };
 
-struct weir_roster_entry {
+struct weir_registry_entry {
 	char name[WEIR_NAME_SIZE]; /* empty if the row is free */
 	struct weir_worker worker; /* metrics[i] is the row's cell i, and may be nameless */
-	struct weir_roster_metric metrics[WEIR_WORKER_METRICS_MAX];
+	struct weir_registry_metric metrics[WEIR_WORKER_METRICS_MAX];
 
-	/* Cleared by weir_roster_refresh, for those who know to fill in. */
+	/* weir_registry_refresh clears these, and the other parts of the loop set them again. */
 	bool exists, is_lcore, link_down;
 	unsigned leases;
 	double rate_pps;
@@ -34,32 +34,33 @@ struct weir_roster_entry {
 	bool published;
 };
 
-struct weir_roster {
+struct weir_registry {
 	struct weir_maps *maps;
 	const struct weir_balancer_settings *settings;
-	struct weir_roster_entry entries[WEIR_MAP_WORKERS];
-	struct weir_log_limit nonsense_log, state_log, room_log;
+	struct weir_registry_entry entries[WEIR_MAP_WORKERS];
+	struct weir_log_limit bad_value_log, state_log, room_log;
 };
 
 /* Catches up with the names and limits in the maps. */
-void weir_roster_refresh(struct weir_roster *roster);
+void weir_registry_refresh(struct weir_registry *registry);
 
 /* Notes that a worker exists, and gives it a row. NULL, with a message, if there is no room. */
-struct weir_roster_entry *weir_roster_enrol(struct weir_roster *roster, const char *name);
+struct weir_registry_entry *weir_registry_add(struct weir_registry *registry, const char *name);
 
-struct weir_roster_entry *weir_roster_find(struct weir_roster *roster, const char *name);
+struct weir_registry_entry *weir_registry_find(struct weir_registry *registry, const char *name);
 
 /* Takes and stamps the new readings. At the end of a round, makes samples of them. */
-void weir_roster_read(struct weir_roster *roster, uint64_t now_ns, bool end_of_round);
+void weir_registry_read(struct weir_registry *registry, uint64_t now_ns, bool end_of_round);
 
 /* Whether a metric has been read within the expiry. */
-bool weir_roster_is_fresh(const struct weir_roster *roster, const struct weir_roster_entry *entry,
-			  unsigned metric, uint64_t now_ns);
+bool weir_registry_is_fresh(const struct weir_registry *registry,
+			    const struct weir_registry_entry *entry, unsigned metric,
+			    uint64_t now_ns);
 
 /* Copies the worker with its fresh metrics alone, and returns its state. */
-enum weir_worker_state weir_roster_assess(const struct weir_roster *roster,
-					  const struct weir_roster_entry *entry, uint64_t now_ns,
-					  struct weir_worker *fresh);
+enum weir_worker_state weir_registry_assess(const struct weir_registry *registry,
+					    const struct weir_registry_entry *entry,
+					    uint64_t now_ns, struct weir_worker *fresh);
 
 /* Writes the `workers` map, and logs changes of state. */
-void weir_roster_publish(struct weir_roster *roster, uint64_t now_ns);
+void weir_registry_publish(struct weir_registry *registry, uint64_t now_ns);
