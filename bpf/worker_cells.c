@@ -130,13 +130,21 @@ int weir_cell_register(struct weir_maps *maps, const char *worker, const char *m
 	return cell;
 }
 
-void weir_cell_forget(struct weir_maps *maps, const char *worker)
+static bool has_new_reading(const struct weir_maps *maps, unsigned row)
+{
+	for (unsigned i = 0; i < WEIR_MAP_METRICS; i++)
+		if (maps->metric_names[row].metrics[i][0] &&
+		    weir_cell_peek(maps, row * WEIR_MAP_METRICS + i).stamp == WEIR_STAMP_NEW)
+			return true;
+	return false;
+}
+
+void weir_cell_free_rows(struct weir_maps *maps, const unsigned *rows, unsigned n)
 {
 	weir_maps_lock(maps);
-	const int row = weir_cell_find_row(maps, worker);
-
-	if (row >= 0)
-		name_row(maps, row, "");
+	for (unsigned i = 0; i < n; i++)
+		if (!has_new_reading(maps, rows[i]))
+			name_row(maps, rows[i], "");
 	weir_maps_unlock(maps);
 }
 

@@ -20,8 +20,8 @@ int weir_cell_find_row(const struct weir_maps *maps, const char *worker);
 /* Copies a row's names, with "" for each metric not in use; false if the row is free. */
 bool weir_cell_names(const struct weir_maps *maps, unsigned row, struct weir_metric_names *names);
 
-/* Frees the worker's row, limits included. */
-void weir_cell_forget(struct weir_maps *maps, const char *worker);
+/* For weir: frees these rows, limits included, but for any that has a reading not yet taken. */
+void weir_cell_free_rows(struct weir_maps *maps, const unsigned *rows, unsigned n);
 
 /* Stores a new reading: 0..WEIR_METRIC_FULL, or WEIR_METRIC_FAILED. */
 void weir_cell_report(struct weir_maps *maps, unsigned cell, int32_t hundredths);

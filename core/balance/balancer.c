@@ -362,6 +362,18 @@ unsigned weir_balancer_rescue(struct weir_balancer *balancer,
 	return end_round(&round);
 }
 
+uint64_t weir_balancer_dead_workers(const struct weir_balancer_worker *workers, unsigned n_workers)
+{
+	uint64_t expired = 0;
+	bool any_alive = false;
+
+	for (unsigned w = 0; w < n_workers; w++) {
+		expired |= (uint64_t)(workers[w].state == WEIR_WORKER_EXPIRED) << w;
+		any_alive |= workers[w].state < WEIR_WORKER_EXPIRED;
+	}
+	return any_alive ? expired : 0;
+}
+
 /* Sets the quota of each donor for one metric, and -1 for the rest. Returns the sum, or -1. */
 static double set_quotas(struct round *round, const char *name)
 {

@@ -68,6 +68,12 @@ unsigned weir_balancer_rescue(struct weir_balancer *balancer,
 			      const struct weir_balancer_settings *settings,
 			      struct weir_balancer_worker *workers, unsigned n_workers);
 
+/*
+ * A bit for each expired worker, whose live connections must leave it. None while
+ * no worker is left to take them, since a move would then only split connections.
+ */
+uint64_t weir_balancer_dead_workers(const struct weir_balancer_worker *workers, unsigned n_workers);
+
 /* Counts a round, and rebalances if this one is due to. Returns the leases moved. */
 unsigned weir_balancer_round(struct weir_balancer *balancer,
 			     const struct weir_balancer_settings *settings,

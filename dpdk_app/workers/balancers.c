@@ -132,6 +132,9 @@ static void update_table(struct weir_balancers *balancers, struct weir_table_bal
 	} else {
 		record_decisions(&owners, n, now_ns);
 	}
+	if (!leases->region)
+		weir_engine_set_dead_owners(balancers->engine, index,
+					    weir_balancer_dead_workers(owners.workers, n));
 
 	for (unsigned i = 0; i < WEIR_LEASES; i++) {
 		struct weir_registry_entry *entry = owners.entries[balancer->owner[i]];

@@ -16,8 +16,8 @@ struct weir_balancers {
 };
 
 /*
- * Rescues leases, and fills in each worker's leases and rate. At the end of a round, when the
- * engine's snapshot must be new, it also measures and rebalances.
+ * Moves the leases and connections of dead workers, and fills in each worker's leases and rate.
+ * At the end of a round, when the engine's snapshot must be new, it also measures and rebalances.
  */
 void weir_balancers_update(struct weir_balancers *balancers, uint64_t now_ns, bool end_of_round);
 

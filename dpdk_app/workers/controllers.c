@@ -144,12 +144,13 @@ static void step(struct weir_controllers *controllers, unsigned slot, uint64_t n
 {
 	struct weir_controller *controller = &controllers->slots[slot];
 	struct weir_registry *registry = controllers->registry;
-	const struct weir_registry_entry *entry =
-		weir_registry_find(registry, controller->rule.worker);
+	struct weir_registry_entry *entry = weir_registry_find(registry, controller->rule.worker);
 	const struct weir_metric *metric =
 		entry ? weir_worker_metric(&entry->worker, controller->rule.metric) : NULL;
 	unsigned i;
 
+	if (entry)
+		entry->followed = true;
 	if (!metric) {
 		set_stale(controllers, controller,
 			  now_ns > controller->started_ns + registry->settings->expiry_ns);

@@ -10,6 +10,12 @@
 
 #define DEFAULT_LIMIT 100
 
+/* A worker that has gone stays on show for this many expiries, a minute by default. */
+#define KEEP_EXPIRIES 12
+
+/* With more rows than this in use, it loses its row as soon as it has expired. */
+#define CROWDED_ROWS (WEIR_MAP_WORKERS / 2)
+
 static_assert(WEIR_MAP_METRICS == WEIR_WORKER_METRICS_MAX, "a row is a worker");
 static_assert(WEIR_MAP_SAMPLES == WEIR_METRIC_SAMPLES_MAX, "a record holds every sample");
 static_assert(WEIR_MAP_NAME_SIZE == WEIR_NAME_SIZE, "names are copied whole");
@@ -69,7 +75,7 @@ void weir_registry_refresh(struct weir_registry *registry)
 		refresh_row(registry, row);
 		if (!*entry->name)
 			continue;
-		entry->exists = entry->is_lcore = entry->link_down = false;
+		entry->exists = entry->is_lcore = entry->link_down = entry->followed = false;
 		entry->leases = 0;
 		entry->rate_pps = 0;
 	}
@@ -190,6 +196,69 @@ enum weir_worker_state weir_registry_assess(const struct weir_registry *registry
 		if (weir_registry_is_fresh(registry, entry, i, now_ns))
 			fresh->metrics[fresh->n_metrics++] = entry->worker.metrics[i];
 	return weir_worker_state(fresh, entry->link_down, now_ns, expiry_ns(registry, entry));
+}
+
+static bool has_range(const struct weir_registry *registry, const struct weir_registry_entry *entry)
+{
+	for (unsigned i = 0; i < entry->worker.n_metrics; i++)
+		if (*entry->worker.metrics[i].name &&
+		    weir_cell_limit(registry->maps, cell_of(registry, entry, i)))
+			return true;
+	return false;
+}
+
+/* The cells outlive weir, so this includes reports to an earlier process. */
+static bool ever_reported(const struct weir_registry *registry,
+			  const struct weir_registry_entry *entry)
+{
+	for (unsigned i = 0; i < entry->worker.n_metrics; i++)
+		if (*entry->worker.metrics[i].name &&
+		    weir_cell_peek(registry->maps, cell_of(registry, entry, i)).stamp !=
+			    WEIR_STAMP_EMPTY)
+			return true;
+	return false;
+}
+
+static bool may_reclaim(const struct weir_registry *registry,
+			const struct weir_registry_entry *entry, bool crowded, uint64_t now_ns)
+{
+	const uint64_t idle_ns = now_ns - WEIR_MAX(entry->needed_ns, entry->worker.update_ns);
+
+	if (idle_ns <= registry->settings->expiry_ns * (crowded ? 1 : KEEP_EXPIRIES))
+		return false;
+	/*
+	 * A range is configuration, and may be set ahead of its stage. It is given up
+	 * only for lack of rows, and only for a worker that has come and gone.
+	 */
+	return !has_range(registry, entry) || (crowded && ever_reported(registry, entry));
+}
+
+void weir_registry_reclaim(struct weir_registry *registry, uint64_t now_ns)
+{
+	unsigned rows[WEIR_MAP_WORKERS], n_rows = 0, n_used = 0;
+
+	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++)
+		n_used += *registry->entries[row].name != '\0';
+	for (unsigned row = 0; row < WEIR_MAP_WORKERS; row++) {
+		struct weir_registry_entry *entry = &registry->entries[row];
+
+		if (!*entry->name)
+			continue;
+		if (entry->exists || entry->followed || !entry->needed_ns)
+			entry->needed_ns = now_ns;
+		if (!may_reclaim(registry, entry, n_used > CROWDED_ROWS, now_ns))
+			continue;
+		if (has_range(registry, entry))
+			weir_log_limited(
+				&registry->reclaim_log,
+				"forgetting worker %s and its ranges: it is no stage, its reports have stopped, and %u of the %d rows are in use",
+				entry->name, n_used, WEIR_MAP_WORKERS);
+		rows[n_rows++] = row;
+	}
+	if (n_rows)
+		weir_cell_free_rows(registry->maps, rows, n_rows);
+	for (unsigned i = 0; i < n_rows; i++)
+		refresh_row(registry, rows[i]);
 }
 
 static void describe_metric(struct weir_worker_map_metric *out, const struct weir_metric *metric,

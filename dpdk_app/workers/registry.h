@@ -24,10 +24,13 @@ struct weir_registry_entry {
 	struct weir_registry_metric metrics[WEIR_WORKER_METRICS_MAX];
 
 	/* weir_registry_refresh clears these, and the other parts of the loop set them again. */
-	bool exists, is_lcore, link_down;
+	bool exists; /* it is an lcore or a stage of this weir */
+	bool is_lcore, link_down;
+	bool followed; /* by an automatic shed variable */
 	unsigned leases;
 	double rate_pps;
 
+	uint64_t needed_ns; /* when it last existed or was followed, or else was first seen */
 	struct weir_decision decision;
 	uint64_t decision_ns;
 	enum weir_worker_state logged_state;
@@ -38,7 +41,7 @@ struct weir_registry {
 	struct weir_maps *maps;
 	const struct weir_balancer_settings *settings;
 	struct weir_registry_entry entries[WEIR_MAP_WORKERS];
-	struct weir_log_limit bad_value_log, state_log, room_log;
+	struct weir_log_limit bad_value_log, state_log, room_log, reclaim_log;
 };
 
 /* Catches up with the names and limits in the maps. */
@@ -61,6 +64,12 @@ bool weir_registry_is_fresh(const struct weir_registry *registry,
 enum weir_worker_state weir_registry_assess(const struct weir_registry *registry,
 					    const struct weir_registry_entry *entry,
 					    uint64_t now_ns, struct weir_worker *fresh);
+
+/*
+ * Frees the rows of workers that have gone: those that do not exist, are not
+ * followed and have stopped reporting. Call it once `exists` and `followed` are set.
+ */
+void weir_registry_reclaim(struct weir_registry *registry, uint64_t now_ns);
 
 /* Writes the `workers` map, and logs changes of state. */
 void weir_registry_publish(struct weir_registry *registry, uint64_t now_ns);

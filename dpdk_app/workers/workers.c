@@ -61,13 +61,18 @@ void weir_workers_configure(struct weir_workers *workers,
 static void register_workers(struct weir_workers *workers)
 {
 	const struct weir_config *config = weir_engine_config(workers->engine);
+	bool has_room = true;
 
 	weir_registry_refresh(&workers->registry);
 	weir_lcore_metrics_register(&workers->lcores, &workers->registry);
-	for (unsigned i = 0; i < config->n_stages; i++)
+	for (unsigned i = 0; i < config->n_stages; i++) {
+		const char *name = config->stages[i].name;
+
+		/* A refusal takes the maps' lock, so after one, only note those that have rows. */
 		if (config->stages[i].type->traits.sink &&
-		    !weir_registry_add(&workers->registry, config->stages[i].name))
-			break;
+		    (has_room || weir_registry_find(&workers->registry, name)))
+			has_room &= weir_registry_add(&workers->registry, name) != NULL;
+	}
 }
 
 /* Keeps the periods even, but does not make up for periods that were missed. */
@@ -94,6 +99,7 @@ uint64_t weir_workers_tick(struct weir_workers *workers, uint64_t now_ns)
 		weir_registry_read(&workers->registry, now_ns, end_of_round);
 		weir_balancers_update(&workers->balancers, now_ns, end_of_round);
 		weir_controllers_step(&workers->controllers, now_ns);
+		weir_registry_reclaim(&workers->registry, now_ns);
 		weir_registry_publish(&workers->registry, now_ns);
 	}
 	next_ns = WEIR_MIN(next_ns, workers->round_ns + settings->round_ns);

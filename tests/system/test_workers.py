@@ -202,6 +202,90 @@ def test_a_failing_consumer_keeps_its_leases_and_an_expired_one_loses_them(idle)
     wait_for_worker(weir, "a", state="ok", leases=128)
 
 
+def next_traffic(weir):
+    """What a and b get of the next 100,000 packets, in which every connection occurs."""
+    before = weir.stats()
+    after = weir.wait_for_stats(lambda stats: stats["sent"] > before["sent"] + 100_000)
+    return sent("a", before, after), sent("b", before, after)
+
+
+def sticky_bank(flood, live):
+    bank = (line.replace(" sticky off", "") for line in BANK)
+    weir = live(*flood(), *commands(*bank, QUICK, "set balancer every 0"))
+    assert all(next_traffic(weir))
+    return weir
+
+
+def test_live_connections_leave_an_expired_consumer_and_stay_where_they_went(flood, live):
+    weir = sticky_bank(flood, live)
+    weir.ctl("set metric a cpu 1")
+    weir.ctl("set balancer expiry 100ms")
+    wait_for_worker(weir, "a", state="expired", leases=0, rate_pps=0)
+    next_traffic(weir)
+    assert next_traffic(weir)[0] == 0
+
+    weir.ctl("set balancer expiry 10min")
+    weir.ctl("set metric a cpu 1")
+    weir.ctl("set metric b cpu 90")
+    weir.ctl("set balancer every 1")
+    wait_for(lambda: workers(weir)["a"]["leases"] > 0, "leases to return")
+    assert next_traffic(weir)[0] == 0
+    assert harness.dropped(weir.stop()) == 0
+
+
+def test_when_all_have_expired_connections_stay_until_one_is_back(flood, live):
+    weir = sticky_bank(flood, live)
+    for name in "ab":
+        weir.ctl(f"set metric {name} cpu 1")
+        wait_for_worker(weir, name, state="ok")
+    wait_for(lambda: all(workers(weir)[name]["age_s"] > 0.1 for name in "ab"), "both to be silent")
+    weir.ctl("set balancer expiry 100ms")
+    for name in "ab":
+        wait_for_worker(weir, name, state="expired", leases=128)
+    assert all(next_traffic(weir))
+
+    wait_for(lambda: weir.ctl("set metric a cpu 1") and workers(weir)["a"]["leases"] == 256,
+             "a to take every lease")
+    wait_for(lambda: weir.ctl("set metric a cpu 1") and next_traffic(weir)[1] == 0,
+             "the connections to leave b")
+    assert harness.dropped(weir.stop()) == 0
+
+
+def test_a_worker_that_has_gone_is_forgotten_unless_the_configuration_names_it(idle):
+    weir = idle()
+    for name in ("a", "followed", "ranged", "stray"):
+        weir.ctl(f"set metric {name} cpu 1")
+    weir.ctl("set range ranged cpu 80")
+    weir.ctl("set shed default auto followed cpu")
+    weir.ctl("stage add deleted tx port 0")
+    wait_for_worker(weir, "deleted", state="unreported")
+    weir.ctl("stage del deleted")
+    weir.ctl("set balancer expiry 20ms")
+    wait_for(lambda: not {"stray", "deleted"} & set(workers(weir)), "the rows to be freed")
+    assert set(workers(weir)) == {"a", "b", "lcore1", "followed", "ranged"}
+
+    weir.ctl("set balancer expiry 10min")
+    weir.ctl("set metric stray cpu 7")
+    assert wait_for_worker(weir, "stray", state="ok")["metrics"]["cpu"]["value"] == 7
+
+
+def test_workers_that_come_and_go_never_use_up_the_rows(idle):
+    weir = idle("set range planned cpu 70", "set range a cpu 80")
+    for generation in range(3):
+        names = {f"pod{generation}-{number}" for number in range(130)}
+        for name in names:
+            weir.ctl(f"set metric {name} cpu 1")
+        weir.ctl(f"set range pod{generation}-0 cpu 80")
+        wait_for(lambda: min(worker.get("age_s") or 0 for name, worker in workers(weir).items()
+                             if name in names) > 0.05, "all of them to be silent")
+        weir.ctl("set balancer expiry 50ms")
+        wait_for(lambda: not names & set(workers(weir)), "the rows to be freed")
+        weir.ctl("set balancer expiry 10min")
+    assert "forgetting worker pod0-0 and its ranges" in weir.stderr
+    assert workers(weir)["planned"]["metrics"]["cpu"]["limit"] == 70
+    assert workers(weir)["a"]["metrics"]["cpu"]["limit"] == 80
+
+
 @pytest.mark.bpf
 def test_bpftool_writes_are_honoured_or_reported(idle):
     weir = idle()

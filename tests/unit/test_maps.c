@@ -266,6 +266,18 @@ static void cells_have_limits_and_start_empty_when_reused(void **state)
 	assert_int_equal(weir_cell_register(maps, "newer", "cpu", &err), 2 * WEIR_MAP_METRICS);
 }
 
+static void a_row_is_freed_unless_a_reading_has_just_arrived(void **state)
+{
+	int32_t hundredths;
+
+	run("set metric gone cpu 5");
+	run("set metric back cpu 5");
+	assert_true(weir_cell_take(maps, weir_cell_find(maps, "gone", "cpu"), 0, &hundredths));
+	weir_cell_free_rows(maps, (const unsigned[]){ 0, 1 }, 2);
+	assert_int_equal(weir_cell_find_row(maps, "gone"), -ENOENT);
+	assert_int_equal(weir_cell_find_row(maps, "back"), 1);
+}
+
 static bool writing;
 
 static void *write_records(void *unused)
@@ -404,6 +416,7 @@ int main(void)
 		TEST(names_in_use_are_put_back),
 		TEST(each_reading_is_taken_once),
 		TEST(cells_have_limits_and_start_empty_when_reused),
+		TEST(a_row_is_freed_unless_a_reading_has_just_arrived),
 		TEST(a_record_is_never_read_half_written),
 		TEST(lasting_values_survive_a_reboot_but_yield_to_the_pins),
 		TEST(a_damaged_state_file_is_set_aside_and_none_of_it_is_used),
