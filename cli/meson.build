@@ -10,6 +10,7 @@ cli_sources = files(
   'lockout.c',
   'log.c',
   'offloads.c',
+  'output.c',
   'prompt.c',
   'protocol.c',
   'render.c',
@@ -20,7 +21,7 @@ cli_sources = files(
   'words.c',
 )
 
-cli_deps = [config_dep, jansson, libedit, libnl]
+cli_deps = [config_dep, jansson, libedit, libnl, threads]
 cli_lib = static_library('weir_cli', cli_sources, dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)
 

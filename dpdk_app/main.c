@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir decides which packets are lost, in front of something that cannot take them all. */
 #include "cli/log.h"
+#include "cli/output.h"
 #include "dpdk_app/run/run.h"
 
 #include <errno.h>
 #include <signal.h>
+
+/* Whether weir will be in a wire, unlike in a replay or a check. */
+static bool is_live(const struct weir_args *args)
+{
+	return args->way != WEIR_WAY_REPLAY && !args->check;
+}
 
 static enum weir_exit run(const struct weir_args *args)
 {
@@ -12,13 +19,28 @@ static enum weir_exit run(const struct weir_args *args)
 	struct weir_err err;
 	enum weir_exit result;
 
-	if (weir_startup_read(args, true, &script, &err))
+	if (is_live(args) && weir_output_start(&err))
+		result = weir_run_fail(-EIO, &err);
+	else if (weir_startup_read(args, true, &script, &err))
 		result = weir_run_fail(-EINVAL, &err);
 	else if (args->way == WEIR_WAY_REPLAY)
 		result = weir_run_replay(args, &script);
 	else
 		result = weir_run_live(args, &script);
 	weir_script_free(&script);
+	return result;
+}
+
+/* Output that nobody reads is skipped without failing the run, but a write error fails it. */
+static enum weir_exit finish_output(enum weir_exit result)
+{
+	const int status = weir_output_drain_stdout();
+
+	if (!result && (fflush(stdout) || ferror(stdout) || (status && status != -EAGAIN))) {
+		weir_log("cannot write the results to standard output");
+		result = WEIR_EXIT_FAILED;
+	}
+	weir_output_drain_stderr();
 	return result;
 }
 
@@ -41,10 +63,5 @@ int main(int argc, char **argv)
 	else
 		result = run(&args);
 	weir_args_free(&args);
-
-	if (!result && (fflush(stdout) || ferror(stdout))) {
-		weir_log("cannot write the results to standard output");
-		return WEIR_EXIT_FAILED;
-	}
-	return result;
+	return finish_output(result);
 }

@@ -2,6 +2,7 @@
 #include "dpdk_app/run/run.h"
 
 #include "cli/log.h"
+#include "cli/output.h"
 #include "cli/render.h"
 #include "dpdk_app/views/counters.h"
 
@@ -10,6 +11,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum weir_exit weir_run_fail(int status, const struct weir_err *err)
@@ -31,7 +33,7 @@ int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *para
 	return weir_engine_create(params, &app->engine, err);
 }
 
-/* The file is written on exit, which is too late to learn of a slip in its name. */
+/* The file is written on exit, which is too late to learn of a mistake in its name. */
 static int check_stats_path(const char *path, struct weir_err *err)
 {
 	char copy[PATH_MAX];
@@ -60,20 +62,35 @@ enum weir_exit weir_run_configure(struct weir_app *app, const struct weir_script
 	return WEIR_EXIT_GOOD;
 }
 
+/* Whether a path, such as /dev/stdout, names the pipe or terminal that a stream writes to. */
+static bool names_stream(const char *path, FILE *stream)
+{
+	struct stat named, opened;
+
+	return !stat(path, &named) && !fstat(fileno(stream), &opened) && !S_ISREG(named.st_mode) &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
 static enum weir_exit write_stats(const struct weir_app *app, const json_t *stats)
 {
 	const char *path = app->args->stats_path;
-	FILE *file = strcmp(path, "-") ? fopen(path, "we") : app->out;
-	bool failed = !file;
+	const bool to_out = !strcmp(path, "-") || names_stream(path, app->out);
+	FILE *file = to_out ? app->out : fopen(path, "we");
+	int status = file ? 0 : -errno;
 
 	if (file) {
 		weir_render(file, WEIR_CMD_SHOW_STATS, stats, true);
-		failed = fflush(file) || ferror(file);
-		failed |= file != app->out && fclose(file);
+		if (fflush(file) || ferror(file))
+			status = -errno;
+		if (!to_out && fclose(file))
+			status = -errno;
 	}
-	if (failed)
-		weir_log("cannot write %s: %m", path);
-	return failed ? WEIR_EXIT_FAILED : WEIR_EXIT_GOOD;
+	if (to_out && !status)
+		status = weir_output_drain_stdout();
+	if (status)
+		weir_log("cannot write %s: %s", path,
+			 status == -EAGAIN ? "nothing reads standard output" : strerror(-status));
+	return status ? WEIR_EXIT_FAILED : WEIR_EXIT_GOOD;
 }
 
 enum weir_exit weir_run_audit(const struct weir_stats *stats)

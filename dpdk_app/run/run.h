@@ -16,7 +16,7 @@ enum weir_exit weir_run_replay(const struct weir_args *args, const struct weir_s
 
 /* What the two have in common. */
 
-/* Logs a failure to set up or start, and says whose fault it is. */
+/* Logs a failure to set up or start, and returns the exit status for it. */
 enum weir_exit weir_run_fail(int status, const struct weir_err *err);
 
 /* Makes app->engine. The mode, the wire and its hooks are in params already. */
