@@ -12,21 +12,22 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-typedef int answer_fn(struct weir_app *app, const char *parameter, struct rte_tel_data *data);
+typedef int handler_fn(struct weir_app *app, const char *parameter, struct rte_tel_data *data);
 
-struct question {
-	answer_fn *answer;
+struct request {
+	handler_fn *handler;
 	const char *parameter;
 	struct rte_tel_data *data;
 	int status;
 };
 
+/* Passes one request at a time from DPDK's threads to the control thread. */
 static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct event *bell;        /* on an eventfd; NULL unless started */
-	struct question *question; /* the one that waits for the control thread */
-} desk = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+	struct event *wakeup;    /* on an eventfd; NULL unless started */
+	struct request *request; /* the one that waits for the control thread */
+} handoff = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 
 static void add_drops(struct rte_tel_data *data, const uint64_t dropped[WEIR_DROP_COUNT])
 {
@@ -38,7 +39,7 @@ static void add_drops(struct rte_tel_data *data, const uint64_t dropped[WEIR_DRO
 	}
 }
 
-static int answer_stats(struct weir_app *app, const char *parameter, struct rte_tel_data *data)
+static int handle_stats(struct weir_app *app, const char *parameter, struct rte_tel_data *data)
 {
 	const struct weir_stats *stats = weir_app_snapshot(app);
 
@@ -71,7 +72,7 @@ static int find_stage(const struct weir_config *config, const char *name)
 	return WEIR_NONE;
 }
 
-static int answer_stages(struct weir_app *app, const char *parameter, struct rte_tel_data *data)
+static int handle_stages(struct weir_app *app, const char *parameter, struct rte_tel_data *data)
 {
 	const struct weir_config *config = weir_engine_config(app->engine);
 	char text[RTE_TEL_MAX_STRING_LEN];
@@ -82,7 +83,7 @@ static int answer_stages(struct weir_app *app, const char *parameter, struct rte
 	return 0;
 }
 
-static int answer_stage(struct weir_app *app, const char *name, struct rte_tel_data *data)
+static int handle_stage(struct weir_app *app, const char *name, struct rte_tel_data *data)
 {
 	const struct weir_config *config = weir_engine_config(app->engine);
 	const int index = find_stage(config, name);
@@ -102,51 +103,51 @@ static int answer_stage(struct weir_app *app, const char *name, struct rte_tel_d
 	return 0;
 }
 
-static void on_bell(evutil_socket_t fd, short events, void *app)
+static void on_request(evutil_socket_t fd, short events, void *app)
 {
-	struct question *question;
-	eventfd_t rings;
+	struct request *request;
+	eventfd_t count;
 
-	pthread_mutex_lock(&desk.lock);
-	eventfd_read(fd, &rings);
-	question = desk.question;
-	if (question)
-		question->status = question->answer(app, question->parameter, question->data);
-	desk.question = NULL;
-	pthread_cond_broadcast(&desk.changed);
-	pthread_mutex_unlock(&desk.lock);
+	pthread_mutex_lock(&handoff.lock);
+	eventfd_read(fd, &count);
+	request = handoff.request;
+	if (request)
+		request->status = request->handler(app, request->parameter, request->data);
+	handoff.request = NULL;
+	pthread_cond_broadcast(&handoff.changed);
+	pthread_mutex_unlock(&handoff.lock);
 }
 
-static int ask(answer_fn *answer, const char *parameter, struct rte_tel_data *data)
+static int submit(handler_fn *handler, const char *parameter, struct rte_tel_data *data)
 {
-	struct question question = { answer, parameter, data, -ESHUTDOWN };
+	struct request request = { handler, parameter, data, -ESHUTDOWN };
 
-	pthread_mutex_lock(&desk.lock);
-	while (desk.question)
-		pthread_cond_wait(&desk.changed, &desk.lock);
-	if (desk.bell) {
-		desk.question = &question;
-		eventfd_write(event_get_fd(desk.bell), 1);
+	pthread_mutex_lock(&handoff.lock);
+	while (handoff.request)
+		pthread_cond_wait(&handoff.changed, &handoff.lock);
+	if (handoff.wakeup) {
+		handoff.request = &request;
+		eventfd_write(event_get_fd(handoff.wakeup), 1);
 	}
-	while (desk.question == &question)
-		pthread_cond_wait(&desk.changed, &desk.lock);
-	pthread_mutex_unlock(&desk.lock);
-	return question.status;
+	while (handoff.request == &request)
+		pthread_cond_wait(&handoff.changed, &handoff.lock);
+	pthread_mutex_unlock(&handoff.lock);
+	return request.status;
 }
 
-static int ask_stats(const char *command, const char *parameter, struct rte_tel_data *data)
+static int submit_stats(const char *command, const char *parameter, struct rte_tel_data *data)
 {
-	return ask(answer_stats, parameter, data);
+	return submit(handle_stats, parameter, data);
 }
 
-static int ask_stages(const char *command, const char *parameter, struct rte_tel_data *data)
+static int submit_stages(const char *command, const char *parameter, struct rte_tel_data *data)
 {
-	return ask(answer_stages, parameter, data);
+	return submit(handle_stages, parameter, data);
 }
 
-static int ask_stage(const char *command, const char *parameter, struct rte_tel_data *data)
+static int submit_stage(const char *command, const char *parameter, struct rte_tel_data *data)
 {
-	return ask(answer_stage, parameter, data);
+	return submit(handle_stage, parameter, data);
 }
 
 int weir_telemetry_start(struct event_base *base, struct weir_app *app, struct weir_err *err)
@@ -155,31 +156,31 @@ int weir_telemetry_start(struct event_base *base, struct weir_app *app, struct w
 
 	if (fd < 0)
 		return weir_fail(err, -errno, "cannot start telemetry: %m");
-	desk.bell = event_new(base, fd, EV_READ | EV_PERSIST, on_bell, app);
-	if (!desk.bell) {
+	handoff.wakeup = event_new(base, fd, EV_READ | EV_PERSIST, on_request, app);
+	if (!handoff.wakeup) {
 		close(fd);
 		return weir_fail(err, -ENOMEM, "out of memory");
 	}
-	event_add(desk.bell, NULL);
-	rte_telemetry_register_cmd("/weir/stats", ask_stats,
+	event_add(handoff.wakeup, NULL);
+	rte_telemetry_register_cmd("/weir/stats", submit_stats,
 				   "Returns weir's totals. No parameters");
-	rte_telemetry_register_cmd("/weir/stages", ask_stages,
+	rte_telemetry_register_cmd("/weir/stages", submit_stages,
 				   "Returns the names of the stages. No parameters");
-	rte_telemetry_register_cmd("/weir/stage", ask_stage,
+	rte_telemetry_register_cmd("/weir/stage", submit_stage,
 				   "Returns a stage's counters. Parameters: name");
 	return 0;
 }
 
 void weir_telemetry_stop(void)
 {
-	pthread_mutex_lock(&desk.lock);
-	if (desk.bell) {
-		event_del(desk.bell);
-		close(event_get_fd(desk.bell));
-		event_free(desk.bell);
+	pthread_mutex_lock(&handoff.lock);
+	if (handoff.wakeup) {
+		event_del(handoff.wakeup);
+		close(event_get_fd(handoff.wakeup));
+		event_free(handoff.wakeup);
 	}
-	desk.bell = NULL;
-	desk.question = NULL;
-	pthread_cond_broadcast(&desk.changed);
-	pthread_mutex_unlock(&desk.lock);
+	handoff.wakeup = NULL;
+	handoff.request = NULL;
+	pthread_cond_broadcast(&handoff.changed);
+	pthread_mutex_unlock(&handoff.lock);
 }

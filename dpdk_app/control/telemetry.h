@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * /weir/stats, /weir/stages and /weir/stage for dpdk-telemetry.py. DPDK calls
- * back on threads of its own, which pass the question to the control thread and
+ * back on threads of its own, which pass the request to the control thread and
  * wait. Its callbacks have no context and cannot be removed, so there is one
  * of these in a process.
  */
@@ -13,5 +13,5 @@ struct event_base;
 
 int weir_telemetry_start(struct event_base *base, struct weir_app *app, struct weir_err *err);
 
-/* Later questions get no answer. May be called without a start. */
+/* Later requests fail. May be called without a start. */
 void weir_telemetry_stop(void);
