@@ -16,7 +16,8 @@ struct client {
 	struct weir_server *server;
 	struct bufferevent *link; /* NULL while the place is free */
 	struct evbuffer *partial; /* the request so far, set aside so that it is searched once */
-	uint64_t last_turn;
+	struct event *deadline;
+	uint64_t last_turn; /* when its deadline was last set */
 };
 
 struct weir_server {
@@ -32,24 +33,50 @@ static size_t pending_bytes(const struct client *client)
 	return client->link ? evbuffer_get_length(client->partial) : 0;
 }
 
-static void hang_up(struct client *client)
+static void close_client(struct client *client)
 {
 	if (client->link)
 		bufferevent_free(client->link);
 	if (client->partial)
 		evbuffer_free(client->partial);
+	if (client->deadline)
+		event_free(client->deadline);
 	*client = (struct client){ 0 };
 }
 
 /* Says why, if that can be done at once and not in the middle of another reply. */
-static void dismiss(struct client *client, const struct weir_err *why)
+static void close_with_error(struct client *client, const struct weir_err *why)
 {
 	char *reply = weir_reply_encode(-ECONNABORTED, why, NULL, NULL);
 
 	if (reply && !evbuffer_get_length(bufferevent_get_output(client->link)))
 		dprintf(bufferevent_getfd(client->link), "%s\n", reply);
 	free(reply);
-	hang_up(client);
+	close_client(client);
+}
+
+/*
+ * A client has a fixed time for each step: to begin a request, to finish it, and to read the
+ * reply. Single bytes do not extend it, or a slow client could hold its memory for ever.
+ */
+static void begin_step(struct client *client)
+{
+	static const struct timeval timeout = { .tv_sec = WEIR_CLIENT_TIMEOUT_S };
+
+	client->last_turn = ++client->server->turn;
+	event_add(client->deadline, &timeout);
+}
+
+static void on_deadline(evutil_socket_t fd, short events, void *client)
+{
+	struct weir_err why;
+
+	if (pending_bytes(client))
+		weir_err_set(&why, "the request was not finished within %d s",
+			     WEIR_CLIENT_TIMEOUT_S);
+	else
+		weir_err_set(&why, "closed after %d s of silence", WEIR_CLIENT_TIMEOUT_S);
+	close_with_error(client, &why);
 }
 
 static int perform(struct weir_server *server, const struct weir_notes *notes, json_t **result,
@@ -101,11 +128,11 @@ static void limit_pending(struct weir_server *server)
 			     WEIR_PENDING_BYTES_MAX >> 20);
 	else
 		return;
-	dismiss(largest, &why);
+	close_with_error(largest, &why);
 }
 
 /* Runs when input has come, and when a reply has gone. */
-static void take_turn(struct bufferevent *link, void *ctx)
+static void serve_client(struct bufferevent *link, void *ctx)
 {
 	struct client *client = ctx;
 	struct evbuffer *input = bufferevent_get_input(link);
@@ -114,8 +141,9 @@ static void take_turn(struct bufferevent *link, void *ctx)
 	size_t size;
 	char *reply;
 
-	client->last_turn = ++client->server->turn;
 	if (newline < 0) {
+		if (!pending_bytes(client))
+			begin_step(client);
 		evbuffer_add_buffer(client->partial, input);
 		bufferevent_enable(link, EV_READ);
 		limit_pending(client->server);
@@ -127,22 +155,16 @@ static void take_turn(struct bufferevent *link, void *ctx)
 	line = (const char *)evbuffer_pullup(client->partial, -1);
 	reply = line ? answer(client->server, line, size - 1) : NULL;
 	evbuffer_drain(client->partial, size);
+	begin_step(client);
 	if (!reply || evbuffer_add_printf(bufferevent_get_output(link), "%s\n", reply) < 0)
-		hang_up(client);
+		close_client(client);
 	free(reply);
 }
 
 /* A request that lacks its newline when the client goes is never run. */
-static void end_client(struct bufferevent *link, short events, void *ctx)
+static void on_disconnect(struct bufferevent *link, short events, void *ctx)
 {
-	struct weir_err why;
-
-	if (events & BEV_EVENT_TIMEOUT) {
-		weir_err_set(&why, "closed after %d s of silence", WEIR_CLIENT_TIMEOUT_S);
-		dismiss(ctx, &why);
-	} else {
-		hang_up(ctx);
-	}
+	close_client(ctx);
 }
 
 static struct client *make_room(struct weir_server *server)
@@ -158,15 +180,15 @@ static struct client *make_room(struct weir_server *server)
 	}
 	weir_err_set(&why, "too many clients: the limit is %d, and this one was the quietest",
 		     WEIR_CLIENTS_MAX);
-	dismiss(quietest, &why);
+	close_with_error(quietest, &why);
 	return quietest;
 }
 
-/* One at a time, so that in a rush each is heard before it can be taken for quiet. */
-static void admit(evutil_socket_t listening_fd, short events, void *ctx)
+/* Accepts one at a time, so that each client's request is read before others can displace it. */
+static void on_connection(evutil_socket_t listening_fd, short events, void *ctx)
 {
-	static const struct timeval patience = { .tv_sec = WEIR_CLIENT_TIMEOUT_S };
 	struct weir_server *server = ctx;
+	struct event_base *base = event_get_base(server->listener);
 	const int fd = accept4(listening_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct client *client;
 
@@ -175,19 +197,18 @@ static void admit(evutil_socket_t listening_fd, short events, void *ctx)
 	client = make_room(server);
 	*client = (struct client){
 		.server = server,
-		.link = bufferevent_socket_new(event_get_base(server->listener), fd,
-					       BEV_OPT_CLOSE_ON_FREE),
+		.link = bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE),
 		.partial = evbuffer_new(),
-		.last_turn = ++server->turn,
+		.deadline = evtimer_new(base, on_deadline, client),
 	};
 	if (!client->link)
 		close(fd);
-	if (!client->link || !client->partial) {
-		hang_up(client);
+	if (!client->link || !client->partial || !client->deadline) {
+		close_client(client);
 		return;
 	}
-	bufferevent_setcb(client->link, take_turn, take_turn, end_client, client);
-	bufferevent_set_timeouts(client->link, &patience, &patience);
+	bufferevent_setcb(client->link, serve_client, serve_client, on_disconnect, client);
+	begin_step(client);
 	bufferevent_enable(client->link, EV_READ);
 }
 
@@ -197,7 +218,7 @@ struct weir_server *weir_server_create(struct event_base *base, int fd, struct w
 
 	if (server) {
 		server->app = app;
-		server->listener = event_new(base, fd, EV_READ | EV_PERSIST, admit, server);
+		server->listener = event_new(base, fd, EV_READ | EV_PERSIST, on_connection, server);
 	}
 	if (server && server->listener) {
 		event_add(server->listener, NULL);
@@ -213,7 +234,7 @@ void weir_server_destroy(struct weir_server *server)
 	if (!server)
 		return;
 	for (unsigned i = 0; i < WEIR_CLIENTS_MAX; i++)
-		hang_up(&server->clients[i]);
+		close_client(&server->clients[i]);
 	event_del(server->listener);
 	close(event_get_fd(server->listener));
 	event_free(server->listener);

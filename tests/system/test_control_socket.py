@@ -5,6 +5,7 @@ import contextlib
 import grp
 import json
 import os
+import select
 import signal
 import socket
 import stat
@@ -158,6 +159,31 @@ def test_past_the_limit_the_quietest_client_makes_room(forwarding):
         assert newcomer.run("show stats")["forwarding"]
         assert f"limit is {CLIENTS_MAX}" in clients[-1].reply()["error"]
         assert clients[0].run("show stats")["forwarding"]
+
+
+def test_bytes_that_trickle_in_do_not_keep_a_clients_place(forwarding):
+    with contextlib.ExitStack() as stack:
+        slow = stack.enter_context(Client(forwarding))
+        slow.run("show placement")
+        slow.socket.sendall(b" ")
+        others = [stack.enter_context(Client(forwarding)) for _ in range(CLIENTS_MAX - 1)]
+        for client in others:
+            client.run("show placement")
+        slow.socket.sendall(b" ")
+        others[-1].run("show placement")
+        stack.enter_context(Client(forwarding)).run("show placement")
+        assert others[0].run("show stats")["forwarding"]
+        assert f"limit is {CLIENTS_MAX}" in slow.reply()["error"]
+
+
+@pytest.mark.slow
+def test_a_request_that_trickles_in_runs_out_of_time(forwarding):
+    with Client(forwarding) as client:
+        for _ in range(harness.TIMEOUT_S):
+            client.socket.sendall(b" ")
+            if select.select([client.socket], [], [], 1.3)[0]:
+                break
+        assert "not finished within 30 s" in client.reply()["error"]
 
 
 def test_an_endless_request_is_cut_off(forwarding):
