@@ -3,7 +3,9 @@
 
 #include "cli/clock.h"
 #include "cli/log.h"
+#include "cli/output.h"
 #include "cli/prompt.h"
+#include "dpdk_app/control/heartbeat.h"
 #include "dpdk_app/control/metrics.h"
 #include "dpdk_app/control/server.h"
 #include "dpdk_app/control/telemetry.h"
@@ -20,21 +22,15 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#define HEARTBEAT_NS (20 * WEIR_NS_PER_MS)
-
-/* systemd hears from us this many times in each of its watchdog's periods. */
-#define WATCHDOG_PINGS 4
-
 struct weir_loop {
 	struct weir_app *app;
 	struct weir_saved_state *state;
 	struct event_base *base;
 	struct weir_server *server;
 	struct weir_metrics *metrics;
+	struct weir_heartbeat *heartbeat;
 	int signal_fd;
-	struct event signals, heartbeat, ports, links, workers, upkeep, stats, duration, input;
-	struct weir_engine_pulse pulse;
-	uint64_t watchdog_us, next_ping_ns;
+	struct event signals, ports, links, workers, upkeep, stats, duration, input;
 	bool ending;
 };
 
@@ -97,28 +93,12 @@ static void on_signal(evutil_socket_t fd, short events, void *ctx)
 		on_end(fd, events, loop);
 }
 
-/* XDP's bypass and systemd's watchdog both take silence for failure, so one hung lcore is one. */
-static void on_heartbeat(evutil_socket_t fd, short events, void *ctx)
-{
-	struct weir_loop *loop = ctx;
-	const uint64_t now_ns = weir_clock_ns();
-
-	if (!weir_engine_alive(loop->app->engine, &loop->pulse))
-		return;
-	weir_maps_meta(loop->app->maps)->heartbeat_ns = now_ns;
-	if (loop->watchdog_us && now_ns >= loop->next_ping_ns) {
-		sd_notify(0, "WATCHDOG=1");
-		loop->next_ping_ns = now_ns + loop->watchdog_us * WEIR_NS_PER_US / WATCHDOG_PINGS;
-	}
-}
-
 static void on_ports(evutil_socket_t fd, short events, void *ctx)
 {
 	const struct weir_loop *loop = ctx;
 
 	if (loop->app->started)
 		weir_ports_poll(loop->app->ports);
-	weir_metrics_tick(loop->metrics);
 }
 
 static void on_links(evutil_socket_t fd, short events, void *ports)
@@ -216,9 +196,15 @@ int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state)
 	int status = 0;
 
 	loop->state = state;
+	status = weir_heartbeat_create(loop->app->engine, loop->app->maps, &loop->heartbeat, &err);
+	if (status) {
+		weir_log("%s", err.text);
+		return status;
+	}
+	weir_heartbeat_begin(loop->heartbeat);
+	weir_output_share_affinity();
 	if (weir_telemetry_start(loop->base, loop->app, &err))
 		weir_log("%s", err.text);
-	sd_watchdog_enabled(0, &loop->watchdog_us);
 	event_assign(&loop->signals, loop->base, loop->signal_fd, EV_READ | EV_PERSIST, on_signal,
 		     loop);
 	event_add(&loop->signals, NULL);
@@ -227,14 +213,12 @@ int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state)
 			     EV_READ | EV_PERSIST, on_links, loop->app->ports);
 		event_add(&loop->links, NULL);
 	}
-	every(loop, &loop->heartbeat, HEARTBEAT_NS, on_heartbeat);
 	every(loop, &loop->ports, WEIR_PORTS_POLL_NS, on_ports);
 	every(loop, &loop->upkeep, WEIR_METER_PERIOD_NS, on_upkeep);
 	every(loop, &loop->stats, args->stats_period_ns, on_stats);
 	every(loop, &loop->duration, args->duration_ns, on_end);
 	event_assign(&loop->workers, loop->base, -1, 0, on_workers, loop);
 	on_workers(-1, 0, loop);
-	on_heartbeat(-1, 0, loop);
 
 	sd_notify(0, "READY=1");
 	if (args->interactive)
@@ -242,7 +226,8 @@ int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state)
 	else
 		event_base_dispatch(loop->base);
 	sd_notify(0, "STOPPING=1");
-	weir_maps_meta(loop->app->maps)->heartbeat_ns = 0;
+	weir_heartbeat_destroy(loop->heartbeat);
+	loop->heartbeat = NULL;
 	return status;
 }
 
@@ -289,6 +274,7 @@ void weir_loop_destroy(struct weir_loop *loop)
 {
 	if (!loop)
 		return;
+	weir_heartbeat_destroy(loop->heartbeat);
 	weir_telemetry_stop();
 	weir_metrics_destroy(loop->metrics);
 	weir_server_destroy(loop->server);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The control thread of a live weir: one event loop for signals, clients,
- * scrapes, the prompt and all periodic work. Nothing in it waits for a peer.
+ * scrapes, the prompt and all periodic work. Nothing in it waits for a peer,
+ * and the heartbeat (heartbeat.h) does not wait for it.
  */
 #pragma once
 

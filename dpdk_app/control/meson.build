@@ -1,4 +1,5 @@
 app_sources += files(
+  'heartbeat.c',
   'instance.c',
   'loop.c',
   'metrics.c',

@@ -2,9 +2,10 @@
 """A bare client of the control socket, and small configurations to try it on."""
 
 import json
+import os
 import socket
 
-from harness import TIMEOUT_S, eal
+from harness import BUILD, TIMEOUT_S, eal
 
 # The null device always has a packet. With no reliever, the rate decides how many weir takes.
 PACED = """\
@@ -28,6 +29,18 @@ def config_file(folder, text, name="weir.conf"):
     path = folder / name
     path.write_text(text)
     return path
+
+
+def fault_env(fault):
+    """An environment in which faults.c causes this fault."""
+    return {**os.environ, "WEIR_FAULT": fault, "LD_PRELOAD": BUILD / "tests/system/faults.so",
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+def on_wire(live, wire, *options, **more):
+    """Starts weir in a wire with the default --on-failure, which is bypass."""
+    return live("--inline", "m0", "m1", "--driver", "xdp", *options, prefix=wire.middle.prefix,
+                **more)
 
 
 class Client:

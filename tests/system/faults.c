@@ -3,6 +3,7 @@
  * Preloaded into a program, this causes the fault that $WEIR_FAULT names:
  *
  *   write, fsync, rename   kill -9 at that step of saving a configuration
+ *   disk                   fsync waits for as long as the file $WEIR_FAULT_FILE exists
  *   leak                   one mbuf is missing from its pool
  */
 #include <dlfcn.h>
@@ -37,8 +38,12 @@ int fputs(const char *text, FILE *file)
 
 int fsync(int fd)
 {
+	const char *hold = getenv("WEIR_FAULT_FILE");
+
 	if (is_wanted("fsync"))
 		raise(SIGKILL);
+	while (is_wanted("disk") && hold && !access(hold, F_OK))
+		usleep(10000);
 	return ORIGINAL(fsync)(fd);
 }
 

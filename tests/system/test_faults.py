@@ -1,20 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Faults that faults.c plants in the real binary, at an exact point."""
 
-import os
 import signal
 
 import frames
 import harness
 import pcap
 import pytest
-from control import PACED, config_file, null_port
+from control import PACED, config_file, fault_env, null_port
 
 
 def weir_with_fault(fault, *args, status):
-    return harness.weir(*args, status=status, env={
-        **os.environ, "WEIR_FAULT": fault, "LD_PRELOAD": harness.BUILD / "tests/system/faults.so",
-        "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    return harness.weir(*args, status=status, env=fault_env(fault))
 
 
 @pytest.mark.parametrize("step, survivor", [("write", "old"), ("fsync", "old"), ("rename", "new")])

@@ -5,18 +5,23 @@ import contextlib
 import http.client
 import json
 import re
+import select
 import shutil
 import socket
 import subprocess
+import threading
+from pathlib import Path
 from urllib.parse import quote, unquote
 
 import harness
 import pytest
 import vm
-from control import PACED, config_file, null_port, quiet_port
+from control import PACED, config_file, null_port, on_wire, quiet_port
 from harness import wait_for
 
 ALERTS = harness.TOP / "docs/examples/alerts.yml"
+CONNECTIONS_MAX = 256
+REQUEST = b"GET /metrics HTTP/1.1\r\nHost: weir\r\n\r\n"
 ODD_NAME = 'q"}\\,é'
 OVERLOADED = f"""\
 stage add in rx port 0
@@ -142,6 +147,96 @@ def test_idle_scrapers_cannot_use_up_the_descriptors(live, port):
         assert running.stats()["forwarding"]
     assert fetch(port)[0] == 200
     assert "Too many open files" not in running.stderr
+
+
+def peak_memory_mb(weir):
+    status = Path(f"/proc/{weir.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) >> 10
+
+
+def is_closed(link):
+    """Whether weir has closed a connection on which it has sent nothing."""
+    poll = select.poll()
+    poll.register(link, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("start, filler", [
+    (b"", REQUEST),
+    (b"GET /metrics HTTP/1.1\r\n", b"Header: value\r\n"),
+    (REQUEST[:-2] + b"Transfer-Encoding: chunked\r\n\r\n", b"0"),
+], ids=["pipelined requests", "endless headers", "endless chunk size"])
+def test_a_scraper_that_sends_without_end_is_cut_off(wire, live, start, filler):
+    wire.middle.ip("link set lo up")
+    running = on_wire(live, wire, "--metrics", 9100)
+    assert wire.ping(1) == 1
+    before_mb = peak_memory_mb(running)
+    link = wire.middle.socket()
+    link.settimeout(harness.TIMEOUT_S)
+    link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    link.connect(("127.0.0.1", 9100))
+    megabyte = filler * ((1 << 20) // len(filler))
+    with pytest.raises(ConnectionError):
+        link.sendall(start)
+        for _ in range(128):
+            link.sendall(megabyte)
+    assert peak_memory_mb(running) - before_mb < 16
+    with wire.middle.entered():
+        assert scrape(9100)["weir_forwarding"] == 1
+
+
+@pytest.mark.bpf
+def test_trickling_scrapers_make_room_for_an_honest_one(wire, live):
+    wire.middle.ip("link set lo up")
+    on_wire(live, wire, "--metrics", 9100)
+    links = [wire.middle.socket() for _ in range(600)]
+    for link in links:
+        link.connect(("127.0.0.1", 9100))
+        link.sendall(b"GET /met")
+    with wire.middle.entered():
+        assert scrape(9100)["weir_forwarding"] == 1
+    # The scrape took a place too. The rest are still open, so it did not wait for them to time out.
+    kept = CONNECTIONS_MAX - 1
+    assert list(map(is_closed, links)) == [True] * (len(links) - kept) + [False] * kept
+
+
+def test_scrapes_succeed_while_slow_clients_reconnect(live, port):
+    live(*quiet_port(), "--metrics", port)
+    done = threading.Event()
+
+    def reconnect():
+        links = []
+        for _ in range(20_000):
+            links.append(socket.create_connection(("127.0.0.1", port)))
+            links[-1].sendall(b"G")
+            if len(links) > 2 * CONNECTIONS_MAX:
+                links.pop(0).close()
+                full.set()
+            if done.is_set():
+                break
+        for link in links:
+            link.close()
+
+    full = threading.Event()
+    thread = threading.Thread(target=reconnect)
+    thread.start()
+    try:
+        assert full.wait(harness.TIMEOUT_S)
+        assert [fetch(port)[0] for _ in range(10)] == [200] * 10
+    finally:
+        done.set()
+        thread.join()
+
+
+@pytest.mark.slow
+def test_a_trickling_scraper_runs_out_of_time(live, port):
+    live(*quiet_port(), "--metrics", port)
+    with socket.create_connection(("127.0.0.1", port)) as link, pytest.raises(ConnectionError):
+        link.sendall(b"GET /")
+        for _ in range(2 * harness.TIMEOUT_S):
+            link.sendall(b"a")
+            select.select([link], [], [], 0.5)
 
 
 def test_a_port_in_use_is_reported_before_forwarding(live):
