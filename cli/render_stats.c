@@ -57,6 +57,7 @@ static void add_total(struct weir_table *table, const json_t *stats, const char 
 static void print_totals(FILE *out, const json_t *stats, int width)
 {
 	const long long missed = weir_member_count(stats, "missed");
+	const long long skipped = weir_member_count(stats, "skipped_output");
 	struct weir_table table = { 0 };
 
 	fprintf(out, "%s %.3f s\n\n",
@@ -72,6 +73,9 @@ static void print_totals(FILE *out, const json_t *stats, int width)
 	if (missed)
 		fprintf(out, "The ports missed %lld more, before weir could receive them.\n",
 			missed);
+	if (skipped)
+		fprintf(out, "Skipped %lld record%s of output that could not be written.\n",
+			skipped, skipped == 1 ? "" : "s");
 }
 
 static void add_drop(struct weir_table *table, const json_t *stats, enum weir_drop reason,

@@ -2,6 +2,7 @@
 #include "dpdk_app/views/meter.h"
 
 #include "cli/clock.h"
+#include "cli/output.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,7 @@ void weir_meter_clear(struct weir_meter *meter, const struct weir_stats *now)
 {
 	keep(&meter->cleared, now);
 	meter->cleared.received -= now->held;
+	meter->cleared_skipped = weir_output_skipped();
 }
 
 void weir_meter_finish(struct weir_meter *meter)

@@ -16,8 +16,9 @@ struct weir_meter {
 	struct weir_stats older;   /* rates are since this one, which is one or two periods old */
 	struct weir_stats newer;
 
-	uint64_t bypassed;    /* the count at the last tick */
-	uint64_t bypassed_ns; /* when it was last seen to have grown, by weir_clock_ns */
+	uint64_t bypassed;        /* the count at the last tick */
+	uint64_t bypassed_ns;     /* when it was last seen to have grown, by weir_clock_ns */
+	uint64_t cleared_skipped; /* weir_output_skipped at the last clear */
 	bool finished;
 };
 

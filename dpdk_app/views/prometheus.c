@@ -3,6 +3,7 @@
 
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
+#include "cli/output.h"
 #include "config/text.h"
 #include "dpdk_app/views/counters.h"
 
@@ -107,6 +108,9 @@ static void print_totals(const struct weir_exposition *from, FILE *out)
 	       seconds(stats->forwarding_ns));
 	sample(out, family(out, "weir_pool_mbufs", "Packet buffers in the pool."), NULL,
 	       whole(stats->pool_mbufs));
+	metric = family(out, "weir_skipped_output_records_total",
+			"Records of output that could not be written.");
+	sample(out, metric, NULL, whole(weir_output_skipped()));
 	for (const struct weir_counter *counter = weir_total_counters; counter->key; counter++)
 		sample(out, family(out, counter->metric, counter->help), NULL,
 		       value_of(counter, stats));

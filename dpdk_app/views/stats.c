@@ -3,6 +3,8 @@
 #include "dpdk_app/views/counters.h"
 #include "dpdk_app/views/views.h"
 
+#include "cli/output.h"
+
 #include <math.h>
 
 static void put_count(json_t *object, const char *key, uint64_t count)
@@ -151,6 +153,7 @@ json_t *weir_view_stats(const struct weir_config *config, const struct weir_stat
 
 	for (const struct weir_counter *counter = weir_total_counters; counter->key; counter++)
 		put_count(object, counter->key, weir_counter_read(counter, &total));
+	put_count(object, "skipped_output", weir_output_skipped() - meter->cleared_skipped);
 	put_drops(object, total.dropped);
 	put_rate(object, "received_pps", recent.received, recent.forwarding_ns);
 	put_rate(object, "received_bps", recent.received_bytes * 8, recent.forwarding_ns);

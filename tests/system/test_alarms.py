@@ -158,3 +158,4 @@ def test_stop_and_loose_ends_show_until_they_are_mended(start):
 def test_a_replay_raises_no_alarm(replay):
     run = replay(pcap.paced([frames.udp()] * 30, 10), "--stats-period", "1")
     assert run.stdout.startswith("Forwarding for") and "STOPPED" not in run.stdout
+    assert run.stats["skipped_output"] == 0 and "Skipped" not in run.stdout

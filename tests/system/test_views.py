@@ -4,6 +4,7 @@
 import json
 import math
 import shutil
+import subprocess
 
 import frames
 import harness
@@ -11,6 +12,7 @@ import pcap
 import pytest
 from control import PACED, Client, config_file, null_port
 from harness import commands, stage, weir
+from test_monitoring import scrape
 
 
 def steady(n, pps, **fields):
@@ -107,6 +109,23 @@ def test_the_counts_add_up_across_clear_stats(live):
         for _ in range(20):
             client.run("clear stats")
             harness.assert_balanced(client.run("show stats"))
+
+
+@pytest.mark.bpf
+def test_output_that_nobody_reads_is_counted(wire, live):
+    wire.middle.ip("link set lo up")
+    running = live("--inline", "m0", "m1", "--metrics", 9100, "--json", "--stats-period", "1ms",
+                   prefix=wire.middle.prefix, stdout=subprocess.PIPE)
+    with running.process.stdout as pipe:
+        skipped = running.wait_for_stats(lambda stats: stats["skipped_output"])["skipped_output"]
+        assert " of output that could not be written.\n" in running.ctl("show stats").stdout
+        running.ctl("clear stats")
+        since_clear = running.stats()["skipped_output"]
+        with wire.middle.entered():
+            assert scrape(9100)["weir_skipped_output_records_total"] >= skipped + since_clear
+        running.process.terminate()
+        pipe.read()
+    running.wait()
 
 
 def test_show_placement_lists_each_channel():
