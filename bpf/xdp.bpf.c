@@ -60,7 +60,10 @@ struct {
 	__type(value, struct scratch);
 } scratches SEC(".maps");
 
-const volatile __u32 ifindexes[2];
+/* By port. weir changes an index when its interface is replaced; it is 0 while there is none. */
+volatile __u32 ifindexes[2];
+volatile struct weir_xdp_stall stalls[2];
+
 struct weir_allowance allowances[WEIR_PROTECT_COUNT];
 
 STEP int parse_link(struct scratch *frame)
@@ -114,7 +117,7 @@ STEP int hash_payload(struct scratch *frame, const struct weir_xdp_rule *rule, u
 }
 
 /* The frame is shed if this is below the cutoff. */
-WEIR_INLINE uint32_t place_of(struct scratch *frame, const struct weir_xdp_rule *rule)
+WEIR_INLINE uint32_t shed_hash_of(struct scratch *frame, const struct weir_xdp_rule *rule)
 {
 	if (!rule->by_key && !frame->packet.fragment)
 		return bpf_get_prandom_u32();
@@ -152,7 +155,7 @@ STEP int judge(struct xdp_md *ctx, const struct weir_xdp_rule *rule, uint32_t pp
 
 	if (protocol)
 		return protocol;
-	return place_of(frame, rule) < weir_shed_cutoff(ppm) ? VERDICT_SHED : WEIR_PROTECT_NONE;
+	return shed_hash_of(frame, rule) < weir_shed_cutoff(ppm) ? VERDICT_SHED : WEIR_PROTECT_NONE;
 }
 
 WEIR_INLINE uint32_t fraction_of(const struct weir_xdp_rule *rule, uint64_t now_ns)
@@ -179,7 +182,7 @@ WEIR_INLINE int apply_rule(struct xdp_md *ctx, __u32 port, bool to_weir, uint64_
 	return ppm ? judge(ctx, rule, ppm, now_ns) : VERDICT_NONE;
 }
 
-WEIR_INLINE bool add_header(struct xdp_md *ctx, int verdict)
+WEIR_INLINE bool add_header(struct xdp_md *ctx, int verdict, uint16_t stall)
 {
 	if (bpf_xdp_adjust_head(ctx, -(int)sizeof(struct weir_xdp_header)))
 		return false;
@@ -187,14 +190,20 @@ WEIR_INLINE bool add_header(struct xdp_md *ctx, int verdict)
 
 	if ((void *)(header + 1) > (void *)(long)ctx->data_end)
 		return false;
-	*header = (struct weir_xdp_header){ .judged = verdict != VERDICT_NONE, .protect = verdict };
+	*header = (struct weir_xdp_header){ .judged = verdict != VERDICT_NONE,
+					    .protect = verdict,
+					    .stall = stall };
 	return true;
 }
 
-WEIR_INLINE bool weir_is_silent(const struct weir_meta *state, uint64_t now_ns)
+/* Writes only once in each stall, so that CPUs which bypass do not contend for the memory. */
+WEIR_INLINE void record_stall(volatile struct weir_xdp_stall *stall, uint64_t heartbeat_ns,
+			      uint64_t now_ns)
 {
-	/* Signed, since a beat may have come after the clock was read. */
-	return (int64_t)(now_ns - state->heartbeat_ns) > (int64_t)state->heartbeat_timeout_ns;
+	if (stall->bypass_ns > heartbeat_ns || !heartbeat_ns)
+		return;
+	stall->heartbeat_ns = heartbeat_ns;
+	stall->bypass_ns = now_ns;
 }
 
 SEC("xdp")
@@ -209,8 +218,13 @@ int weir_xdp(struct xdp_md *ctx)
 	if (!state || !count)
 		return XDP_ABORTED;
 	const bool by_hand = state->bypass == 1, fails_open = state->bypass_on_failure;
-	const bool to_weir = !by_hand && !(fails_open && weir_is_silent(state, now_ns)) &&
-			     queue < WEIR_XDP_QUEUES_MAX && bpf_map_lookup_elem(&sockets, &socket);
+	const uint64_t heartbeat_ns = *(const volatile __u64 *)&state->heartbeat_ns;
+	/* Signed, since a heartbeat may have come after the clock was read. */
+	const bool stalled = fails_open && (int64_t)(now_ns - heartbeat_ns) >
+						   (int64_t)state->heartbeat_timeout_ns;
+	volatile struct weir_xdp_stall *stall = port ? &stalls[1] : &stalls[0];
+	const bool to_weir = !by_hand && !stalled && queue < WEIR_XDP_QUEUES_MAX &&
+			     bpf_map_lookup_elem(&sockets, &socket);
 
 	const bool bypass = !to_weir && (by_hand || fails_open);
 	const int verdict =
@@ -221,9 +235,11 @@ int weir_xdp(struct xdp_md *ctx)
 		count->shed_bytes += ctx->data_end - ctx->data;
 		return XDP_DROP;
 	}
-	if (to_weir && add_header(ctx, verdict))
+	if (to_weir && add_header(ctx, verdict, stall->bypass_ns))
 		return bpf_redirect_map(&sockets, socket, XDP_DROP);
 	if (bypass) {
+		if (stalled)
+			record_stall(stall, heartbeat_ns, now_ns);
 		count->bypassed_pkts++;
 		return bpf_redirect(port ? ifindexes[0] : ifindexes[1], 0);
 	}

@@ -26,12 +26,18 @@ struct weir_xdp_counters {
 	uint64_t blocked_pkts; /* had neither a socket nor a bypass to go to */
 };
 
+/* A port's latest stall: a time without a heartbeat in which its frames were bypassed. */
+struct weir_xdp_stall {
+	uint64_t bypass_ns;    /* when the first frame was bypassed; 0 if there was no stall yet */
+	uint64_t heartbeat_ns; /* the last one before it */
+};
+
 /*
- * Put in front of every frame on its way to weir, so that none is judged twice
- * or charged twice. Not every driver or kernel offers XDP's own metadata.
+ * Put in front of every frame on its way to weir, so that none is put to the shed rule
+ * twice or charged twice. Not every driver or kernel offers XDP's own metadata.
  */
 struct weir_xdp_header {
 	uint8_t judged;  /* the rule let it through */
 	uint8_t protect; /* if so, its enum weir_protect */
-	uint8_t unused[2];
+	uint16_t stall;  /* the low bits of the port's bypass_ns, which a later stall changes */
 };

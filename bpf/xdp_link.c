@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/xdp_link.h"
 
+#include "cli/clock.h"
 #include "cli/offloads.h"
 
 #include <bpf/bpf.h>
@@ -58,6 +59,29 @@ bool weir_xdp_attached(const struct weir_maps *maps)
 	return describe(pin_of(maps, 0).path).prog_id || describe(pin_of(maps, 1).path).prog_id;
 }
 
+bool weir_xdp_can_take_over(const struct weir_maps *maps, const unsigned ifindexes[2])
+{
+	const struct bpf_link_info links[2] = { describe(pin_of(maps, 0).path),
+						describe(pin_of(maps, 1).path) };
+
+	return is_on(&links[0], ifindexes[0]) && is_on(&links[1], ifindexes[1]);
+}
+
+bool weir_xdp_is_native(unsigned ifindex)
+{
+	LIBBPF_OPTS(bpf_xdp_query_opts, found);
+
+	return !bpf_xdp_query(ifindex, 0, &found) && found.attach_mode == XDP_ATTACHED_DRV;
+}
+
+bool weir_xdp_is_stalled(const volatile struct weir_meta *meta)
+{
+	const uint64_t heartbeat_ns = meta->heartbeat_ns;
+
+	return (meta->ifindex[0] || meta->ifindex[1]) && meta->bypass_on_failure &&
+	       (int64_t)(weir_clock_ns() - heartbeat_ns) > (int64_t)meta->heartbeat_timeout_ns;
+}
+
 int weir_xdp_check_free(const struct weir_maps *maps, unsigned ifindex, struct weir_err *err)
 {
 	const char *own = weir_maps_dir(maps);
@@ -104,8 +128,8 @@ static void undo_changes(unsigned ifindex, unsigned changes)
 		weir_offloads_set(fd, name, changes >> WEIR_XDP_OFFLOADS_SHIFT, true);
 		if (changes & WEIR_XDP_MADE_PROMISC)
 			weir_xdp_change_flags(fd, name, IFF_PROMISC, false);
-		if (changes & WEIR_XDP_BROUGHT_UP)
-			weir_xdp_change_flags(fd, name, IFF_UP, false);
+		if (changes & (WEIR_XDP_BROUGHT_UP | WEIR_XDP_HELD_DOWN))
+			weir_xdp_change_flags(fd, name, IFF_UP, !(changes & WEIR_XDP_BROUGHT_UP));
 	}
 	close(fd);
 }
@@ -115,7 +139,7 @@ static int detach_port(struct weir_maps *maps, unsigned port, const struct weir_
 	volatile struct weir_meta *meta = weir_maps_meta(maps);
 	const struct pin pin = pin_of(maps, port);
 	const struct bpf_link_info link = describe(pin.path);
-	const bool in_sight = is_on(&link, link.xdp.ifindex);
+	const bool in_this_netns = is_on(&link, link.xdp.ifindex);
 
 	if (link.prog_id) {
 		/* Removing the pin would end the link too, but only a little later. */
@@ -129,7 +153,7 @@ static int detach_port(struct weir_maps *maps, unsigned port, const struct weir_
 	}
 	if (unlink(pin.path) && errno != ENOENT)
 		return -errno;
-	if (in_sight)
+	if (in_this_netns)
 		undo_changes(link.xdp.ifindex, meta->interface_changes[port]);
 	else if (link.prog_id && meta->interface_changes[port])
 		weir_note(
@@ -158,7 +182,8 @@ int weir_xdp_pin(const struct weir_maps *maps, const int links[2])
 	for (unsigned port = 0; port < 2; port++) {
 		const struct pin pin = pin_of(maps, port);
 
-		if (access(pin.path, F_OK) && bpf_obj_pin(links[port], pin.path))
+		if (links[port] >= 0 && access(pin.path, F_OK) &&
+		    bpf_obj_pin(links[port], pin.path))
 			return -errno;
 	}
 	return 0;
@@ -176,12 +201,10 @@ static void close_links(int links[2])
 static bool take_over(const struct weir_maps *maps, int program_fd, const unsigned ifindexes[2],
 		      int links[2])
 {
-	for (unsigned port = 0; port < 2; port++) {
-		const struct pin pin = pin_of(maps, port);
-		const struct bpf_link_info link = describe(pin.path);
-
-		links[port] = is_on(&link, ifindexes[port]) ? bpf_obj_get(pin.path) : -1;
-	}
+	if (!weir_xdp_can_take_over(maps, ifindexes))
+		return false;
+	for (unsigned port = 0; port < 2; port++)
+		links[port] = bpf_obj_get(pin_of(maps, port).path);
 	if (links[0] >= 0 && links[1] >= 0 && !bpf_link_update(links[0], program_fd, NULL) &&
 	    !bpf_link_update(links[1], program_fd, NULL))
 		return true;
@@ -189,31 +212,60 @@ static bool take_over(const struct weir_maps *maps, int program_fd, const unsign
 	return false;
 }
 
+static int create_link(int program_fd, unsigned ifindex, unsigned mode, int *link,
+		       struct weir_err *err)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
+	const int ret = bpf_link_create(program_fd, ifindex, BPF_XDP, &options);
+	char name[IF_NAMESIZE] = "";
+
+	*link = ret < 0 ? -1 : ret;
+	if (ret >= 0)
+		return 0;
+	if_indextoname(ifindex, name);
+	return weir_fail(err, -ENOTSUP, "cannot attach the XDP program to %s: %s", name,
+			 ret == -EBUSY || ret == -EEXIST ? "it has one already" : strerror(-ret));
+}
+
 /* Both in one mode, since a driver cannot redirect to an interface that has no native XDP. */
 static int create_links(int program_fd, const unsigned ifindexes[2], unsigned mode, int links[2],
 			struct weir_err *err)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
-	char name[IF_NAMESIZE] = "";
+	int ret = 0;
 
-	for (unsigned port = 0; port < 2; port++) {
-		const int ret = links[port] =
-			bpf_link_create(program_fd, ifindexes[port], BPF_XDP, &options);
-
-		if (ret >= 0)
-			continue;
+	for (unsigned port = 0; !ret && port < 2; port++)
+		ret = create_link(program_fd, ifindexes[port], mode, &links[port], err);
+	if (ret)
 		close_links(links);
-		if_indextoname(ifindexes[port], name);
-		return weir_fail(err, -ENOTSUP, "cannot attach the XDP program to %s: %s", name,
-				 ret == -EBUSY || ret == -EEXIST ? "it has one already"
-								 : strerror(-ret));
-	}
-	return 0;
+	return ret;
+}
+
+int weir_xdp_attach_port(struct weir_maps *maps, int program_fd, unsigned port, unsigned ifindex,
+			 bool native, int links[2], struct weir_err *err)
+{
+	const int ret =
+		create_link(program_fd, ifindex, native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
+			    &links[port], err);
+
+	if (!ret)
+		weir_xdp_pin(maps, links);
+	return ret;
+}
+
+void weir_xdp_detach_port(struct weir_maps *maps, unsigned port, int links[2])
+{
+	if (links[port] < 0)
+		return;
+	bpf_link_detach(links[port]);
+	unlink(pin_of(maps, port).path);
+	close(links[port]);
+	links[port] = -1;
 }
 
 int weir_xdp_attach(struct weir_maps *maps, int program_fd, const unsigned ifindexes[2],
 		    bool allow_native, int links[2], struct weir_err *err)
 {
+	links[0] = links[1] = -1;
 	if (take_over(maps, program_fd, ifindexes, links))
 		return 0;
 	int ret = weir_xdp_detach(maps, NULL, err);

@@ -21,15 +21,13 @@ struct weir_xdp_program {
 	struct weir_xdp_counters per_cpu[];
 };
 
-static int load(struct weir_xdp_program *program, const unsigned ifindexes[2])
+static int load(struct weir_xdp_program *program)
 {
 	struct weir_xdp_bpf *object = program->object = weir_xdp_bpf__open();
 	const struct weir_maps *maps = program->maps;
 
 	if (!object)
 		return -errno;
-	object->rodata->ifindexes[0] = ifindexes[0];
-	object->rodata->ifindexes[1] = ifindexes[1];
 	if (bpf_map__reuse_fd(object->maps.meta, weir_maps_fd(maps, WEIR_MAP_ID_META)) ||
 	    bpf_map__reuse_fd(object->maps.shed, weir_maps_fd(maps, WEIR_MAP_ID_SHED)) ||
 	    bpf_map__reuse_fd(object->maps.shed_timers,
@@ -39,7 +37,7 @@ static int load(struct weir_xdp_program *program, const unsigned ifindexes[2])
 }
 
 int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_maps *maps,
-			  const unsigned ifindexes[2], struct weir_err *err)
+			  struct weir_err *err)
 {
 	const int n_cpus = libbpf_num_possible_cpus();
 
@@ -53,7 +51,7 @@ int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_m
 	made->n_cpus = n_cpus;
 
 	const libbpf_print_fn_t print = libbpf_set_print(NULL);
-	const int ret = load(made, ifindexes);
+	const int ret = load(made);
 
 	libbpf_set_print(print);
 	if (ret) {
@@ -77,6 +75,18 @@ void weir_xdp_program_close(struct weir_xdp_program *program)
 int weir_xdp_program_fd(const struct weir_xdp_program *program)
 {
 	return bpf_program__fd(program->object->progs.weir_xdp);
+}
+
+void weir_xdp_program_set_interface(struct weir_xdp_program *program, unsigned port,
+				    unsigned ifindex)
+{
+	program->object->bss->ifindexes[port] = ifindex;
+}
+
+const volatile struct weir_xdp_stall *
+weir_xdp_program_stalls(const struct weir_xdp_program *program)
+{
+	return program->object->bss->stalls;
 }
 
 static const struct weir_stage_config *first_stage(const struct weir_config *config, unsigned port)

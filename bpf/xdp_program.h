@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* weir's XDP program, loaded for one pair of interfaces. For the control thread. */
+/* weir's XDP program, loaded for one pair of interfaces. Not for lcores. */
 #pragma once
 
 #include "bpf/maps.h"
@@ -10,12 +10,20 @@ struct weir_xdp_program;
 
 /* The maps must be pinned ones. Touches no interface. */
 int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_maps *maps,
-			  const unsigned ifindexes[2], struct weir_err *err);
+			  struct weir_err *err);
 
 /* A program that is attached goes on running. Accepts NULL. */
 void weir_xdp_program_close(struct weir_xdp_program *program);
 
 int weir_xdp_program_fd(const struct weir_xdp_program *program);
+
+/* Says which interface is a port, or 0 for none. Call it before attaching the program there. */
+void weir_xdp_program_set_interface(struct weir_xdp_program *program, unsigned port,
+				    unsigned ifindex);
+
+/* Indexed by port. The program writes this memory, and any thread may read it. */
+const volatile struct weir_xdp_stall *
+weir_xdp_program_stalls(const struct weir_xdp_program *program);
 
 /*
  * Takes each port's rule from a configuration whose variables are registered. A

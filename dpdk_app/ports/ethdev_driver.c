@@ -28,24 +28,24 @@
 /* net_af_xdp fills rings of its own, and does not empty them when it is closed. */
 #define AF_XDP_MBUFS_PER_QUEUE 8192
 
-struct device {
+struct weir_ethdev {
 	struct rte_eth_dev_info info;
 	uint32_t mtu;
 	uint16_t rx_descriptors, tx_descriptors;
 	bool started;
 };
 
-static struct device *device_of(struct weir_ports *ports, uint16_t port)
+static struct weir_ethdev *device_of(struct weir_ports *ports, uint16_t port)
 {
-	return (struct device *)ports->state + port;
+	return &ports->ethdevs[port];
 }
 
-static bool driver_is(const struct device *device, const char *name)
+static bool driver_is(const struct weir_ethdev *device, const char *name)
 {
 	return device->info.driver_name && !strcmp(device->info.driver_name, name);
 }
 
-static bool is_virtual(const struct device *device)
+static bool is_virtual(const struct weir_ethdev *device)
 {
 	return !strcmp(rte_bus_name(rte_dev_bus(device->info.device)), "vdev");
 }
@@ -64,8 +64,8 @@ static unsigned ethdev_transmit(struct weir_wire *wire, uint16_t port, uint16_t 
 	return rte_eth_tx_burst(port, queue, pkts, n);
 }
 
-/* --max-pkt-len counts what the device adds to its MTU, which its limits give away. */
-static int choose_mtu(struct device *device, unsigned max_pkt_len, struct weir_err *err)
+/* --max-pkt-len counts what the device adds to its MTU, which follows from its limits. */
+static int choose_mtu(struct weir_ethdev *device, unsigned max_pkt_len, struct weir_err *err)
 {
 	const struct rte_eth_dev_info *info = &device->info;
 	unsigned overhead = RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN;
@@ -91,7 +91,7 @@ static int check_descriptors(const char *option, unsigned n, const struct rte_et
 	return 0;
 }
 
-static int check_device(struct weir_ports *ports, struct device *device, struct weir_err *err)
+static int check_device(struct weir_ports *ports, struct weir_ethdev *device, struct weir_err *err)
 {
 	const struct weir_ports_options *options = &ports->options;
 	const struct rte_eth_dev_info *info = &device->info;
@@ -117,7 +117,7 @@ static int check_device(struct weir_ports *ports, struct device *device, struct 
 
 static int probe_device(struct weir_ports *ports, uint16_t port, struct weir_err *err)
 {
-	struct device *device = device_of(ports, port);
+	struct weir_ethdev *device = device_of(ports, port);
 	struct weir_port *view = &ports->wire.ports[port];
 	const int ret = rte_eth_dev_info_get(port, &device->info);
 
@@ -134,6 +134,9 @@ static int probe_device(struct weir_ports *ports, uint16_t port, struct weir_err
 		view->max_frame_bytes = device->mtu + WEIR_FRAME_EXTRA_BYTES;
 	else
 		view->max_frame_bytes = WEIR_FRAME_BYTES_MAX;
+	/* These two report a link that is always up, so the kernel's carrier is used. */
+	if (driver_is(device, "net_af_packet") || driver_is(device, "net_af_xdp"))
+		ports->records[port].link.ifindex = device->info.if_index;
 	if (driver_is(device, "net_af_packet"))
 		weir_log(
 			"port %u: net_af_packet cuts frames to its framesz, turns 802.1ad tags into 802.1Q and forwards this host's own frames; --inline does none of that",
@@ -145,14 +148,14 @@ static int ethdev_probe(struct weir_ports *ports, struct weir_err *err)
 {
 	int ret = 0;
 
-	ports->state = calloc(WEIR_PORTS_MAX, sizeof(struct device));
-	if (!ports->state)
+	ports->ethdevs = calloc(WEIR_PORTS_MAX, sizeof(struct weir_ethdev));
+	if (!ports->ethdevs)
 		return weir_fail(err, -ENOMEM, "out of memory");
 	WEIR_FOREACH_PORT(port, ports)
 		if (!ret && !ports->options.check)
 			ret = probe_device(ports, port, err);
 	if (ret)
-		free(ports->state);
+		free(ports->ethdevs);
 	return ret;
 }
 
@@ -177,7 +180,7 @@ static void ethdev_plan(struct weir_ports *ports, uint16_t port, const struct we
 			struct weir_port_grant *grant)
 {
 	const struct weir_ports_options *options = &ports->options;
-	const struct device *device = device_of(ports, port);
+	const struct weir_ethdev *device = device_of(ports, port);
 	const struct rte_eth_dev_info *info = &device->info;
 	struct weir_rss rss;
 
@@ -204,7 +207,7 @@ static void ethdev_plan(struct weir_ports *ports, uint16_t port, const struct we
 static int set_up_queues(struct weir_ports *ports, uint16_t port, const struct weir_port_wish *wish)
 {
 	const struct weir_port_grant *grant = &ports->records[port].grant;
-	struct device *device = device_of(ports, port);
+	struct weir_ethdev *device = device_of(ports, port);
 	const int node = rte_eth_dev_socket_id(port);
 
 	device->rx_descriptors = rx_descriptors(&ports->options);
@@ -221,7 +224,7 @@ static int set_up_queues(struct weir_ports *ports, uint16_t port, const struct w
 	return ret;
 }
 
-static int refusal(const struct device *device, uint16_t port, const char *what, int ret,
+static int refusal(const struct weir_ethdev *device, uint16_t port, const char *what, int ret,
 		   struct weir_err *err)
 {
 	return weir_fail(err, -EIO, "port %u (%s) refused %s: %s", port, device->info.driver_name,
@@ -232,7 +235,7 @@ static int start_device(struct weir_ports *ports, uint16_t port, const struct we
 			struct weir_err *err)
 {
 	const struct weir_port_grant *grant = &ports->records[port].grant;
-	struct device *device = device_of(ports, port);
+	struct weir_ethdev *device = device_of(ports, port);
 	const struct rte_eth_dev_info *info = &device->info;
 	struct rte_eth_conf conf = { .rxmode.mtu = device->mtu };
 	struct weir_rss rss;
@@ -289,14 +292,14 @@ static void drain(uint16_t port, uint16_t n_queues)
 static void ethdev_close(struct weir_ports *ports)
 {
 	WEIR_FOREACH_PORT(port, ports) {
-		const struct device *device = device_of(ports, port);
+		const struct weir_ethdev *device = device_of(ports, port);
 
 		if (device->started && driver_is(device, "net_ring"))
 			drain(port, ports->records[port].grant.rx_queues);
 		if (device->started && (rte_eth_dev_stop(port) || rte_eth_dev_close(port)))
 			weir_log("port %u did not close cleanly", port);
 	}
-	free(ports->state);
+	free(ports->ethdevs);
 }
 
 static void ethdev_read_stats(struct weir_ports *ports, uint16_t port,
@@ -348,7 +351,7 @@ static void ethdev_describe(struct weir_ports *ports, uint16_t port, enum weir_p
 		[RTE_ETH_FC_TX_PAUSE] = "tx",
 		[RTE_ETH_FC_FULL] = "rx+tx",
 	};
-	const struct device *device = device_of(ports, port);
+	const struct weir_ethdev *device = device_of(ports, port);
 	struct rte_eth_fc_conf pause;
 
 	if (view == WEIR_PORT_XSTATS)

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/ports/iface.h"
 
-#include "cli/log.h"
 #include "cli/offloads.h"
 
 #include <errno.h>
-#include <linux/ethtool.h>
 #include <linux/if_packet.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
+#include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static int ask(int fd, const char *name, unsigned long command, struct ifreq *request)
@@ -23,7 +24,7 @@ int weir_iface_find(const char *name, struct weir_iface *iface, struct weir_err 
 {
 	struct ifreq mtu = { 0 }, address = { 0 };
 
-	*iface = (struct weir_iface){ .fd = -1 };
+	*iface = WEIR_NO_IFACE;
 	iface->index = strlen(name) < IFNAMSIZ ? if_nametoindex(name) : 0;
 	if (!iface->index || !if_indextoname(iface->index, iface->name))
 		return weir_fail(err, -ENODEV, "no interface named '%s' (`ip link` lists them)",
@@ -60,19 +61,31 @@ static unsigned flags_of(const struct weir_iface *iface)
 	return ask(iface->fd, iface->name, SIOCGIFFLAGS, &request) ? 0 : request.ifr_flags;
 }
 
-/* The carrier itself: IFF_RUNNING follows it up to a second late. */
-bool weir_iface_has_link(const struct weir_iface *iface)
+bool weir_iface_is_stopped(const struct weir_iface *iface)
 {
-	struct ethtool_value link = { .cmd = ETHTOOL_GLINK };
+	struct ifreq request = { 0 };
 
-	return weir_iface_ethtool(iface, &link) ? flags_of(iface) & IFF_RUNNING : link.data;
+	return !ask(iface->fd, iface->name, SIOCGIFFLAGS, &request) &&
+	       !(request.ifr_flags & IFF_RUNNING);
+}
+
+/* The kernel unbinds a packet socket when its interface goes. */
+bool weir_iface_is_gone(const struct weir_iface *iface)
+{
+	struct sockaddr_ll address = { 0 };
+	socklen_t size = sizeof(address);
+
+	return !getsockname(iface->fd, (struct sockaddr *)&address, &size) &&
+	       address.sll_ifindex != (int)iface->index;
 }
 
 int weir_iface_set_up(struct weir_iface *iface, bool up)
 {
-	struct ifreq request = { .ifr_flags = (flags_of(iface) & ~IFF_UP) | (up ? IFF_UP : 0) };
+	struct ifreq request = { 0 };
+	const int ret = ask(iface->fd, iface->name, SIOCGIFFLAGS, &request);
 
-	return ask(iface->fd, iface->name, SIOCSIFFLAGS, &request);
+	request.ifr_flags = (request.ifr_flags & ~IFF_UP) | (up ? IFF_UP : 0);
+	return ret ? ret : ask(iface->fd, iface->name, SIOCSIFFLAGS, &request);
 }
 
 /* As a membership of the socket, which the kernel undoes however weir ends. */
@@ -89,7 +102,7 @@ int weir_iface_set_promisc(struct weir_iface *iface, bool on)
 	return 0;
 }
 
-static void turn_off_offloads(struct weir_iface *iface)
+static void turn_off_offloads(struct weir_iface *iface, const struct weir_notes *notes)
 {
 	const unsigned before = weir_offloads_get(iface->fd, iface->name);
 	char command[WEIR_OFFLOADS_COMMAND_SIZE];
@@ -102,20 +115,72 @@ static void turn_off_offloads(struct weir_iface *iface)
 
 	iface->offloads_turned_off = before & ~after;
 	if (after)
-		weir_log(
+		weir_note(
+			notes,
 			"%s may merge frames into ones too long to forward, and weir cannot stop it; run: %s",
 			iface->name, weir_offloads_command(iface->name, after, command));
 }
 
-int weir_iface_claim(struct weir_iface *iface, struct weir_err *err)
+/* The process that listens at an address, or a pid of 0 and our own user if that is unknown. */
+static struct ucred listener_of(const struct sockaddr_un *address, socklen_t address_size)
 {
+	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct ucred listener = { .uid = geteuid() };
+	socklen_t size = sizeof(listener);
+
+	if (fd < 0)
+		return listener;
+	if (!connect(fd, (const struct sockaddr *)address, address_size))
+		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &listener, &size);
+	close(fd);
+	return listener;
+}
+
+/*
+ * The lock is an abstract socket address. Like the index in it, that belongs to one network
+ * namespace, and the kernel frees it however weir ends.
+ */
+int weir_iface_lock(struct weir_iface *iface, struct weir_err *err)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 +
+			       snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
+					"weir/interface/%u", iface->index);
+
+	iface->lock_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (iface->lock_fd >= 0 && !bind(iface->lock_fd, (struct sockaddr *)&address, size) &&
+	    !listen(iface->lock_fd, SOMAXCONN))
+		return 0;
+	if (errno != EADDRINUSE)
+		return weir_fail(err, -EIO, "cannot lock %s: %s", iface->name, strerror(errno));
+
+	const struct ucred holder = listener_of(&address, size);
+	char process[32] = "";
+
+	/* Any user can take such an address, so only root's and our own user's count. */
+	if (holder.uid && holder.uid != geteuid())
+		return 0;
+	if (holder.pid)
+		snprintf(process, sizeof(process), " (process %d)", holder.pid);
+	return weir_fail(
+		err, -EBUSY,
+		"%s is in use by another instance of weir%s, and two would each forward every frame: stop that one first",
+		iface->name, process);
+}
+
+int weir_iface_claim(struct weir_iface *iface, const struct weir_notes *notes, struct weir_err *err)
+{
+	const struct sockaddr_ll address = { .sll_family = AF_PACKET, .sll_ifindex = iface->index };
+
 	iface->fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 	if (iface->fd < 0)
 		return weir_fail(
 			err, -errno,
 			"cannot open %s: %s (--inline needs root, or CAP_NET_RAW and CAP_NET_ADMIN)",
 			iface->name, strerror(errno));
-	turn_off_offloads(iface);
+	if (bind(iface->fd, (const struct sockaddr *)&address, sizeof(address)))
+		return weir_fail(err, -errno, "cannot open %s: %s", iface->name, strerror(errno));
+	turn_off_offloads(iface, notes);
 
 	int ret = weir_iface_set_promisc(iface, true);
 
@@ -131,14 +196,18 @@ int weir_iface_claim(struct weir_iface *iface, struct weir_err *err)
 
 void weir_iface_release(struct weir_iface *iface)
 {
-	if (iface->fd < 0)
-		return;
-	if (iface->offloads_turned_off)
-		weir_offloads_set(iface->fd, iface->name, iface->offloads_turned_off, true);
-	if (iface->was_down)
-		weir_iface_set_up(iface, false);
-	close(iface->fd);
-	iface->fd = -1;
+	if (iface->fd >= 0 && !weir_iface_is_gone(iface) &&
+	    if_indextoname(iface->index, iface->name)) {
+		if (iface->offloads_turned_off)
+			weir_offloads_set(iface->fd, iface->name, iface->offloads_turned_off, true);
+		if (iface->was_down)
+			weir_iface_set_up(iface, false);
+	}
+	if (iface->fd >= 0)
+		close(iface->fd);
+	if (iface->lock_fd >= 0)
+		close(iface->lock_fd);
+	iface->fd = iface->lock_fd = -1;
 	iface->was_down = iface->promisc = false;
 	iface->offloads_turned_off = 0;
 }

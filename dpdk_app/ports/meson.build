@@ -1,11 +1,18 @@
 app_sources += files(
   'eal.c',
   'ethdev_driver.c',
+  'follow.c',
   'iface.c',
+  'inline.c',
+  'link_guard.c',
   'links.c',
+  'monitor.c',
+  'netlink.c',
   'packet_driver.c',
   'pool.c',
   'port_commands.c',
   'ports.c',
   'rss.c',
+  'xdp_driver.c',
+  'xdp_frames.c',
 )

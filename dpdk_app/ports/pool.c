@@ -97,8 +97,14 @@ static struct rte_mempool *create(unsigned n_mbufs, unsigned mbuf_bytes, int num
 		.mbuf_data_room_size = mbuf_bytes,
 		.mbuf_priv_size = WEIR_MBUF_PRIV_SIZE,
 	};
+	char name[RTE_MEMPOOL_NAMESIZE] = NAME;
+
+	/* A later pool has larger mbufs, and needs a name of its own. */
+	if (rte_mempool_lookup(name))
+		snprintf(name, sizeof(name), NAME "_%u", mbuf_bytes);
+
 	struct rte_mempool *pool = rte_mempool_create_empty(
-		NAME, n_mbufs, object_bytes(mbuf_bytes), cache_size(n_mbufs), sizeof(sizes),
+		name, n_mbufs, object_bytes(mbuf_bytes), cache_size(n_mbufs), sizeof(sizes),
 		numa_node < 0 || packed ? SOCKET_ID_ANY : numa_node,
 		packed ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* testpmd's port commands. A setting made before the ports start is kept until they do. */
-#include "cli/log.h"
 #include "dpdk_app/ports/driver.h"
 
 #include <linux/ethtool.h>
@@ -43,24 +42,6 @@ static void add_counters(json_t *object, const struct weir_port_record *record)
 	add_number(object, "tx_errors", now->tx_errors);
 }
 
-/* 0 if unknown. */
-static uint32_t speed_mbit(const struct weir_ports *ports, uint16_t port)
-{
-	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
-	struct rte_eth_link link;
-	uint32_t speed;
-
-	if (!ports->started)
-		return 0;
-	if (weir_ports_inline(ports))
-		speed = weir_iface_ethtool(&ports->ifaces[port], &settings)
-				? 0
-				: ethtool_cmd_speed(&settings);
-	else
-		speed = rte_eth_link_get_nowait(port, &link) ? 0 : link.link_speed;
-	return speed == UINT32_MAX ? 0 : speed;
-}
-
 static void add_identity(json_t *object, const struct weir_ports *ports, uint16_t port)
 {
 	char name[RTE_ETH_NAME_MAX_LEN] = "", mac_text[RTE_ETHER_ADDR_FMT_SIZE];
@@ -86,7 +67,7 @@ static void add_identity(json_t *object, const struct weir_ports *ports, uint16_
 		 !ports->started                     ? "stopped"
 		 : ports->wire.ports[port].link_down ? "down"
 						     : "up");
-	add_number(object, "speed_mbit", speed_mbit(ports, port));
+	add_number(object, "speed_mbit", ports->records[port].link.speed_mbit);
 	add_number(object, "mtu", mtu);
 }
 
@@ -96,7 +77,7 @@ static void add_details(json_t *object, const struct weir_ports *ports, uint16_t
 
 	add_number(object, "numa_node", ports->wire.ports[port].numa_node);
 	json_object_set_new(object, "promiscuous", json_boolean(record->promisc));
-	json_object_set_new(object, "held_down", json_boolean(record->held_down));
+	json_object_set_new(object, "held_down", json_boolean(record->link.held_down));
 	add_number(object, "mbuf_size", ports->options.mbuf_size);
 	add_number(object, "rx_queues", record->grant.rx_queues);
 	add_number(object, "tx_queues", record->grant.tx_queues);
@@ -107,6 +88,7 @@ static json_t *describe(struct weir_ports *ports, uint16_t port, enum weir_port_
 {
 	json_t *object = json_pack("{si}", "port", port);
 
+	pthread_rwlock_rdlock(&ports->swap_lock);
 	if (view == WEIR_PORT_STATS || view == WEIR_PORT_XSTATS)
 		add_counters(object, &ports->records[port]);
 	else
@@ -115,6 +97,7 @@ static json_t *describe(struct weir_ports *ports, uint16_t port, enum weir_port_
 		add_details(object, ports, port);
 	if (ports->started && ports->driver->describe)
 		ports->driver->describe(ports, port, view, object);
+	pthread_rwlock_unlock(&ports->swap_lock);
 	return object;
 }
 
@@ -258,19 +241,32 @@ static void keep_pause(struct weir_port_record *record, const struct weir_flow_c
 	record->has_flow_ctrl = true;
 }
 
+/* Without one, a setting is only recorded. */
+static bool has_device(const struct weir_ports *ports, uint16_t port)
+{
+	return ports->started && (!weir_ports_inline(ports) || ports->ifaces[port].index);
+}
+
 int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, struct weir_err *err)
 {
 	if (check_port(ports, selection, err))
 		return -EINVAL;
 	WEIR_FOREACH_PORT(port, ports) {
-		if (!selects(selection, port))
+		if (!selects(selection, port) ||
+		    (weir_ports_inline(ports) && ports->records[port].promisc == on))
 			continue;
 
-		const int ret = ports->started ? write_promisc(ports, port, on, err) : 0;
+		pthread_mutex_lock(&ports->device_lock);
+		const int ret = has_device(ports, port) ? write_promisc(ports, port, on, err) : 0;
 
+		if (!ret)
+			ports->records[port].promisc = on;
+		/* The xdp driver keeps the interface's own flag in step, for bypass. */
+		if (!ret && has_device(ports, port) && ports->driver->sync)
+			ports->driver->sync(ports, port, &(struct weir_err){ "" });
+		pthread_mutex_unlock(&ports->device_lock);
 		if (ret)
 			return ret;
-		ports->records[port].promisc = on;
 	}
 	return 0;
 }
@@ -284,11 +280,14 @@ int weir_ports_set_flow_ctrl(struct weir_ports *ports, int selection,
 		if (!selects(selection, port))
 			continue;
 
-		const int ret = ports->started ? write_pause(ports, port, change, err) : 0;
+		pthread_mutex_lock(&ports->device_lock);
+		const int ret = has_device(ports, port) ? write_pause(ports, port, change, err) : 0;
 
+		if (!ret)
+			keep_pause(&ports->records[port], change);
+		pthread_mutex_unlock(&ports->device_lock);
 		if (ret)
 			return ret;
-		keep_pause(&ports->records[port], change);
 	}
 	return 0;
 }
@@ -300,6 +299,6 @@ int weir_ports_apply_settings(struct weir_ports *ports, uint16_t port, struct we
 
 	/* Most virtual devices have no filter to open. */
 	if (ret && ret != -ENOTSUP)
-		weir_log("%s", err->text);
+		weir_note(ports->notes, "%s", err->text);
 	return record->has_flow_ctrl ? write_pause(ports, port, &record->flow_ctrl, err) : 0;
 }

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The life of the ports: finding them, choosing a driver, opening, polling and closing. */
-#include "bpf/xdp_link.h"
+/* The life of the ports: finding them, opening, polling and closing. */
+#include "bpf/maps.h"
 #include "cli/log.h"
 #include "dpdk_app/ports/driver.h"
 #include "dpdk_app/ports/eal.h"
+#include "dpdk_app/ports/follow.h"
+#include "dpdk_app/ports/inline.h"
+#include "dpdk_app/ports/link_guard.h"
 #include "dpdk_app/ports/links.h"
+#include "dpdk_app/ports/monitor.h"
 #include "dpdk_app/ports/pool.h"
 
 #include <inttypes.h>
@@ -14,12 +18,6 @@
 
 #define MBUF_BYTES_MIN (RTE_PKTMBUF_HEADROOM + 256)
 #define DESCRIPTORS_MAX 32768
-
-/* The ways of doing --inline, best first. */
-static const struct weir_port_driver *const inline_drivers[] = {
-	&weir_xdp_driver,
-	&weir_packet_driver,
-};
 
 static int check_range(const char *option, unsigned value, unsigned min, unsigned max,
 		       struct weir_err *err)
@@ -68,46 +66,25 @@ static void size_mbufs(struct weir_ports *ports, unsigned frame_bytes)
 	ports->mbufs_per_frame = (frame_bytes - 1) / (*size - RTE_PKTMBUF_HEADROOM) + 1;
 }
 
-static int find_interfaces(struct weir_ports *ports, struct weir_err *err)
+static int set_up_inline(struct weir_ports *ports, struct weir_err *err)
 {
-	const struct weir_iface *ifaces = ports->ifaces;
-	unsigned frame_bytes = 0;
+	int ret = weir_inline_find(ports, err);
+	const unsigned frame_bytes = weir_ports_largest_mtu(ports) + WEIR_FRAME_EXTRA_BYTES;
 
-	for (uint16_t port = 0; port < 2; port++) {
-		const int ret =
-			weir_iface_find(ports->options.interfaces[port], &ports->ifaces[port], err);
-
-		if (ret)
-			return ret;
-
-		const unsigned bytes = ifaces[port].mtu + WEIR_FRAME_EXTRA_BYTES;
-
-		if (bytes > WEIR_FRAME_BYTES_MAX)
-			return weir_fail(err, -EINVAL,
-					 "the MTU of %s is %u, and weir carries at most %u",
-					 ifaces[port].name, ifaces[port].mtu,
-					 WEIR_FRAME_BYTES_MAX - WEIR_FRAME_EXTRA_BYTES);
-		ports->wire.ports[port].present = true;
-		ports->wire.ports[port].max_frame_bytes = bytes;
-		frame_bytes = WEIR_MAX(frame_bytes, bytes);
-	}
-	if (ifaces[0].index == ifaces[1].index)
-		return weir_fail(err, -EINVAL,
-				 "--inline needs two different interfaces, not %s twice",
-				 ifaces[0].name);
-	if (ifaces[0].mtu != ifaces[1].mtu)
-		weir_log(
-			"the MTU of %s is %u and that of %s is %u: frames that do not fit are dropped as tx_error",
-			ifaces[0].name, ifaces[0].mtu, ifaces[1].name, ifaces[1].mtu);
+	if (ret)
+		return ret;
 	size_mbufs(ports, frame_bytes);
 	if (ports->mbufs_per_frame > 1)
 		return weir_fail(err, -EINVAL,
 				 "at this MTU --inline needs an --mbuf-size of at least %u",
 				 frame_bytes + RTE_PKTMBUF_HEADROOM);
-	return 0;
+	if (ports->options.link_follow && !ports->options.check)
+		ret = weir_link_guard_start(&ports->link_guard, weir_maps_meta(ports->options.maps),
+					    err);
+	return ret ? ret : weir_inline_choose_driver(ports, err);
 }
 
-static int find_devices(struct weir_ports *ports, struct weir_err *err)
+static int set_up_devices(struct weir_ports *ports, struct weir_err *err)
 {
 	const struct weir_ports_options *options = &ports->options;
 	uint64_t found = 0;
@@ -131,48 +108,48 @@ static int find_devices(struct weir_ports *ports, struct weir_err *err)
 			(options->portmask ? options->portmask : found) >> port & 1;
 	size_mbufs(ports, (options->max_pkt_len ? options->max_pkt_len : RTE_ETHER_MAX_LEN) +
 				  2 * RTE_VLAN_HLEN);
-	return 0;
+
+	const int ret = weir_ethdev_driver.probe(ports, err);
+
+	if (!ret)
+		ports->chosen = ports->driver = &weir_ethdev_driver;
+	return ret;
 }
 
-static int use_driver(struct weir_ports *ports, const struct weir_port_driver *driver,
-		      struct weir_err *err)
+/*
+ * With --inline the monitor thread may replace what a driver uses. An lcore does not wait
+ * for that: it moves no packet in this round.
+ */
+static unsigned locked_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
+			       struct rte_mbuf **pkts, unsigned n, uint64_t now_ns, uint64_t *bytes)
 {
-	const int ret = driver->probe(ports, err);
+	struct weir_ports *ports = weir_ports_of(wire);
 
-	if (ret)
-		return ret;
-	ports->driver = driver;
-	ports->ops.receive = driver->receive;
-	ports->ops.transmit = driver->transmit;
-	return 0;
+	if (pthread_rwlock_tryrdlock(&ports->swap_lock))
+		return 0;
+	n = ports->driver->receive(wire, port, queue, pkts, n, now_ns, bytes);
+	pthread_rwlock_unlock(&ports->swap_lock);
+	return n;
 }
 
-/* After the failure in err, moves on to the last resort if the user left the choice open. */
-static bool fall_back(struct weir_ports *ports, const struct weir_port_driver *failed,
-		      struct weir_err *err)
+static unsigned locked_transmit(struct weir_wire *wire, uint16_t port, uint16_t queue,
+				struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
 {
-	if (!weir_ports_inline(ports) || ports->options.driver || failed == &weir_packet_driver)
-		return false;
-	weir_log("using af_packet, which has no bypass: %s", err->text);
-	if (ports->driver)
-		ports->driver->close(ports);
-	ports->driver = NULL;
-	return !use_driver(ports, &weir_packet_driver, err);
+	struct weir_ports *ports = weir_ports_of(wire);
+
+	if (pthread_rwlock_tryrdlock(&ports->swap_lock))
+		return 0;
+	n = ports->driver->transmit(wire, port, queue, pkts, n, now_ns);
+	pthread_rwlock_unlock(&ports->swap_lock);
+	return n;
 }
 
-static int choose_inline_driver(struct weir_ports *ports, struct weir_err *err)
+static void wire_after_stall(struct weir_wire *wire, uint64_t now_ns)
 {
-	const char *name = ports->options.driver;
+	const struct weir_port_driver *driver = weir_ports_of(wire)->chosen;
 
-	for (unsigned i = 0; i < WEIR_LENGTH(inline_drivers); i++) {
-		if (name && strcasecmp(name, inline_drivers[i]->name) != 0)
-			continue;
-
-		const int ret = use_driver(ports, inline_drivers[i], err);
-
-		return ret && !fall_back(ports, inline_drivers[i], err) ? ret : 0;
-	}
-	return weir_fail(err, -EINVAL, "--driver must be xdp or packet, not '%s'", name);
+	if (driver->after_stall)
+		driver->after_stall(wire, now_ns);
 }
 
 static void wire_plan(struct weir_wire *wire, uint16_t port, const struct weir_port_wish *wish,
@@ -180,7 +157,7 @@ static void wire_plan(struct weir_wire *wire, uint16_t port, const struct weir_p
 {
 	struct weir_ports *ports = weir_ports_of(wire);
 
-	ports->driver->plan(ports, port, wish, grant);
+	ports->chosen->plan(ports, port, wish, grant);
 }
 
 /* The NUMA node of all the ports that have one, or -1 if they differ. */
@@ -200,42 +177,26 @@ static int common_node(const struct weir_ports *ports)
 	return common;
 }
 
-/* An XDP program that an earlier weir left would take the frames, unless it can be taken over. */
-static int claim_interfaces(struct weir_ports *ports, struct weir_err *err)
-{
-	struct weir_maps *maps = ports->options.maps;
-	int ret = 0;
-
-	for (uint16_t port = 0; !ret && port < 2; port++) {
-		weir_iface_release(&ports->ifaces[port]);
-		ret = weir_xdp_check_free(maps, ports->ifaces[port].index, err);
-	}
-	for (uint16_t port = 0; !ret && port < 2; port++)
-		if (ports->driver != &weir_xdp_driver ||
-		    weir_maps_meta(maps)->ifindex[port] != ports->ifaces[port].index)
-			ret = weir_xdp_detach(maps, &weir_log_notes, err);
-	for (uint16_t port = 0; !ret && port < 2; port++)
-		ret = weir_iface_claim(&ports->ifaces[port], err);
-	return ret;
-}
-
 static int start_devices(struct weir_ports *ports, const struct weir_port_wish *wishes,
 			 struct weir_err *err)
 {
-	int ret = weir_ports_inline(ports) ? claim_interfaces(ports, err) : 0;
-
-	if (ret)
-		return ret;
 	WEIR_FOREACH_PORT(port, ports)
 		wire_plan(&ports->wire, port, &wishes[port], &ports->records[port].grant);
-	ret = ports->driver->start(ports, wishes, err);
-	/* The grants stand: the packet driver serves any queue. */
-	if (ret && fall_back(ports, ports->driver, err) && !claim_interfaces(ports, err))
-		ret = ports->driver->start(ports, wishes, err);
+
+	int ret = weir_ports_inline(ports) ? weir_inline_start(ports, wishes, err)
+					   : ports->driver->start(ports, wishes, err);
+
 	WEIR_FOREACH_PORT(port, ports)
 		if (!ret)
 			ret = weir_ports_apply_settings(ports, port, err);
 	return ret;
+}
+
+static void monitor_round(struct weir_ports *ports, bool query)
+{
+	if (weir_ports_inline(ports))
+		weir_follow_interfaces(ports, query);
+	weir_links_update(ports, query);
 }
 
 static int wire_open(struct weir_wire *wire, const struct weir_port_wish *wishes, unsigned n_mbufs,
@@ -254,12 +215,40 @@ static int wire_open(struct weir_wire *wire, const struct weir_port_wish *wishes
 				   common_node(ports), &ports->pool, err);
 
 	if (!ret)
+		ret = weir_netlink_open(&ports->netlink, err);
+	if (!ret)
 		ret = start_devices(ports, wishes, err);
 	if (ret)
 		return ret;
 	ports->started = true;
 	weir_links_start(ports);
-	return 0;
+	return weir_monitor_start(ports, monitor_round, err);
+}
+
+static void initialise(struct weir_ports *ports, const struct weir_ports_options *options)
+{
+	memset(ports, 0, sizeof(*ports));
+	ports->options = *options;
+	ports->mbuf_size_given = options->mbuf_size;
+	ports->notes = &weir_log_notes;
+	ports->device_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	/* Lcores take it all the time, and would otherwise keep the monitor thread out. */
+	ports->swap_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+	ports->ops = (struct weir_wire_ops){
+		.plan = wire_plan,
+		.open = wire_open,
+		.receive = weir_ports_inline(ports) ? locked_receive : weir_ethdev_driver.receive,
+		.transmit =
+			weir_ports_inline(ports) ? locked_transmit : weir_ethdev_driver.transmit,
+		.after_stall = wire_after_stall,
+	};
+	ports->wire.ops = &ports->ops;
+	ports->wire.link_type = DLT_EN10MB;
+	ports->ifaces[0] = ports->ifaces[1] = WEIR_NO_IFACE;
+	for (uint16_t port = 0; port < WEIR_PORTS_MAX; port++) {
+		ports->wire.ports[port].numa_node = -1;
+		ports->records[port].promisc = true;
+	}
 }
 
 int weir_ports_create(const struct weir_ports_options *options, struct weir_ports **result,
@@ -270,29 +259,15 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 	if (ret)
 		return ret;
 
-	struct weir_ports *ports = calloc(1, sizeof(*ports));
+	struct weir_ports *ports = aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof(*ports));
 
 	if (!ports)
 		return weir_fail(err, -ENOMEM, "out of memory");
-	ports->options = *options;
-	ports->ops = (struct weir_wire_ops){ .plan = wire_plan, .open = wire_open };
-	ports->wire.ops = &ports->ops;
-	ports->wire.link_type = DLT_EN10MB;
-	ports->ifaces[0].fd = ports->ifaces[1].fd = -1;
-	for (uint16_t port = 0; port < WEIR_PORTS_MAX; port++) {
-		ports->wire.ports[port].numa_node = -1;
-		ports->records[port].promisc = true;
-	}
-
-	if (weir_ports_inline(ports)) {
-		ret = find_interfaces(ports, err);
-		if (!ret)
-			ret = choose_inline_driver(ports, err);
-	} else {
-		ret = find_devices(ports, err);
-		if (!ret)
-			ret = use_driver(ports, &weir_ethdev_driver, err);
-	}
+	initialise(ports, options);
+	ret = weir_monitor_create(ports, err);
+	if (!ret)
+		ret = weir_ports_inline(ports) ? set_up_inline(ports, err)
+					       : set_up_devices(ports, err);
 	if (ret) {
 		weir_ports_destroy(ports, true);
 		return ret;
@@ -303,22 +278,32 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 
 int weir_ports_event_fd(const struct weir_ports *ports)
 {
-	return -1;
+	return ports ? weir_monitor_event_fd(ports->monitor) : -1;
 }
 
 unsigned weir_ports_destroy(struct weir_ports *ports, bool failed)
 {
 	if (!ports)
 		return 0;
+	ports->failed = failed;
+	weir_monitor_destroy(ports);
 	weir_links_stop(ports);
-	if (ports->driver)
-		ports->driver->close(ports);
+	weir_link_guard_stop(ports->link_guard);
+	weir_netlink_close(ports->netlink);
+	if (ports->chosen)
+		ports->chosen->close(ports);
+	if (ports->has_substitute)
+		weir_packet_driver.close(ports);
 	weir_iface_release(&ports->ifaces[0]);
 	weir_iface_release(&ports->ifaces[1]);
 	WEIR_FOREACH_PORT(port, ports)
 		json_decref(ports->records[port].cleared);
 
-	const unsigned missing = weir_pool_destroy(ports->pool);
+	unsigned missing = weir_pool_destroy(ports->pool);
+
+	for (unsigned i = 0; i < WEIR_LENGTH(ports->old_pools); i++)
+		missing += weir_pool_destroy(ports->old_pools[i]);
+
 	const unsigned leaked = missing - WEIR_MIN(missing, ports->kept_mbufs);
 
 	free(ports);
@@ -333,20 +318,31 @@ struct weir_wire *weir_ports_wire(struct weir_ports *ports)
 void weir_ports_configure(struct weir_ports *ports, const struct weir_config *config,
 			  bool forwarding)
 {
-	if (ports && ports->driver && ports->driver->configure)
-		ports->driver->configure(ports, config, forwarding);
+	if (ports && ports->chosen && ports->chosen->configure)
+		ports->chosen->configure(ports, config, forwarding);
+}
+
+static void read_stats(struct weir_ports *ports, uint16_t port)
+{
+	struct weir_device_stats *stats = &ports->records[port].stats, more;
+	uint64_t *missed = &ports->wire.ports[port].missed_pkts;
+
+	ports->chosen->read_stats(ports, port, stats);
+	if (ports->has_substitute) {
+		weir_packet_driver.read_stats(ports, port, &more);
+		weir_device_stats_add(stats, &more);
+	}
+	*missed = WEIR_MAX(*missed, stats->rx_missed + stats->rx_errors);
 }
 
 void weir_ports_poll(struct weir_ports *ports)
 {
+	weir_monitor_log_messages(ports->monitor);
 	if (!ports->started)
 		return;
-	WEIR_FOREACH_PORT(port, ports) {
-		struct weir_device_stats *stats = &ports->records[port].stats;
-		uint64_t *missed = &ports->wire.ports[port].missed_pkts;
-
-		ports->driver->read_stats(ports, port, stats);
-		*missed = WEIR_MAX(*missed, stats->rx_missed + stats->rx_errors);
-	}
-	weir_links_poll(ports);
+	pthread_rwlock_rdlock(&ports->swap_lock);
+	WEIR_FOREACH_PORT(port, ports)
+		read_stats(ports, port);
+	pthread_rwlock_unlock(&ports->swap_lock);
+	weir_links_log(ports);
 }

@@ -2,6 +2,7 @@
 /*
  * Live ports, as the engine's wire: the Ethernet devices that EAL found, or the
  * two kernel interfaces of --inline. Every function is for the control thread.
+ * Only opening, closing and changing a device's settings can wait for the kernel's RTNL lock.
  *
  * Order of calls: weir_eal_start, weir_ports_create, the engine's life (which
  * opens the wire), weir_ports_destroy, weir_eal_stop.
@@ -45,7 +46,8 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 
 /*
  * Closes the devices and leaves interfaces as they were found. Returns how many
- * mbufs leaked. failed says that weir is not ending in good order. Accepts NULL.
+ * mbufs leaked. failed says that weir is not ending in good order: an XDP program that it
+ * took over from an earlier weir then stays attached. Accepts NULL.
  */
 unsigned weir_ports_destroy(struct weir_ports *ports, bool failed);
 
@@ -59,8 +61,8 @@ void weir_ports_configure(struct weir_ports *ports, const struct weir_config *co
 			  bool forwarding);
 
 /*
- * Refreshes link state and the counters in struct weir_port, and logs what
- * changed. Call it on a timer, and before taking statistics.
+ * Refreshes the counters in struct weir_port, and logs what has happened to links and
+ * interfaces. Call it on a timer, and before taking statistics.
  */
 void weir_ports_poll(struct weir_ports *ports);
 

@@ -1,2 +1,2 @@
-app_sources += files('socket.c', 'xdp_driver.c')
+app_sources += files('socket.c')
 app_deps += dependency('libxdp', include_type: 'system')

@@ -14,7 +14,7 @@ static void count(_Atomic uint64_t *counter, uint64_t amount)
 
 static size_t area_bytes(const struct weir_xsk *xsk)
 {
-	return (size_t)(xsk->shape.rx_slots + xsk->shape.tx_slots) * xsk->buffer_bytes;
+	return (size_t)(xsk->shape.rx_slots + xsk->shape.tx_slots) * WEIR_XSK_BUFFER_BYTES;
 }
 
 static int create(struct weir_xsk *xsk, const char *interface, unsigned queue)
@@ -23,7 +23,7 @@ static int create(struct weir_xsk *xsk, const char *interface, unsigned queue)
 	const struct xsk_umem_config umem = {
 		.fill_size = shape->rx_slots,
 		.comp_size = WEIR_MAX(shape->tx_slots, 1),
-		.frame_size = xsk->buffer_bytes,
+		.frame_size = WEIR_XSK_BUFFER_BYTES,
 	};
 	const struct xsk_socket_config socket = {
 		.rx_size = shape->rx_slots,
@@ -49,15 +49,16 @@ static int create(struct weir_xsk *xsk, const char *interface, unsigned queue)
 					shape->tx_slots ? &xsk->tx : NULL, &socket);
 }
 
-int weir_xsk_open(struct weir_xsk *xsk, const char *interface, unsigned queue,
+int weir_xsk_open(struct weir_xsk **result, const char *interface, unsigned queue,
 		  const struct weir_xsk_shape *shape)
 {
+	struct weir_xsk *xsk = aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof(*xsk));
 	uint32_t at = 0;
 
-	*xsk = (struct weir_xsk){
-		.shape = *shape,
-		.buffer_bytes = shape->frame_bytes + WEIR_XSK_EXTRA_BYTES <= 2048 ? 2048 : 4096,
-	};
+	if (!xsk)
+		return -ENOMEM;
+	*xsk = (struct weir_xsk){ .shape = *shape };
+
 	const int ret = create(xsk, interface, queue);
 
 	if (ret) {
@@ -67,25 +68,29 @@ int weir_xsk_open(struct weir_xsk *xsk, const char *interface, unsigned queue,
 	xsk->fd = xsk_socket__fd(xsk->socket);
 	xsk_ring_prod__reserve(&xsk->fill, shape->rx_slots, &at);
 	for (uint64_t i = 0; i < shape->rx_slots; i++)
-		*xsk_ring_prod__fill_addr(&xsk->fill, at + i) = i * xsk->buffer_bytes;
+		*xsk_ring_prod__fill_addr(&xsk->fill, at + i) = i * WEIR_XSK_BUFFER_BYTES;
 	xsk_ring_prod__submit(&xsk->fill, shape->rx_slots);
 	for (uint64_t i = 0; i < shape->tx_slots; i++)
-		xsk->free_buffers[xsk->n_free++] = (shape->rx_slots + i) * xsk->buffer_bytes;
+		xsk->free_buffers[xsk->n_free++] = (shape->rx_slots + i) * WEIR_XSK_BUFFER_BYTES;
+	*result = xsk;
 	return 0;
 }
 
 void weir_xsk_close(struct weir_xsk *xsk)
 {
+	if (!xsk)
+		return;
 	xsk_socket__delete(xsk->socket);
 	xsk_umem__delete(xsk->umem);
 	if (xsk->buffers)
 		munmap(xsk->buffers, area_bytes(xsk));
 	free(xsk->free_buffers);
-	*xsk = (struct weir_xsk){ 0 };
+	free(xsk);
 }
 
 /* Copies a frame, and what XDP's header says about it. False if it does not fit. */
-static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt, uint64_t now_ns)
+static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt,
+		       const struct weir_xsk_stamps *stamps)
 {
 	const struct weir_xdp_header *header = (const void *)from;
 	char *to = rte_pktmbuf_append(pkt, len - sizeof(*header));
@@ -93,7 +98,8 @@ static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt, uin
 	if (weir_unlikely(!to))
 		return false;
 	memcpy(to, header + 1, pkt->data_len);
-	weir_pkt_meta_stamp(&pkt, 1, now_ns);
+	weir_pkt_meta_stamp(&pkt, 1,
+			    header->stall == stamps->stall ? stamps->fresh_ns : stamps->stale_ns);
 	if (header->judged) {
 		weir_pkt_meta(pkt)->flags |= WEIR_PKT_JUDGED | WEIR_PKT_CLASSIFIED;
 		weir_pkt_meta(pkt)->protect = header->protect;
@@ -102,7 +108,7 @@ static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt, uin
 }
 
 unsigned weir_xsk_receive(struct weir_xsk *xsk, struct rte_mempool *pool, struct rte_mbuf **pkts,
-			  unsigned n, uint64_t now_ns, uint64_t *bytes)
+			  unsigned n, const struct weir_xsk_stamps *stamps, uint64_t *bytes)
 {
 	uint32_t at = 0, fill_at = 0;
 	unsigned taken = 0;
@@ -125,7 +131,7 @@ unsigned weir_xsk_receive(struct weir_xsk *xsk, struct rte_mempool *pool, struct
 	for (unsigned i = 0; i < n; i++) {
 		const struct xdp_desc *desc = xsk_ring_cons__rx_desc(&xsk->rx, at + i);
 
-		if (copy_frame(xsk->buffers + desc->addr, desc->len, pkts[taken], now_ns))
+		if (copy_frame(xsk->buffers + desc->addr, desc->len, pkts[taken], stamps))
 			taken_bytes += pkts[taken++]->pkt_len;
 		*xsk_ring_prod__fill_addr(&xsk->fill, fill_at + i) = desc->addr;
 	}
@@ -141,22 +147,12 @@ unsigned weir_xsk_receive(struct weir_xsk *xsk, struct rte_mempool *pool, struct
 	return taken;
 }
 
-/* One call sends some 32 frames, and stops after one that the device drops. */
-void weir_xsk_flush(struct weir_xsk *xsk)
-{
-	uint32_t sent = __atomic_load_n(xsk->tx.consumer, __ATOMIC_RELAXED);
-	const uint32_t queued = __atomic_load_n(xsk->tx.producer, __ATOMIC_RELAXED);
-
-	while ((int32_t)(queued - sent) > 0) {
-		const uint32_t before = sent;
-
-		if (sendto(xsk->fd, NULL, 0, MSG_DONTWAIT, NULL, 0) < 0 && errno == EBUSY)
-			count(&xsk->tx_lost, 1);
-		sent = __atomic_load_n(xsk->tx.consumer, __ATOMIC_RELAXED);
-		if (sent == before)
-			break;
-	}
-}
+/* The frames that one call of weir_xsk_transmit has put in the ring. */
+struct burst {
+	uint64_t buffers[WEIR_BURST_MAX];
+	unsigned n;
+	unsigned dropped_from, dropped_to; /* the latest run of them that the device dropped */
+};
 
 static void reclaim(struct weir_xsk *xsk)
 {
@@ -169,28 +165,135 @@ static void reclaim(struct weir_xsk *xsk)
 	xsk_ring_cons__release(&xsk->completions, n);
 }
 
-/* With --inline an mbuf holds any frame, so there are no chains. */
-unsigned weir_xsk_transmit(struct weir_xsk *xsk, struct rte_mbuf **pkts, unsigned n)
+/*
+ * The kernel does not say which frame the device dropped. But it stops sending at that frame
+ * and completes it at once, so it is the last of the burst among the new completions.
+ */
+static void find_dropped(struct weir_xsk *xsk, struct burst *burst)
 {
-	uint64_t bytes = 0;
-	uint32_t at = 0;
+	const unsigned first_new = xsk->n_free;
+	unsigned end = 0;
 
 	reclaim(xsk);
-	n = xsk_ring_prod__reserve(&xsk->tx, WEIR_MIN(n, xsk->n_free), &at);
-	for (unsigned i = 0; i < n; i++) {
+	for (unsigned done = first_new; done < xsk->n_free; done++)
+		for (unsigned i = end; i < burst->n; i++)
+			if (burst->buffers[i] == xsk->free_buffers[done])
+				end = i + 1;
+	if (!end)
+		return;
+	if (end - 1 != burst->dropped_to)
+		burst->dropped_from = end - 1;
+	burst->dropped_to = end;
+}
+
+/*
+ * Makes the kernel send what is in the ring, under tx_lock. One system call sends some 32
+ * frames. Returns how many frames the device dropped, or a negative errno if the interface
+ * is down or gone and the kernel has not looked at the ring. burst may be NULL.
+ */
+static int send_ring(struct weir_xsk *xsk, struct burst *burst)
+{
+	const uint32_t queued = __atomic_load_n(xsk->tx.producer, __ATOMIC_RELAXED);
+	uint32_t sent = __atomic_load_n(xsk->tx.consumer, __ATOMIC_RELAXED);
+	int dropped = 0;
+
+	for (unsigned calls = 0; sent != queued && calls <= xsk->shape.tx_slots; calls++) {
+		const int error = sendto(xsk->fd, NULL, 0, MSG_DONTWAIT, NULL, 0) < 0 ? errno : 0;
+		const uint32_t before = sent;
+
+		if (!calls && (error == ENETDOWN || error == ENXIO))
+			return -error;
+		sent = __atomic_load_n(xsk->tx.consumer, __ATOMIC_RELAXED);
+		if (error != EBUSY && sent == before)
+			break;
+		dropped += error == EBUSY;
+		if (error == EBUSY && burst)
+			find_dropped(xsk, burst);
+	}
+	atomic_store_explicit(&xsk->tx_pending, sent != queued, memory_order_relaxed);
+	return dropped;
+}
+
+void weir_xsk_flush(struct weir_xsk *xsk)
+{
+	if (!atomic_load_explicit(&xsk->tx_pending, memory_order_relaxed) ||
+	    !rte_spinlock_trylock(&xsk->tx_lock))
+		return;
+
+	const int dropped = send_ring(xsk, NULL);
+
+	rte_spinlock_unlock(&xsk->tx_lock);
+	count(&xsk->tx_lost, WEIR_MAX(dropped, 0));
+}
+
+/* With --inline an mbuf holds any frame, so there are no chains. */
+static void submit(struct weir_xsk *xsk, struct rte_mbuf **pkts, unsigned n, struct burst *burst)
+{
+	unsigned n_fit = 0;
+	uint32_t at = 0;
+
+	/* tx checks lengths too, but against a limit that may have just changed. */
+	n = WEIR_MIN(WEIR_MIN(n, xsk->n_free), WEIR_BURST_MAX);
+	while (n_fit < n && pkts[n_fit]->data_len <= WEIR_XSK_BUFFER_BYTES)
+		n_fit++;
+	burst->n = xsk_ring_prod__reserve(&xsk->tx, n_fit, &at);
+	burst->dropped_from = burst->dropped_to = 0;
+	for (unsigned i = 0; i < burst->n; i++) {
 		const struct xdp_desc desc = { .addr = xsk->free_buffers[--xsk->n_free],
 					       .len = pkts[i]->data_len };
 
 		memcpy(xsk->buffers + desc.addr, rte_pktmbuf_mtod(pkts[i], void *), desc.len);
 		*xsk_ring_prod__tx_desc(&xsk->tx, at + i) = desc;
-		bytes += desc.len;
+		burst->buffers[i] = desc.addr;
 	}
-	xsk_ring_prod__submit(&xsk->tx, n);
-	weir_xsk_flush(xsk);
+	xsk_ring_prod__submit(&xsk->tx, burst->n);
+}
+
+/* Undoes submit. In copy mode the kernel reads the ring only within our own system calls. */
+static void withdraw(struct weir_xsk *xsk, const struct burst *burst)
+{
+	xsk->tx.cached_prod -= burst->n;
+	__atomic_store_n(xsk->tx.producer, xsk->tx.cached_prod, __ATOMIC_RELEASE);
+	xsk->n_free += burst->n;
+}
+
+unsigned weir_xsk_transmit(struct weir_xsk *xsk, struct rte_mbuf **pkts, unsigned n, int *error)
+{
+	struct burst burst;
+	uint64_t bytes = 0;
+
+	if (!rte_spinlock_trylock(&xsk->tx_lock))
+		return 0;
+	reclaim(xsk);
+	submit(xsk, pkts, n, &burst);
+
+	const int dropped = send_ring(xsk, &burst);
+
+	if (weir_unlikely(dropped < 0)) {
+		withdraw(xsk, &burst);
+		*error = -dropped;
+		n = 0;
+	} else if (weir_unlikely(dropped)) {
+		/* Only dropped frames at the end of the burst can stay with the caller. */
+		n = burst.dropped_to == burst.n ? burst.dropped_from : burst.n;
+		count(&xsk->tx_lost, dropped - (burst.n - n));
+		*error = EBUSY;
+	} else {
+		n = burst.n;
+	}
+	rte_spinlock_unlock(&xsk->tx_lock);
+	for (unsigned i = 0; i < n; i++)
+		bytes += pkts[i]->data_len;
 	rte_pktmbuf_free_bulk(pkts, n);
 	count(&xsk->tx_pkts, n);
 	count(&xsk->tx_bytes, bytes);
 	return n;
+}
+
+unsigned weir_xsk_waiting(const struct weir_xsk *xsk)
+{
+	return __atomic_load_n(xsk->rx.producer, __ATOMIC_RELAXED) -
+	       __atomic_load_n(xsk->rx.consumer, __ATOMIC_RELAXED);
 }
 
 uint64_t weir_xsk_missed(const struct weir_xsk *xsk)

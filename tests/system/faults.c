@@ -5,13 +5,19 @@
  *   write, fsync, rename   kill -9 at that step of saving a configuration
  *   disk                   fsync waits for as long as the file $WEIR_FAULT_FILE exists
  *   leak                   one mbuf is missing from its pool
+ *   rtnl                   while the file $WEIR_FAULT_FILE exists, calls that need the
+ *                          kernel's RTNL lock wait, as if another process held it
  */
 #include <dlfcn.h>
+#include <linux/sockios.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define ORIGINAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
@@ -59,4 +65,46 @@ int rename(const char *from, const char *to)
 unsigned rte_mempool_in_use_count(const struct rte_mempool *pool)
 {
 	return ORIGINAL(rte_mempool_in_use_count)(pool) + is_wanted("leak");
+}
+
+static void wait_for_rtnl(void)
+{
+	const char *path = getenv("WEIR_FAULT_FILE");
+
+	while (is_wanted("rtnl") && path && !access(path, F_OK))
+		usleep(1000);
+}
+
+static void wait_if_netlink(int fd)
+{
+	int domain = 0;
+
+	if (!getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof(domain) }) &&
+	    domain == AF_NETLINK)
+		wait_for_rtnl();
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	va_list args;
+
+	va_start(args, request);
+	void *argument = va_arg(args, void *);
+
+	va_end(args);
+	if (request == SIOCETHTOOL || request == SIOCSIFFLAGS)
+		wait_for_rtnl();
+	return ORIGINAL(ioctl)(fd, request, argument);
+}
+
+ssize_t send(int fd, const void *data, size_t size, int flags)
+{
+	wait_if_netlink(fd);
+	return ORIGINAL(send)(fd, data, size, flags);
+}
+
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+	wait_if_netlink(fd);
+	return ORIGINAL(sendmsg)(fd, message, flags);
 }

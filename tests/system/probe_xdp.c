@@ -112,7 +112,7 @@ int main(int argc, char **argv)
 
 	config = weir_config_new();
 	if (argc < 2 || weir_maps_open(&maps, argv[1], WEIR_MAPS_CREATE, NULL, &refusal) ||
-	    weir_xdp_program_load(&program, maps, (unsigned[]){ 0, 0 }, &refusal))
+	    weir_xdp_program_load(&program, maps, &refusal))
 		errx(1, "%s", refusal.text);
 	weir_maps_meta(maps)->bypass = 1;
 

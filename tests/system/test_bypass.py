@@ -1,14 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The wire when weir is not there. tests/bench/failover.py measures the gaps."""
 
+import itertools
 import json
+import os
 import signal
+import time
 
 import pytest
 
 import frames
 import harness
 from test_xdp import LAST, connections, cross, port
+from wire import SERVER_IP
 
 pytestmark = pytest.mark.bpf
 
@@ -147,6 +151,98 @@ def test_an_upgrade_that_fails_leaves_the_bypass_in_place(instance, wire, live):
 
     assert "another network namespace" in harness.weirctl("--name", instance, "detach").stderr
     assert is_cut(wire)
+
+
+@pytest.mark.parametrize("options", [(), ("--on-failure", "block")], ids=["default", "block"])
+def test_after_a_crash_a_start_that_fails_late_leaves_the_bypass_in_place(instance, wire, live,
+                                                                          options):
+    def fail_late():
+        wire.middle.run(harness.WEIR, "--inline", "m0", "m1", *options, "--name", instance,
+                        *harness.commands("start", "set shed typo 10%"), status=2)
+
+    found = interface_state(wire)
+    fail_late()
+    assert interface_state(wire) == found
+
+    start(live, wire, name=instance).kill()
+    fail_late()
+    assert wire.ping(1) == 1
+    start(live, wire, name=instance).stop()
+    assert interface_state(wire) == found
+
+
+def test_a_restart_under_traffic_logs_no_stall(instance, wire, live):
+    start(live, wire, "--on-exit", "bypass", name=instance).stop()
+    wire.client.start("ping", "-nqf", "-i", 0.002, "-w", harness.TIMEOUT_S, SERVER_IP)
+    weir = start(live, wire, name=instance)
+    weir.wait_for_stats(lambda stats: stats["sent"] > 100)
+    weir.stop()
+    assert "stalled" not in weir.stderr
+
+
+def pause(weir):
+    weir.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, weir.process.pid, os.WSTOPPED)
+
+
+def test_frames_that_bypassed_ones_have_overtaken_are_dropped(wire, live):
+    """Some wait in the reliever during the stall, and some in the socket's ring."""
+    numbered = (frames.udp(number=number) for number in itertools.count())
+    sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
+    weir = start(live, wire, "--rate", "1pps", "--keep", 100, "-e", "set stage relieve0 codel off")
+    sender.send(*itertools.islice(numbered, 50))
+    weir.wait_for_stats(lambda stats: stats["received"] == 50 and stats["sent"])
+    pause(weir)
+    while receiver.receive(timeout=0):
+        pass
+    in_ring = 0
+    while sender.send(next(numbered)) or not receiver.receive(timeout=0.02):
+        in_ring += 1
+    weir.process.send_signal(signal.SIGCONT)
+
+    weir.ctl("set stage tx1 rate off")
+    weir.ctl("set stage tx0 rate off")
+    stats = weir.wait_for_stats(
+        lambda stats: stats["received"] == 50 + in_ring and not stats["held"])
+    assert receiver.receive(timeout=0) is None
+    assert stats["dropped"]["overtaken"] == stats["received"] - stats["sent"] > in_ring
+    wait_for_wire(wire)
+    harness.wait_for(lambda: wire.ping(1) and weir.stats()["sent"] > stats["sent"])
+    assert weir.stats()["dropped"]["overtaken"] == stats["dropped"]["overtaken"]
+
+
+@pytest.mark.parametrize("options", [(), ("--on-failure", "block")], ids=["idle", "block"])
+def test_a_stall_in_which_nothing_was_bypassed_loses_nothing(wire, live, options):
+    offered = connections(50)
+    sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
+    weir = start(live, wire, *options)
+    weir.ctl("stop")
+    sender.send(*offered, LAST)
+    pause(weir)
+    time.sleep(0.6)  # for longer than a heartbeat lasts
+    if options:
+        sender.send(LAST)
+    weir.process.send_signal(signal.SIGCONT)
+    weir.ctl("start")
+    assert receiver.receive_until(LAST) == offered
+    assert "stalled" not in weir.stderr
+
+
+@pytest.mark.parametrize("ending", ["kill", "stall"])
+def test_a_link_that_weir_holds_down_does_not_cut_the_bypass(instance, wire, live, ending):
+    weir = start(live, wire, "--link-follow", name=instance)
+    wire.server.ip("link set s0 down")
+    harness.wait_for(lambda: not interface_state(wire)["up"], "weir to hold m0 down")
+    if ending == "kill":
+        weir.kill()
+    else:
+        pause(weir)
+        harness.wait_for(lambda: interface_state(wire)["up"], "m0 to come up")
+        weir.process.send_signal(signal.SIGCONT)
+        harness.wait_for(lambda: not interface_state(wire)["up"], "weir to hold m0 down again")
+        pause(weir)
+    wire.server.ip("link set s0 up")
+    wait_for_wire(wire)
 
 
 def test_the_bypass_survives_the_deletion_of_its_pins_under_a_running_weir(wire, live):

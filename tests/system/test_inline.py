@@ -140,15 +140,15 @@ def test_tags_and_jumbo_frames_cross_unchanged(make_wire, live):
 
 
 def test_a_frame_too_long_to_receive_is_counted_and_reported_but_never_cut(wire, live):
-    weir = start(live, wire, *PACKET)
-    wire.client.ip("link set c0 mtu 9000")
-    wire.middle.ip("link set m0 mtu 9000", "link set m1 mtu 9000")
-    wire.server.ip("link set s0 mtu 9000")
+    weir = start(live, wire, *PACKET, "--mbuf-size", 2176)
+    wire.set_mtu(9000)
+    harness.wait_for(lambda: "needs an --mbuf-size of at least 9150" in weir.stderr, "the advice")
+    harness.wait_for(lambda: all(port(weir, "summary", n)["mtu"] == 9000 for n in (0, 1)))
     receiver = wire.server.raw("s0")
     wire.client.raw("c0").send(frames.udp(size=5000), LAST)
     assert receiver.receive_until(LAST) == []
     assert weir.stop()["missed"] == 1
-    assert "longer than the MTU of 1500 reach m0" in weir.stderr
+    assert "frames too long for weir reach m0" in weir.stderr
 
 
 def test_a_frame_that_the_output_refuses_is_dropped_and_holds_up_no_other(wire, live):

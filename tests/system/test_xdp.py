@@ -20,7 +20,7 @@ pytestmark = pytest.mark.bpf
 
 PROBE = harness.BUILD / "tests/system/probe_xdp"
 
-# Protected, and sent after the frames whose fate a test wants to know.
+# Protected, and sent after the frames that a test is counting.
 LAST = frames.arp(dst="10.0.0.99", number=0xE0F)
 
 

@@ -129,16 +129,25 @@ class Wire:
 
     def __init__(self, cleanup, mtu=1500, queues=1):
         self.client, self.middle, self.server = (Namespace(cleanup) for _ in range(3))
-        size = f"mtu {mtu} numrxqueues {queues} numtxqueues {queues}"
-        for host, near, far, ip, mac in ((self.client, "m0", "c0", CLIENT_IP, CLIENT_MAC),
-                                         (self.server, "m1", "s0", SERVER_IP, SERVER_MAC)):
-            self.middle.ip(f"link add {near} {size} type veth "
-                           f"peer name {far} {size} address {mac} netns {host.name}",
-                           f"link set {near} up")
-            host.ip(f"address add {ip}/24 dev {far}", f"link set {far} up", "link set lo up")
-            # A veth leaves checksums and segmentation to hardware that is not there.
-            host.run("ethtool", "-K", far, "tx", "off")
+        self.plug(0, mtu, queues)
+        self.plug(1, mtu, queues)
         self.wait_for_links()
+
+    def plug(self, side, mtu=1500, queues=1, options=""):
+        """Makes the veth pair of the client's side (0) or the server's. `options` are for mN."""
+        host, far, ip, mac = ((self.client, "c0", CLIENT_IP, CLIENT_MAC),
+                              (self.server, "s0", SERVER_IP, SERVER_MAC))[side]
+        size = f"mtu {mtu} numrxqueues {queues} numtxqueues {queues}"
+        self.middle.ip(f"link add m{side} {options} {size} type veth "
+                       f"peer name {far} {size} address {mac} netns {host.name}",
+                       f"link set m{side} up")
+        host.ip(f"address add {ip}/24 dev {far}", f"link set {far} up", "link set lo up")
+        # A veth leaves checksums and segmentation to hardware that is not there.
+        host.run("ethtool", "-K", far, "tx", "off")
+
+    def set_mtu(self, mtu):
+        for host, interface in self.ends():
+            host.ip(f"link set {interface} mtu {mtu}")
 
     def ends(self):
         return (self.client, "c0"), (self.middle, "m0"), (self.middle, "m1"), (self.server, "s0")

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the xdp driver does on lcores. */
+#include "dpdk_app/engine/packet.h"
+#include "dpdk_app/ports/monitor.h"
+#include "dpdk_app/ports/xdp_state.h"
+
+#include <rte_ip.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+/* A sender that leaves the checksum to hardware puts that of the pseudo-header in its place. */
+static bool checksum_is_unfinished(const struct rte_mbuf *pkt)
+{
+	const struct weir_frame frame = weir_pkt_frame(pkt);
+	const struct rte_ipv4_hdr *ip = (const void *)(frame.data + WEIR_ETHER_BYTES);
+
+	if (!weir_frame_is_plain4(frame.data, frame.len))
+		return false;
+	const uint32_t end = WEIR_ETHER_BYTES + rte_be_to_cpu_16(ip->total_length);
+	const uint32_t field =
+		WEIR_PLAIN4_PORTS + (ip->next_proto_id == WEIR_PROTO_TCP
+					     ? offsetof(struct rte_tcp_hdr, cksum)
+					     : offsetof(struct rte_udp_hdr, dgram_cksum));
+
+	return field + 2 <= end && end <= frame.len &&
+	       weir_load16(frame.data, field) == rte_ipv4_phdr_cksum(ip, 0) &&
+	       rte_ipv4_udptcp_cksum_verify(ip, ip + 1) != 0;
+}
+
+/*
+ * If XDP has bypassed frames in a stall that no lcore has dealt with, every packet that weir
+ * holds is older than those. Marks them all as overtaken, and returns true.
+ *
+ * weir can be stopped in the middle of a round, so receive and transmit check this too. now_ns
+ * is then the time before the stop, which that round's packets carry: hence the + 1.
+ */
+static bool notice_stall(struct weir_ports *ports, uint64_t now_ns)
+{
+	struct weir_xdp *xdp = ports->xdp;
+	bool noticed = false;
+
+	for (unsigned port = 0; port < 2; port++) {
+		const uint64_t bypass_ns = xdp->stalls[port].bypass_ns;
+
+		if (weir_likely(bypass_ns == xdp->ports[port].known_bypass_ns))
+			continue;
+		/* In this order, so that another lcore that finds the stall known sees the mark. */
+		if (ports->wire.overtaken_ns <= now_ns)
+			ports->wire.overtaken_ns = now_ns + 1;
+		xdp->ports[port].known_bypass_ns = bypass_ns;
+		noticed = true;
+	}
+	return noticed;
+}
+
+void weir_xdp_after_stall(struct weir_wire *wire, uint64_t now_ns)
+{
+	notice_stall(weir_ports_of(wire), now_ns);
+}
+
+/* The engine sees one queue, behind which the interface's queues take turns. */
+unsigned weir_xdp_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
+			  struct rte_mbuf **pkts, unsigned n, uint64_t now_ns, uint64_t *bytes)
+{
+	struct weir_ports *ports = weir_ports_of(wire);
+	struct weir_xdp_port *self = &ports->xdp->ports[port];
+	unsigned taken = 0;
+
+	if (!self->n_queues)
+		return 0;
+	notice_stall(ports, now_ns);
+
+	const uint16_t stall = self->known_bypass_ns;
+	const uint64_t overtaken_ns = wire->overtaken_ns;
+	const struct weir_xsk_stamps stamps = {
+		.stall = stall,
+		.fresh_ns = WEIR_MAX(now_ns, overtaken_ns),
+		.stale_ns = overtaken_ns ? overtaken_ns - 1 : now_ns,
+	};
+
+	weir_xsk_flush(self->sockets[0]);
+	for (unsigned left = self->n_queues; left && taken < n; left--) {
+		if (self->next_queue >= self->n_queues)
+			self->next_queue = 0;
+		taken += weir_xsk_receive(self->sockets[self->next_queue++], ports->pool,
+					  pkts + taken, n - taken, &stamps, bytes);
+	}
+	for (unsigned i = 0; i < taken; i++)
+		pkts[i]->port = port;
+	if (taken && self->veth && checksum_is_unfinished(pkts[0]))
+		self->unfinished = true;
+	return taken;
+}
+
+unsigned weir_xdp_transmit(struct weir_wire *wire, uint16_t port, uint16_t queue,
+			   struct rte_mbuf **pkts, unsigned n, uint64_t now_ns)
+{
+	struct weir_ports *ports = weir_ports_of(wire);
+	const struct weir_xdp_port *self = &ports->xdp->ports[port];
+	int error = 0;
+
+	if (!self->n_queues || notice_stall(ports, now_ns))
+		return 0;
+	n = weir_xsk_transmit(self->sockets[0], pkts, n, &error);
+	if (weir_unlikely(error))
+		weir_monitor_tx_failed(ports, port, error, now_ns);
+	return n;
+}
