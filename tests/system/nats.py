@@ -92,6 +92,17 @@ class Server(Background):
     def put(self, bucket, key, value):
         assert "seq" in self.request(f"$KV.weir_{bucket}_job.{key}", value)
 
+    def put_many(self, bucket, keys, value):
+        """Only the last write waits for an answer, and the server takes them in order."""
+        with socket.create_connection(("127.0.0.1", self.port), harness.TIMEOUT_S) as sock:
+            sock.sendall(b'CONNECT {"verbose":false}\r\nSUB reply 1\r\n' + b"".join(
+                b"PUB $KV.weir_%s_job.%s %s %d\r\n%s\r\n"
+                % (bucket.encode(), key.encode(), b"reply" * (key is keys[-1]), len(value), value)
+                for key in keys))
+            with sock.makefile("rb") as lines:
+                next(line for line in lines if line.startswith(b"MSG "))
+                assert json.loads(next(lines))["seq"] >= len(keys)
+
     def delete(self, bucket, key):
         assert "seq" in self.request(f"$KV.weir_{bucket}_job.{key}", b"", b"KV-Operation: DEL\r\n")
 

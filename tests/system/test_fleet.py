@@ -8,6 +8,8 @@ import re
 import shutil
 import signal
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -376,3 +378,44 @@ def test_the_unit_is_sound_and_its_capabilities_are_enough(cleanup, server, inst
     job(server, "set shed default 0.3")
     agent.start().wait_for_log("joined ")
     assert fractions(SimpleNamespace(name=instance)) == {"default": 0.3}
+
+
+def test_every_command_works_in_a_job_with_very_many_keys(server, join):
+    early = join(server.url).joined()
+    job(server, "set range ids1 cpu 10")
+    job(server, "set metric ids1 cpu 1")
+    wait_for(lambda: metric(local(early, "show workers"), "ids1", "cpu").get("limit"), "the range")
+    server.put_many("settings", [f"shed.v{n}" for n in range(9000)], b"0.5")
+    server.put_many("metrics", [f"metric.w{n}.cpu" for n in range(9000)], b"5")
+
+    job(server, "set shed default 0.25")
+    job(server, "set range ids1 cpu 80")
+    job(server, "set metric ids1 memory 40")
+    late = join(server.url).joined()
+    wait_for_fraction([early, late], 0.25)
+    wait_for(lambda: metric(local(early, "show workers"), "ids1", "cpu")["limit"] == 80, "80")
+    job(server, "set shed default 1 for 10min")
+    wait_for_fraction([early, late], 1)
+    shown = by_name(job(server, "show shed"))
+    assert len(shown) == 9001 and shown["default"]["restore_fraction"] == 0.25
+    workers = [row for row in job(server, "show workers") if not row["member"]]
+    assert metric(workers, "ids1", "memory")["value"] == 40
+
+
+def test_a_key_that_is_being_rewritten_is_never_missed(server):
+    job(server, "set shed default 0.5")
+    done = threading.Event()
+
+    def rewrite():
+        while not done.is_set():
+            server.put("settings", "shed.busy", b"0.5")
+
+    server.put("settings", "shed.busy", b"0.5")
+    with ThreadPoolExecutor() as threads:
+        writer = threads.submit(rewrite)
+        try:
+            for _ in range(30):
+                assert set(by_name(job(server, "show shed"))) == {"busy", "default"}
+        finally:
+            done.set()
+        writer.result()

@@ -27,6 +27,7 @@ struct agent {
 	char member_key[FLEET_KEY_SIZE];
 	struct weir_maps *maps;
 	struct fleet_watch settings, metrics;
+	size_t next_setting; /* for fleet_mirror_lost */
 	uint64_t reconnects; /* when the watches were opened */
 	bool waiting;        /* for the server, and has said so */
 	struct weir_log_limit value_log;
@@ -88,7 +89,7 @@ static int upkeep(struct agent *agent, struct weir_err *err)
 
 	if (status)
 		return status;
-	fleet_mirror_lost(agent->maps, &agent->settings);
+	fleet_mirror_lost(agent->maps, &agent->settings, &agent->next_setting);
 	status = fleet_watch_check(&agent->settings, agent->fleet, err);
 	return status ? status : fleet_watch_check(&agent->metrics, agent->fleet, err);
 }

@@ -90,13 +90,15 @@ static bool is_lost(struct weir_maps *maps, const struct fleet_entry *entry,
 	return slot < 0 || weir_shed_fleet(maps, slot)->version != entry->version;
 }
 
-void fleet_mirror_lost(struct weir_maps *maps, const struct fleet_watch *settings)
+void fleet_mirror_lost(struct weir_maps *maps, const struct fleet_watch *settings, size_t *next)
 {
+	const size_t n = WEIR_MIN(settings->n_entries, WEIR_SHED_SLOTS + WEIR_MAP_CELLS);
 	struct fleet_value value;
 	struct weir_err reported; /* when the entry arrived */
 
-	for (size_t i = 0; i < settings->n_entries; i++) {
-		const struct fleet_entry *entry = &settings->entries[i];
+	for (size_t i = 0; i < n; i++) {
+		const struct fleet_entry *entry =
+			&settings->entries[(*next)++ % settings->n_entries];
 
 		if (!fleet_entry_parse(settings, entry, &value, &reported) &&
 		    is_lost(maps, entry, &value))

@@ -10,8 +10,11 @@
 /* Writes the entries that have not been handled. Returns whether a fraction was among them. */
 bool fleet_mirror(struct weir_maps *maps, struct fleet_watch *watch, struct weir_log_limit *log);
 
-/* Writes again the settings whose slot or cell has been lost, as when a pin was deleted. */
-void fleet_mirror_lost(struct weir_maps *maps, const struct fleet_watch *settings);
+/*
+ * Writes again the settings whose slot or cell has been lost, as when a pin was deleted. A job with
+ * more settings than the maps can hold takes several calls; *next keeps the place, and starts at 0.
+ */
+void fleet_mirror_lost(struct weir_maps *maps, const struct fleet_watch *settings, size_t *next);
 
 /* What this member tells the others: the fractions in its maps, and its workers. */
 json_t *fleet_member_record(struct weir_maps *maps, const struct fleet_watch *settings,

@@ -70,34 +70,53 @@ static char *copy_text(natsMsg *message)
 	return strndup(bytes, memchr(bytes, '\0', length) ? 0 : length);
 }
 
-static void take(struct fleet_watch *watch, const char *key, natsMsg *message, uint64_t version,
-		 int64_t born_ns)
+/* Opens a gap at index i. */
+static bool insert_at(struct fleet_watch *watch, size_t i)
+{
+	if (watch->n_entries == watch->capacity) {
+		const size_t capacity = 2 * watch->capacity + 64;
+		struct fleet_entry *entries =
+			reallocarray(watch->entries, capacity, sizeof(*entries));
+
+		if (!entries)
+			return false;
+		watch->entries = entries;
+		watch->capacity = capacity;
+	}
+	memmove(&watch->entries[i + 1], &watch->entries[i],
+		(watch->n_entries++ - i) * sizeof(*watch->entries));
+	return true;
+}
+
+/* No write is ever passed over: whoever made it was told that it succeeded. */
+static natsStatus take(struct fleet_watch *watch, const char *key, natsMsg *message,
+		       uint64_t version, int64_t born_ns)
 {
 	const struct fleet_entry *old = fleet_watch_find(watch, key);
 	const size_t i = position(watch, key);
 	struct fleet_entry entry = { .version = version, .born_ns = born_ns, .current = true };
 	const char *operation; /* only a delete or a purge has one */
 
-	if (old) {
-		entry.handled = old->handled && old->version == entry.version;
-		remove_at(watch, i);
-	}
 	if (!strcmp(key, CLOCK_KEY) ||
-	    natsMsgHeader_Get(message, "KV-Operation", &operation) == NATS_OK)
-		return;
+	    natsMsgHeader_Get(message, "KV-Operation", &operation) == NATS_OK) {
+		if (old)
+			remove_at(watch, i);
+		return NATS_OK;
+	}
 	entry.key = strdup(key);
 	entry.text = copy_text(message);
-	if (watch->n_entries == FLEET_ENTRIES_MAX || !entry.key || !entry.text) {
-		weir_log_limited(&watch->overflow_log,
-				 "ignoring the job's %s: no room, with %zu keys in its bucket", key,
-				 watch->n_entries);
+	if (!entry.key || !entry.text || (!old && !insert_at(watch, i))) {
 		free(entry.key);
 		free(entry.text);
-		return;
+		return NATS_NO_MEMORY;
 	}
-	memmove(&watch->entries[i + 1], &watch->entries[i],
-		(watch->n_entries++ - i) * sizeof(entry));
+	if (old) {
+		entry.handled = old->handled && old->version == entry.version;
+		free(old->key);
+		free(old->text);
+	}
 	watch->entries[i] = entry;
+	return NATS_OK;
 }
 
 /* Takes in one write. With stamp_ns, it is born at the server's stamp, which is also returned. */
@@ -121,7 +140,8 @@ static natsStatus receive(struct fleet_watch *watch, int wait_ms, int64_t *stamp
 		if (stamp_ns)
 			*stamp_ns = meta->Timestamp;
 		watch->seen_revision = meta->Sequence.Stream;
-		take(watch, key, message, version, stamp_ns ? *stamp_ns : (int64_t)weir_clock_ns());
+		status = take(watch, key, message, version,
+			      stamp_ns ? *stamp_ns : (int64_t)weir_clock_ns());
 	}
 	jsMsgMetaData_Destroy(meta);
 	natsMsg_Destroy(message);
@@ -147,10 +167,47 @@ static natsStatus subscribe(struct fleet_watch *watch, struct weir_fleet *fleet)
 	options.Config.AckPolicy = js_AckNone;
 	options.Config.MemoryStorage = true;
 	watch->n_delivered = 0;
-	return js_SubscribeSync(&watch->feed, fleet->jetstream, subject, NULL, &options, NULL);
+
+	const natsStatus status =
+		js_SubscribeSync(&watch->feed, fleet->jetstream, subject, NULL, &options, NULL);
+
+	/* The whole bucket comes at once, and the library would drop what is past 65,536 messages.
+	 */
+	return status ? status : natsSubscription_SetPendingLimits(watch->feed, -1, -1);
 }
 
-static natsStatus catch_up(struct fleet_watch *watch, uint64_t clock_revision)
+static natsStatus read_last_revision(const struct fleet_watch *watch, struct weir_fleet *fleet,
+				     uint64_t *revision)
+{
+	char stream[NAME_SIZE];
+	jsStreamInfo *info = NULL;
+
+	stream_name(stream, fleet->buckets[watch->bucket]);
+
+	const natsStatus status = js_GetStreamInfo(&info, fleet->jetstream, stream, NULL, NULL);
+
+	*revision = status ? 0 : info->State.LastSeq;
+	jsStreamInfo_Destroy(info);
+	return status;
+}
+
+/*
+ * A bucket keeps only the last write to each key, so a key that was written again just after the
+ * clock is delivered after it too. Without these writes, it would seem not to exist.
+ */
+static natsStatus take_rewrites(struct fleet_watch *watch, struct weir_fleet *fleet)
+{
+	uint64_t last_revision;
+	int64_t stamp_ns;
+	natsStatus status = read_last_revision(watch, fleet, &last_revision);
+
+	while (!status && watch->seen_revision < last_revision)
+		status = receive(watch, FLEET_WAIT_MS, &stamp_ns);
+	return status;
+}
+
+static natsStatus catch_up(struct fleet_watch *watch, struct weir_fleet *fleet,
+			   uint64_t clock_revision)
 {
 	const int64_t now_ns = (int64_t)weir_clock_ns();
 	int64_t server_now_ns = 0;
@@ -161,6 +218,8 @@ static natsStatus catch_up(struct fleet_watch *watch, uint64_t clock_revision)
 	watch->seen_revision = watch->owed_revision = 0;
 	while (!status && watch->seen_revision < clock_revision)
 		status = receive(watch, FLEET_WAIT_MS, &server_now_ns);
+	if (!status)
+		status = take_rewrites(watch, fleet);
 	/* So far the births are on the server's clock. */
 	for (size_t i = watch->n_entries; i--;) {
 		struct fleet_entry *entry = &watch->entries[i];
@@ -178,10 +237,6 @@ int fleet_watch_open(struct fleet_watch *watch, struct weir_fleet *fleet, struct
 	uint64_t clock_revision;
 
 	fleet_watch_stop(watch);
-	if (!watch->entries)
-		watch->entries = calloc(FLEET_ENTRIES_MAX, sizeof(*watch->entries));
-	if (!watch->entries)
-		return weir_fail(err, -ENOMEM, "out of memory");
 
 	const int code = fleet_put(fleet, watch->bucket, CLOCK_KEY, "now", &clock_revision, err);
 
@@ -191,7 +246,7 @@ int fleet_watch_open(struct fleet_watch *watch, struct weir_fleet *fleet, struct
 	natsStatus status = subscribe(watch, fleet);
 
 	if (!status)
-		status = catch_up(watch, clock_revision);
+		status = catch_up(watch, fleet, clock_revision);
 	return status ? fleet_fail(fleet, status, "read the job", err) : 0;
 }
 
@@ -216,8 +271,7 @@ int fleet_watch_poll(struct fleet_watch *watch, struct weir_fleet *fleet, int wa
 int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struct weir_err *err)
 {
 	const uint64_t ttl_ns = fleet_bucket_ttl_ns(watch->bucket);
-	char stream[NAME_SIZE];
-	jsStreamInfo *info = NULL;
+	uint64_t last_revision;
 
 	for (size_t i = watch->n_entries; ttl_ns && i--;)
 		if (fleet_entry_age_ns(&watch->entries[i]) > ttl_ns)
@@ -227,19 +281,17 @@ int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struc
 
 	if (code)
 		return code;
-	stream_name(stream, fleet->buckets[watch->bucket]);
 
-	const natsStatus status = js_GetStreamInfo(&info, fleet->jetstream, stream, NULL, NULL);
+	const natsStatus status = read_last_revision(watch, fleet, &last_revision);
 
 	if (status)
 		return fleet_fail(fleet, status, "check on the job", err);
 
 	/* A bucket that is behind us has been lost and made again. */
-	const bool astray = watch->seen_revision < watch->owed_revision ||
-			    watch->seen_revision > info->State.LastSeq;
+	const bool astray =
+		watch->seen_revision < watch->owed_revision || watch->seen_revision > last_revision;
 
-	watch->owed_revision = info->State.LastSeq;
-	jsStreamInfo_Destroy(info);
+	watch->owed_revision = last_revision;
 	return astray ? weir_fail(err, -EAGAIN, "%s has stopped sending changes", fleet->url) : 0;
 }
 
@@ -256,4 +308,5 @@ void fleet_watch_free(struct fleet_watch *watch)
 		remove_at(watch, watch->n_entries - 1);
 	free(watch->entries);
 	watch->entries = NULL;
+	watch->capacity = 0;
 }

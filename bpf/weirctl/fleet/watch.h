@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A copy of one bucket, kept up to date. Each entry has a local time of birth that rests
+ * A whole copy of one bucket, kept up to date. Each entry has a local time of birth that rests
  * on no comparison of two machines' clocks: opening a watch writes the key `clock`, and
  * the server's stamp on that dates the older entries. Later ones are born on arrival.
  *
@@ -14,8 +14,6 @@
 #include "cli/clock.h"
 #include "cli/log.h"
 
-#define FLEET_ENTRIES_MAX 8192 /* in a bucket */
-
 struct fleet_entry {
 	char *key, *text;
 	uint64_t version; /* the same on every member; differs for every write; never 0 */
@@ -28,12 +26,11 @@ struct fleet_entry {
 struct fleet_watch {
 	enum fleet_bucket bucket;
 	struct fleet_entry *entries; /* sorted by key */
-	size_t n_entries;
+	size_t n_entries, capacity;
 
 	natsSubscription *feed;
 	uint64_t n_delivered; /* by this feed */
 	uint64_t seen_revision, owed_revision;
-	struct weir_log_limit overflow_log;
 };
 
 /* Returns once the entries include every write made before the call. May be repeated. */
