@@ -40,18 +40,19 @@
 #define TOOL(handler) .class = WEIR_CLASS_TOOL, IN_WEIRCTL(handler)
 
 #define COMMAND(member) WEIR_MEMBER(struct weir_command, member)
+#define TEXT(member) COMMAND(member), .by_pointer = true
 #define ARG(...) (&(const struct weir_field){ NULL, __VA_ARGS__ })
 #define OPTIONS(...)                                                                               \
 	(&(const struct weir_options){ (const struct weir_field[]){ __VA_ARGS__, { NULL } } })
 
 /* Arguments, and where in struct weir_command each goes. */
-#define NEW_NAME ARG(NULL, WEIR_FIELD_NAME, COMMAND(name))
-#define STAGE ARG(NULL, WEIR_FIELD_NAME, COMMAND(name), .names = "stages")
-#define REGION ARG(NULL, WEIR_FIELD_NAME, COMMAND(name), .names = "regions")
-#define VARIABLE ARG(NULL, WEIR_FIELD_NAME, COMMAND(variable), .names = "variables")
-#define WORKER ARG(NULL, WEIR_FIELD_NAME, COMMAND(worker), .names = "workers")
-#define METRIC ARG(NULL, WEIR_FIELD_NAME, COMMAND(metric), .names = "metrics")
-#define FILE_NAME ARG(NULL, WEIR_FIELD_WORD, COMMAND(file), .names = "files")
+#define NEW_NAME ARG(NULL, WEIR_FIELD_NAME, TEXT(name))
+#define STAGE ARG(NULL, WEIR_FIELD_NAME, TEXT(name), .names = "stages")
+#define REGION ARG(NULL, WEIR_FIELD_NAME, TEXT(name), .names = "regions")
+#define VARIABLE ARG(NULL, WEIR_FIELD_NAME, TEXT(variable), .names = "variables")
+#define WORKER ARG(NULL, WEIR_FIELD_NAME, TEXT(worker), .names = "workers")
+#define METRIC ARG(NULL, WEIR_FIELD_NAME, TEXT(metric), .names = "metrics")
+#define FILE_NAME ARG(NULL, WEIR_FIELD_WORD, TEXT(file), .names = "files")
 #define NUMBER(low, high) ARG(NULL, WEIR_FIELD_NUMBER, COMMAND(number), .min = (low), .max = (high))
 #define SWITCH(member) ARG("on|off", WEIR_FIELD_CHOICE, COMMAND(member), .zero = "off")
 #define PORTS                                                                                      \
@@ -119,7 +120,7 @@ static const struct weir_command_form shedding_forms[] = {
 	{ "set protect default|none|\"EXPR\"",
 	  "Choose what is never shed and goes first. The default is ARP, IPv6 ND, ICMP \"too big\", "
 	  "STP, LACP, LLDP, IS-IS, OSPF, VRRP, BFD and BGP; an EXPR adds to those.",
-	  { ARG("default|none", WEIR_FIELD_EXPR, COMMAND(expr)) },
+	  { ARG("default|none", WEIR_FIELD_EXPR, TEXT(expr)) },
 	  OPTIONS({ "limit", "R", WEIR_FIELD_RATE, COMMAND(rate),
 		    "Each protocol's allowance, past which it is ordinary traffic. Default: 10kpps." }),
 	  EDIT(weir_edit_set_protect) },

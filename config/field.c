@@ -3,6 +3,7 @@
 
 #include "config/text.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -21,14 +22,125 @@ void weir_literals_each(const char *value, void (*offer)(void *ctx, const char *
 	}
 }
 
+static bool is_text(const struct weir_field *field)
+{
+	return field->type == WEIR_FIELD_NAME || field->type == WEIR_FIELD_EXPR ||
+	       field->type == WEIR_FIELD_WORD;
+}
+
+static bool has_right_size(const struct weir_field *field)
+{
+	const size_t size = field->size;
+
+	switch (field->type) {
+	case WEIR_FIELD_NUMBER:
+	case WEIR_FIELD_CHOICE:
+		return size == 1 || size == 2 || size == 4 || size == 8;
+	case WEIR_FIELD_FRACTION:
+	case WEIR_FIELD_THRESHOLD:
+	case WEIR_FIELD_PORTS:
+	case WEIR_FIELD_READING:
+		return size == sizeof(uint32_t);
+	case WEIR_FIELD_TIME:
+		return size == sizeof(uint64_t);
+	case WEIR_FIELD_RATE:
+		return size == sizeof(struct weir_rate);
+	case WEIR_FIELD_KEY:
+		return size == (field->zero ? sizeof(struct weir_optional_key)
+					    : sizeof(struct weir_key_spec));
+	case WEIR_FIELD_NAME:
+	case WEIR_FIELD_EXPR:
+	case WEIR_FIELD_WORD:
+		return !field->by_pointer || size == sizeof(const char *);
+	}
+	return false;
+}
+
+const char *weir_field_fault(const struct weir_field *field)
+{
+	if (!has_right_size(field))
+		return "its member has the wrong size for its type";
+	if (field->by_pointer && !is_text(field))
+		return "only text can be pointed to";
+	if (field->type == WEIR_FIELD_CHOICE && (!field->value || !field->zero))
+		return "a choice needs its words in `value`, and one of them in `zero`";
+	return NULL;
+}
+
+int weir_options_check(const struct weir_options *options, struct weir_err *err)
+{
+	for (const struct weir_field *field = options->fields; field->keyword; field++) {
+		const char *fault = weir_field_fault(field);
+
+		if (field - options->fields == WEIR_OPTIONS_MAX)
+			fault = "there are too many options";
+		else if (weir_options_find(options, field->keyword) != field)
+			fault = "it is declared twice";
+		else if (options->defaults && field->offset + field->size > options->size)
+			fault = "its member is outside the struct";
+		else if (options->defaults && field->by_pointer)
+			fault = "it outlives its command, so it cannot point into it";
+		if (fault)
+			return weir_fail(err, -EINVAL, "option '%s': %s", field->keyword, fault);
+	}
+	return 0;
+}
+
+/* Copying through this suits a member of any integer type, also an enum or a bool. */
+union integer {
+	uint8_t u8;
+	uint16_t u16;
+	uint32_t u32;
+	uint64_t u64;
+};
+
 static void store_integer(void *value, size_t size, uint64_t number)
 {
-	if (size == sizeof(bool))
-		*(bool *)value = number;
+	union integer integer = { .u64 = number };
+
+	if (size == sizeof(uint8_t))
+		integer.u8 = number;
+	else if (size == sizeof(uint16_t))
+		integer.u16 = number;
 	else if (size == sizeof(uint32_t))
-		*(uint32_t *)value = number;
-	else
-		*(uint64_t *)value = number;
+		integer.u32 = number;
+	memcpy(value, &integer, size);
+}
+
+static uint64_t load_integer(const void *value, size_t size)
+{
+	union integer integer = { .u64 = 0 };
+
+	memcpy(&integer, value, size);
+	if (size == sizeof(uint8_t))
+		return integer.u8;
+	if (size == sizeof(uint16_t))
+		return integer.u16;
+	return size == sizeof(uint32_t) ? integer.u32 : integer.u64;
+}
+
+/* A search through the words of a choice for the one that stands for a number. */
+struct choice {
+	const char *zero;
+	uint64_t number, n_seen;
+	char word[WEIR_NAME_SIZE];
+};
+
+static void offer_choice(void *ctx, const char *word)
+{
+	struct choice *choice = ctx;
+
+	if (strcmp(word, choice->zero) != 0 && ++choice->n_seen == choice->number)
+		snprintf(choice->word, sizeof(choice->word), "%s", word);
+}
+
+/* The number is at least 1. The word is empty if it is past the last. */
+static struct choice find_choice(const struct weir_field *field, uint64_t number)
+{
+	struct choice choice = { field->zero, number };
+
+	weir_literals_each(field->value, offer_choice, &choice);
+	return choice;
 }
 
 static int parse_choice(const struct weir_field *field, const char *word, void *value,
@@ -36,19 +148,26 @@ static int parse_choice(const struct weir_field *field, const char *word, void *
 {
 	struct weir_guess guess = { .word = word };
 
+	for (struct choice choice = find_choice(field, 1); *choice.word;
+	     choice = find_choice(field, choice.number + 1))
+		if (strcasecmp(word, choice.word) == 0) {
+			store_integer(value, field->size, choice.number);
+			return 0;
+		}
 	weir_literals_each(field->value, weir_guess_offer, &guess);
-	if (strcasecmp(word, guess.best) != 0 || !*word)
-		return weir_guess_fail(&guess, "value", err);
-	store_integer(value, field->size, 1);
-	return 0;
+	return weir_guess_fail(&guess, "value", err);
 }
 
 static int parse_number(const struct weir_field *field, const char *word, void *value,
 			struct weir_err *err)
 {
+	/* The other types that come here are signed, and give their negative values a meaning. */
+	const uint64_t holds =
+		field->type == WEIR_FIELD_NUMBER ? UINT64_MAX >> (64 - 8 * field->size) : INT32_MAX;
 	uint64_t number;
 
-	if (weir_number_parse(word, field->min, field->max, &number, err))
+	if (weir_number_parse(word, field->min, field->max ? WEIR_MIN(field->max, holds) : holds,
+			      &number, err))
 		return -EINVAL;
 	store_integer(value, field->size, number);
 	return 0;
@@ -64,10 +183,11 @@ static int parse_text(const struct weir_field *field, const char *word, void *va
 				 WEIR_EXPR_SIZE - 1);
 	if (field->type == WEIR_FIELD_EXPR && !word[strspn(word, " ")])
 		return weir_fail(err, -EINVAL, "the expression is empty");
-	if (field->size == sizeof(const char *))
+	if (field->by_pointer)
 		*(const char **)value = word;
-	else if (field->size)
-		snprintf(value, field->size, "%s", word);
+	else if (field->size && (size_t)snprintf(value, field->size, "%s", word) >= field->size)
+		return weir_fail(err, -EINVAL, "'%.80s' is too long: the limit is %zu bytes", word,
+				 field->size - 1);
 	return 0;
 }
 
@@ -76,6 +196,9 @@ static int parse_time(const struct weir_field *field, const char *word, uint64_t
 {
 	if (weir_time_parse(word, ns, err))
 		return -EINVAL;
+	if (!field->max && *ns < field->min)
+		return weir_fail(err, -EINVAL, "'%.80s' is not a time of at least %s", word,
+				 weir_time_format(field->min).text);
 	if (field->max && (*ns < field->min || *ns > field->max))
 		return weir_fail(err, -EINVAL, "'%.80s' is not a time from %s to %s", word,
 				 weir_time_format(field->min).text,
@@ -143,6 +266,7 @@ int weir_field_parse(const struct weir_field *field, const char *word, void *tar
 	struct weir_guess guess = { .word = word };
 	struct weir_err cause;
 
+	assert(!weir_field_fault(field));
 	memset(value, 0, field->size);
 	if (field->zero && strcasecmp(word, field->zero) == 0)
 		return 0;
@@ -164,16 +288,6 @@ static bool is_zero(const char *bytes, size_t size)
 	return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-static void print_choice(const struct weir_field *field, FILE *out)
-{
-	const int first = strcspn(field->value, "|");
-
-	if (strncmp(field->value, field->zero, first) == 0)
-		fputs(field->value + first + 1, out);
-	else
-		fprintf(out, "%.*s", first, field->value);
-}
-
 static void print_threshold(int32_t threshold, FILE *out)
 {
 	if (threshold < 0)
@@ -182,32 +296,60 @@ static void print_threshold(int32_t threshold, FILE *out)
 		fprintf(out, "%d", threshold);
 }
 
-void weir_field_print(const struct weir_field *field, const void *source, FILE *out)
+static void print_value(const struct weir_field *field, const void *value, FILE *out)
 {
-	const void *value = (const char *)source + field->offset;
 	const struct weir_optional_key *optional = value;
 	char key[WEIR_KEY_SPEC_TEXT_SIZE];
 
+	switch (field->type) {
+	case WEIR_FIELD_NUMBER:
+		fprintf(out, "%" PRIu64, load_integer(value, field->size));
+		break;
+	case WEIR_FIELD_CHOICE:
+		fputs(find_choice(field, load_integer(value, field->size)).word, out);
+		break;
+	case WEIR_FIELD_FRACTION:
+		fputs(weir_fraction_format(*(const uint32_t *)value).text, out);
+		break;
+	case WEIR_FIELD_TIME:
+		fputs(weir_time_format(*(const uint64_t *)value).text, out);
+		break;
+	case WEIR_FIELD_RATE:
+		fputs(weir_rate_format(*(const struct weir_rate *)value).text, out);
+		break;
+	case WEIR_FIELD_KEY:
+		fputs(weir_key_spec_format(field->zero ? &optional->spec : value, key), out);
+		break;
+	case WEIR_FIELD_THRESHOLD:
+		print_threshold(*(const int32_t *)value, out);
+		break;
+	case WEIR_FIELD_PORTS:
+		if (*(const int *)value == WEIR_PORT_ALL)
+			fputs("all", out);
+		else
+			fprintf(out, "%d", *(const int *)value);
+		break;
+	case WEIR_FIELD_READING:
+		fprintf(out, "%g", *(const int32_t *)value / 100.0);
+		break;
+	case WEIR_FIELD_NAME:
+	case WEIR_FIELD_EXPR:
+	case WEIR_FIELD_WORD:
+		weir_word_print(field->by_pointer ? *(const char *const *)value : value,
+				field->type == WEIR_FIELD_EXPR, out);
+		break;
+	}
+}
+
+void weir_field_print(const struct weir_field *field, const void *source, FILE *out)
+{
+	const void *value = (const char *)source + field->offset;
+
+	assert(field->size && !weir_field_fault(field));
 	if (field->zero && is_zero(value, field->size))
 		fputs(field->zero, out);
-	else if (field->type == WEIR_FIELD_CHOICE && field->zero)
-		print_choice(field, out);
-	else if (field->type == WEIR_FIELD_NUMBER)
-		fprintf(out, "%" PRIu64,
-			field->size == sizeof(uint32_t) ? *(const uint32_t *)value
-							: *(const uint64_t *)value);
-	else if (field->type == WEIR_FIELD_FRACTION)
-		fputs(weir_fraction_format(*(const uint32_t *)value).text, out);
-	else if (field->type == WEIR_FIELD_TIME)
-		fputs(weir_time_format(*(const uint64_t *)value).text, out);
-	else if (field->type == WEIR_FIELD_RATE)
-		fputs(weir_rate_format(*(const struct weir_rate *)value).text, out);
-	else if (field->type == WEIR_FIELD_KEY)
-		fputs(weir_key_spec_format(field->zero ? &optional->spec : value, key), out);
-	else if (field->type == WEIR_FIELD_THRESHOLD)
-		print_threshold(*(const int32_t *)value, out);
 	else
-		weir_word_print(value, field->type == WEIR_FIELD_EXPR, out);
+		print_value(field, value, out);
 }
 
 /* Parsing clears a field before it sets it, so equal values have equal bytes. */
@@ -248,6 +390,7 @@ int weir_options_parse(const struct weir_options *options, const char *const *wo
 
 		if (!field)
 			return fail_option(options, words[i], previous, err);
+		assert(field - options->fields < WEIR_OPTIONS_MAX);
 		if (i + 1 == n)
 			return weir_fail(err, -EINVAL, "'%s' needs a value: %s %s", words[i],
 					 field->keyword, field->value);

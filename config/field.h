@@ -28,8 +28,10 @@ struct weir_optional_key {
 #define WEIR_THRESHOLD_AUTO (-2)
 
 enum weir_field_type {
-	WEIR_FIELD_NUMBER,    /* an integer of any size, from min to max */
-	WEIR_FIELD_CHOICE,    /* 0 for the word in `zero`, and 1 for the other one in `value` */
+	WEIR_FIELD_NUMBER, /* an unsigned integer of any size, from min to max or as far as it holds
+			    */
+	WEIR_FIELD_CHOICE, /* the same: 0 for the word in `zero`, and 1, 2... for the others in
+			      `value` */
 	WEIR_FIELD_FRACTION,  /* uint32_t, at least min */
 	WEIR_FIELD_TIME,      /* uint64_t, from min to max if those are set */
 	WEIR_FIELD_RATE,      /* struct weir_rate */
@@ -37,7 +39,7 @@ enum weir_field_type {
 	WEIR_FIELD_THRESHOLD, /* int32_t */
 	WEIR_FIELD_PORTS,     /* int: a port or WEIR_PORT_ALL */
 	WEIR_FIELD_READING,   /* int32_t, in hundredths */
-	WEIR_FIELD_NAME,      /* these three are copied into an array, or else pointed to */
+	WEIR_FIELD_NAME,      /* these three are copied into an array of char, unless by_pointer */
 	WEIR_FIELD_EXPR,
 	WEIR_FIELD_WORD,
 };
@@ -46,17 +48,20 @@ struct weir_field {
 	const char *keyword; /* of an option; NULL for an argument */
 	const char *value;   /* as help shows it, such as N|off; lower-case words are literal */
 	enum weir_field_type type;
-	size_t offset, size; /* a size of 0 adds the word to the command's list */
+	size_t offset, size; /* text of size 0 is checked, but not stored */
 	const char *help;
 	uint64_t min, max;
 	const char *zero;  /* the word for a value of all zeros */
 	const char *names; /* the member of the live names (complete.h) that completes it */
 	bool required;
-	bool shown; /* printed even when it has its default */
+	bool shown;      /* printed even when it has its default */
+	bool by_pointer; /* the member is a const char *, which will point to the word itself */
 };
 
 #define WEIR_MEMBER(type, member)                                                                  \
 	.offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+
+#define WEIR_OPTIONS_MAX 32 /* each has a bit in a uint32_t */
 
 /* Options come as pairs of keyword and value, in any order. */
 struct weir_options {
@@ -64,6 +69,16 @@ struct weir_options {
 	const void *defaults;            /* the struct as it is when none is given, or NULL */
 	size_t size;                     /* of that struct */
 };
+
+/*
+ * What is wrong with the declaration of a field, such as a member that is too small for its type;
+ * or NULL. The functions below assert that nothing is.
+ */
+const char *weir_field_fault(const struct weir_field *field);
+
+/* Fails, naming the option, if one has such a fault or lies outside the struct, or if there are too
+ * many. */
+int weir_options_check(const struct weir_options *options, struct weir_err *err);
 
 /* Sets the field in target. After a failure its value is undefined. */
 int weir_field_parse(const struct weir_field *field, const char *word, void *target,

@@ -4,6 +4,7 @@ unit_tests = {
   'fleet_values': [fleet_values_dep, commands_dep],
   'command': commands_dep,
   'config': commands_dep,
+  'field': config_dep,
   'render': commands_dep,
   'script': commands_dep,
   'units': core_dep,
