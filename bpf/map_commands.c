@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define STAGES_NAMED_MAX 6 /* in a note; `show shed` lists them all */
+
 static int find_variable(const struct weir_maps *maps, const char *name, struct weir_err *err)
 {
 	const int slot = weir_shed_find(maps, name);
@@ -113,6 +115,43 @@ int weir_maps_set_shed(struct weir_maps *maps, uint64_t now_ns, struct weir_call
 	weir_shed_set_until(maps, slot, command->ppm,
 			    now_ns + WEIR_MIN(command->duration_ns, WEIR_NEVER - 1 - now_ns));
 	return 0;
+}
+
+static void note_stages(const char *variable, const json_t *stages, const struct weir_notes *notes)
+{
+	const size_t n = json_array_size(stages), n_named = WEIR_MIN(n, STAGES_NAMED_MAX);
+	char list[STAGES_NAMED_MAX * (WEIR_NAME_SIZE + 8)] = "no stage";
+	int used = 0;
+
+	for (size_t i = 0; i < n_named; i++) {
+		const char *name = json_string_value(json_array_get(stages, i));
+
+		used += snprintf(list + used, sizeof(list) - used, "%s%.*s",
+				 !i          ? ""
+				 : i + 1 < n ? ", "
+					     : " and ",
+				 WEIR_NAME_SIZE - 1, name ? name : "?");
+	}
+	if (n > n_named)
+		weir_note(notes, "'%s' controls %s and %zu more", variable, list, n - n_named);
+	else
+		weir_note(notes, "'%s' controls %s", variable, list);
+}
+
+void weir_name_controlled_stages(const json_t *controls, const struct weir_call *call)
+{
+	json_t *row;
+	size_t i;
+
+	if (!call->result)
+		note_stages(call->command->variable,
+			    json_object_get(controls, call->command->variable), call->notes);
+	json_array_foreach(json_object_get(call->result, "shed"), i, row) {
+		json_t *stages =
+			json_object_get(controls, json_string_value(json_object_get(row, "name")));
+
+		json_object_set_new(row, "stages", stages ? json_incref(stages) : json_array());
+	}
 }
 
 /* Figures may come before their worker does, so an unknown name is only a warning. */

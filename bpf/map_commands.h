@@ -17,6 +17,13 @@ int weir_map_command_run(struct weir_maps *maps, const struct weir_command *comm
 			 uint64_t now_ns, const struct weir_notes *notes, json_t **result,
 			 struct weir_err *err);
 
+/*
+ * The maps do not know which stages a variable controls. After a command with WEIR_NAMES_STAGES,
+ * this adds them to its result, or makes a note of them if it has none. controls is as in
+ * cli/complete.h.
+ */
+void weir_name_controlled_stages(const json_t *controls, const struct weir_call *call);
+
 /* What a `set metric` stores in its cell. */
 static inline int32_t weir_command_reading(const struct weir_command *command)
 {

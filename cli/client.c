@@ -2,6 +2,7 @@
 /* The client's side of the control protocol. */
 #include "cli/protocol.h"
 #include "cli/render.h"
+#include "cli/save.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 
 #define INSTANCE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
-/* Tab must not hang for long on a weir that does not answer. */
+/* Tab, and the commands that work on the maps, must not hang on a weir that does not answer. */
 #define NAMES_TIMEOUT_S 1
 
 #define ERRNO_MAX 4095
@@ -190,14 +191,15 @@ int weir_client_load(const char *instance, const char *path, const struct weir_n
 	return status;
 }
 
-int weir_client_save(const char *instance, const char *path, struct weir_err *err)
+int weir_client_save(const char *instance, const char *path, const struct weir_notes *notes,
+		     struct weir_err *err)
 {
 	json_t *result;
-	int status = weir_client_command(instance, "show config", NULL, &result, err);
+	int status = weir_client_command(instance, "show config", notes, &result, err);
 	const char *text = json_string_value(json_object_get(result, "config"));
 
 	if (!status)
-		status = text ? weir_file_save(path, text, err)
+		status = text ? weir_config_save(path, text, err)
 			      : weir_fail(err, -EIO, "the reply holds no configuration");
 	json_decref(result);
 	return status;

@@ -53,6 +53,14 @@ int weir_call_return(struct weir_call *call, json_t *result)
 	return result ? 0 : weir_fail(call->err, -ENOMEM, "out of memory");
 }
 
+const char *weir_command_after(const struct weir_command *command)
+{
+	for (unsigned i = 0; command->form->stage_type && i + 1 < command->n_list; i += 2)
+		if (strcasecmp(command->list[i], WEIR_AFTER) == 0)
+			return command->list[i + 1];
+	return NULL;
+}
+
 /* Clears all but the words. */
 static void reset(struct weir_command *command, const struct weir_command_form *form)
 {

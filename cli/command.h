@@ -45,6 +45,9 @@ enum weir_command_flag {
 	WEIR_STAGE_OPTIONS_FOLLOW = 1 << 5, /* the options of the stage in `name` follow it */
 	WEIR_INCLUDES_FILE = 1 << 6,        /* in a script, the lines of `file` take its place */
 	WEIR_ENDS_PROMPT = 1 << 7,
+	WEIR_WRITES_VARIABLE =
+		1 << 8,             /* it sets `variable`, and so retires a timer or a controller */
+	WEIR_NAMES_STAGES = 1 << 9, /* its answer says which stages its variables control */
 };
 
 struct weir_command;
@@ -144,10 +147,16 @@ static inline bool weir_command_is(const struct weir_command *command, enum weir
 	return command->form->flags & flag;
 }
 
-/* Whether it adds a stage of the user's own, so that the default pipeline is not wanted. */
+/* The option of `stage add` that belongs to the command, and not to the type of stage. */
+#define WEIR_AFTER "after"
+
+/* The STAGE of a `stage add ... after STAGE`, or NULL. */
+const char *weir_command_after(const struct weir_command *command);
+
+/* Whether it starts a pipeline of the user's own. A stage added with `after` extends one. */
 static inline bool weir_command_declares_stage(const struct weir_command *command)
 {
-	return command->form->stage_type;
+	return command->form->stage_type && !weir_command_after(command);
 }
 
 /* Parses one line. The message names the bad word, and the nearest keyword if there is one. */

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/command_table.h"
 
+#include "cli/edit.h"
 #include "cli/handlers.h"
 
+#include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Each of these names a handler in the programs that can link it, and is NULL in the others. */
@@ -68,6 +71,13 @@
 static const struct weir_command_form stage_add_form = { .args = { NEW_NAME },
 							 EDIT(weir_edit_add_stage) };
 
+static const struct weir_field after_option = {
+	WEIR_AFTER, "STAGE", WEIR_FIELD_NAME,
+	.help = "Put it into the only output of STAGE, in one step. Between two members of a "
+		"region, it joins the region.",
+	.names = "stages"
+};
+
 static const struct weir_command_form graph_forms[] = {
 	{ "set stage NAME OPTION VALUE...",
 	  "Change options of a stage, all at once or not at all.",
@@ -75,10 +85,14 @@ static const struct weir_command_form graph_forms[] = {
 	  EDIT(weir_edit_set_stage),
 	  .flags = WEIR_STAGE_OPTIONS_FOLLOW },
 	{ "stage del NAME",
-	  "Remove a stage, with its connections, rules and tags.",
+	  "Remove a stage, with its connections, rules and tags. What fed it then has to wait.",
 	  { STAGE },
 	  EDIT(weir_edit_delete_stage),
 	  .flags = WEIR_MAY_CUT },
+	{ "stage del NAME reconnect",
+	  "Remove a stage, and connect its inputs to its only output, in one step.",
+	  { STAGE },
+	  EDIT(weir_edit_delete_and_reconnect) },
 	{ "connect A B [C...]",
 	  "Feed each stage into the next.",
 	  { STAGES, STAGES, STAGES },
@@ -100,7 +114,8 @@ static const struct weir_command_form shedding_forms[] = {
 		    "Then restore the old value, unless the variable was written since." }),
 	  MAPS(weir_maps_set_shed),
 	  IN_WEIR(weir_cmd_set_shed),
-	  ON_FLEET(fleet_set_shed) },
+	  ON_FLEET(fleet_set_shed),
+	  .flags = WEIR_WRITES_VARIABLE | WEIR_NAMES_STAGES },
 	{ "set shed VAR auto WORKER METRIC",
 	  "Shed as much as keeps a metric just under its limit, until the variable is set by hand.",
 	  { VARIABLE, WORKER, METRIC },
@@ -110,13 +125,14 @@ static const struct weir_command_form shedding_forms[] = {
 	  IN_WEIR(weir_cmd_set_shed_auto),
 	  DRY_RUN(weir_dry_run_set_shed_auto),
 	  ON_FLEET(fleet_refuse_auto),
-	  .flags = WEIR_NOT_IN_REPLAY },
+	  .flags = WEIR_WRITES_VARIABLE | WEIR_NAMES_STAGES | WEIR_NOT_IN_REPLAY },
 	{ "show shed [VAR]",
-	  "Show each variable's fraction, and the bpftool command that writes it.",
+	  "Show each variable's fraction, the stages that it controls, and the bpftool command "
+	  "that writes it.",
 	  { VARIABLE },
 	  MAPS(weir_maps_show_shed),
 	  ON_FLEET(fleet_show_shed),
-	  .flags = WEIR_READ_ONLY },
+	  .flags = WEIR_READ_ONLY | WEIR_NAMES_STAGES },
 	{ "set protect default|none|\"EXPR\"",
 	  "Choose what is never shed and goes first. The default is ARP, IPv6 ND, ICMP \"too big\", "
 	  "STP, LACP, LLDP, IS-IS, OSPF, VRRP, BFD and BGP; an EXPR adds to those.",
@@ -272,7 +288,8 @@ static const struct weir_command_form control_forms[] = {
 	  LOCAL(weir_cmd_load, weirctl_load),
 	  .flags = WEIR_INCLUDES_FILE },
 	{ "save FILE",
-	  "Replace FILE, atomically, with what show config prints.",
+	  "Replace FILE, atomically, with what show config prints. It is refused if the file would "
+	  "not load, as with a loose end.",
 	  { FILE_NAME },
 	  LOCAL(weir_cmd_save, weirctl_save) },
 	{ "help [TOPIC...]",
@@ -351,20 +368,56 @@ static const struct weir_topic topics[] = {
 	{ NULL },
 };
 
+/* What the row of a type of stage points to. */
+struct stage_form_parts {
+	char syntax[WEIR_NAME_SIZE];
+	struct weir_field fields[WEIR_OPTIONS_MAX + 2];
+	struct weir_options options;
+};
+
+/* A type that is declared wrongly ends every program at once, also the one that builds the manual.
+ */
+static void check_type(const struct weir_stage_type *type, const struct weir_options *options)
+{
+	struct weir_err err;
+
+	if (weir_options_check(options, &err)) {
+		fprintf(stderr, "stage type '%s': %s\n", type->name, err.text);
+		abort();
+	}
+}
+
+static struct weir_command_form stage_form(const struct weir_stage_type *type,
+					   struct stage_form_parts *parts)
+{
+	struct weir_command_form form = stage_add_form;
+	unsigned n = 0;
+
+	check_type(type, &type->options);
+	for (; type->options.fields[n].keyword; n++)
+		parts->fields[n] = type->options.fields[n];
+	if (!weir_edit_why_not_between(type))
+		parts->fields[n] = after_option;
+	parts->options = type->options;
+	parts->options.fields = parts->fields;
+	check_type(type, &parts->options);
+	snprintf(parts->syntax, sizeof(parts->syntax), "stage add NAME %s", type->name);
+
+	form.syntax = parts->syntax;
+	form.help = type->help;
+	form.options = &parts->options;
+	form.stage_type = type;
+	return form;
+}
+
 static void fill_stage_forms(void)
 {
-	static char syntaxes[WEIR_STAGE_TYPES_MAX][WEIR_NAME_SIZE];
+	static struct stage_form_parts parts[WEIR_STAGE_TYPES_MAX];
 	unsigned n = 0;
 
 	for (; weir_stage_types[n]; n++) {
-		const struct weir_stage_type *type = weir_stage_types[n];
-
-		snprintf(syntaxes[n], sizeof(syntaxes[n]), "stage add NAME %s", type->name);
-		stage_forms[n] = stage_add_form;
-		stage_forms[n].syntax = syntaxes[n];
-		stage_forms[n].help = type->help;
-		stage_forms[n].options = &type->options;
-		stage_forms[n].stage_type = type;
+		assert(n < WEIR_STAGE_TYPES_MAX);
+		stage_forms[n] = stage_form(weir_stage_types[n], &parts[n]);
 	}
 	memcpy(&stage_forms[n], graph_forms, sizeof(graph_forms));
 }

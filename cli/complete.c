@@ -28,6 +28,23 @@ static void append_unique(json_t *array, const char *text)
 	json_array_append_new(array, weir_json_text(text));
 }
 
+json_t *weir_config_controls(const struct weir_config *config)
+{
+	json_t *controls = json_object();
+
+	for (unsigned i = 0; i < config->n_stages; i++) {
+		const char *variable = weir_stage_variable(&config->stages[i]);
+
+		if (!variable)
+			continue;
+		if (!json_object_get(controls, variable))
+			json_object_set_new(controls, variable, json_array());
+		json_array_append_new(json_object_get(controls, variable),
+				      json_string(config->stages[i].name));
+	}
+	return controls;
+}
+
 json_t *weir_config_names(const struct weir_config *config)
 {
 	json_t *stages = json_object(), *regions = json_array(), *variables = json_array();
@@ -53,9 +70,10 @@ json_t *weir_config_names(const struct weir_config *config)
 		append_unique(tags, config->stage_tags.items[i].name);
 	for (unsigned i = 0; i < config->lcore_tags.n; i++)
 		append_unique(tags, config->lcore_tags.items[i].name);
-	return json_pack("{so so so so so so s[sss]}", "stages", stages, "regions", regions,
+	return json_pack("{so so so so so so s[sss] so}", "stages", stages, "regions", regions,
 			 "variables", variables, "tags", tags, "workers", workers, "ports", ports,
-			 "metrics", "cpu", "memory", "network");
+			 "metrics", "cpu", "memory", "network", "controls",
+			 weir_config_controls(config));
 }
 
 static void offer_keyword(void *ctx, const char *word)

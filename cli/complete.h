@@ -9,10 +9,13 @@
 /*
  * Returns the live names as a new object, or NULL if there are none to be had:
  *   {"stages": {NAME: TYPE}, "regions": [], "variables": [], "tags": [], "ports": [],
- *    "workers": [], "metrics": []}
+ *    "workers": [], "metrics": [], "controls": {VARIABLE: [STAGE]}}
  * Array items are strings. Any member may be missing.
  */
 typedef json_t *weir_names_fn(void *ctx);
+
+/* Its member "controls", as a new object. */
+json_t *weir_config_controls(const struct weir_config *config);
 
 /* That object, with every name that a configuration knows. */
 json_t *weir_config_names(const struct weir_config *config);

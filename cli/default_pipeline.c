@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <string.h>
 
 static WEIR_PRINTF(3, 4) int run(struct weir_config *config, struct weir_err *err,
 				 const char *format, ...)
@@ -96,4 +97,28 @@ int weir_config_add_default(struct weir_config *config, const uint16_t *ports, u
 				 err))
 			return -EINVAL;
 	return 0;
+}
+
+static unsigned count_default_stages(const struct weir_config *config, unsigned port)
+{
+	static const char *const types[] = { "rx", "shed", "relieve", "valve", "tx" };
+	char name[WEIR_NAME_SIZE];
+	unsigned n = 0;
+
+	for (unsigned i = 0; i < WEIR_LENGTH(types); i++) {
+		snprintf(name, sizeof(name), "%s%u", types[i], port);
+
+		const int stage = weir_config_find_stage(config, name);
+
+		n += stage != WEIR_NONE && !strcmp(config->stages[stage].type->name, types[i]);
+	}
+	return n;
+}
+
+bool weir_config_has_default_stages(const struct weir_config *config)
+{
+	for (unsigned port = 0; port <= WEIR_CONFIG_PORT_MAX; port++)
+		if (count_default_stages(config, port) >= 3)
+			return true;
+	return false;
 }

@@ -20,3 +20,10 @@ struct weir_shortcuts {
  */
 int weir_config_add_default(struct weir_config *config, const uint16_t *ports, unsigned n_ports,
 			    const struct weir_shortcuts *shortcuts, struct weir_err *err);
+
+/*
+ * Whether a configuration has the default pipeline's own stages, as one that was saved from it
+ * does. Stages may have been added and removed since: it is enough that, for one port, three of the
+ * five are there under their own names.
+ */
+bool weir_config_has_default_stages(const struct weir_config *config);

@@ -80,7 +80,9 @@ static int check_source(const struct weir_edit *edit, const struct weir_stage_co
 /* Applies the options in the command's list to a draft of the stage at index self, or a new one. */
 static int set_options(const struct weir_edit *edit, struct weir_stage_config *stage, int self)
 {
-	const struct weir_options *options = &stage->type->options;
+	/* Those of `stage add` are the type's own, and then `after`. */
+	const struct weir_options *options =
+		self == WEIR_NONE ? edit->command->form->options : &stage->type->options;
 	struct weir_stage_traits traits;
 	uint32_t given;
 
@@ -101,18 +103,85 @@ static int set_options(const struct weir_edit *edit, struct weir_stage_config *s
 	return traits.match ? check_expr(edit, traits.match) : 0;
 }
 
+/* The slot of a stage's only output, or -EINVAL. option is the word that asks for it. */
+static int find_only_output(const struct weir_edit *edit, const struct weir_stage_config *stage,
+			    const char *option)
+{
+	unsigned n = 0;
+
+	for (unsigned slot = 0; slot < stage->n_outputs; slot++)
+		n += stage->outputs[slot] != WEIR_NONE;
+	if (n == 1)
+		return stage->n_outputs - 1; /* the last slot is never empty */
+	if (!n)
+		return weir_fail(edit->err, -EINVAL,
+				 "'%s' needs a stage with one output, and %s '%s' has none", option,
+				 stage->type->name, stage->name);
+	return weir_fail(
+		edit->err, -EINVAL,
+		"'%s' needs a stage with one output, and %s '%s' has %u; use disconnect and connect, or load a file",
+		option, stage->type->name, stage->name, n);
+}
+
+const char *weir_edit_why_not_between(const struct weir_stage_type *type)
+{
+	if (type->traits.source)
+		return "takes no input";
+	if (!type->outputs.max)
+		return "has no output";
+	return type->outputs.min > 1 ? "passes nothing until it has several outputs" : NULL;
+}
+
+/*
+ * Connects a draft of the next stage to what `after` feeds. Returns that output, which the caller
+ * must then lead to the new stage, or NULL after a failure.
+ */
+static int16_t *prepare_insertion(const struct weir_edit *edit, const char *after,
+				  struct weir_stage_config *stage)
+{
+	const char *obstacle = weir_edit_why_not_between(stage->type);
+	struct weir_stage_config *stages = edit->config->stages;
+	int from, slot;
+
+	if (obstacle) {
+		weir_err_set(
+			edit->err,
+			"%s '%s' cannot be added after '%.80s', since it %s; add it without 'after', and connect it",
+			stage->type->name, edit->command->name, after, obstacle);
+		return NULL;
+	}
+	from = weir_edit_find_stage(edit, after);
+	slot = from < 0 ? from : find_only_output(edit, &stages[from], WEIR_AFTER);
+	if (slot < 0)
+		return NULL;
+	stage->outputs[stage->n_outputs++] = stages[from].outputs[slot];
+	/* Outside the region, it would bring all the channels together on one lcore. */
+	if (stages[from].region == stages[stage->outputs[0]].region)
+		stage->region = stages[from].region;
+	return &stages[from].outputs[slot];
+}
+
 int weir_edit_add_stage(const struct weir_edit *edit)
 {
 	struct weir_config *config = edit->config;
 	struct weir_stage_config stage = { .type = edit->command->form->stage_type,
 					   .region = WEIR_NONE };
+	const char *after = weir_command_after(edit->command);
+	int16_t *input = after ? prepare_insertion(edit, after, &stage) : NULL;
 
+	if (after && !input)
+		return -EINVAL;
 	if (config->n_stages == WEIR_STAGES_MAX)
 		return weir_fail(edit->err, -EINVAL, "too many stages: the limit is %d",
 				 WEIR_STAGES_MAX);
 	memcpy(stage.options, stage.type->options.defaults, stage.type->options.size);
 	if (set_options(edit, &stage, WEIR_NONE) || weir_edit_unique_name(edit, stage.name))
 		return -EINVAL;
+	if (stage.region != WEIR_NONE)
+		weir_note(edit->notes, "'%s' joins the region '%s'", stage.name,
+			  config->regions[stage.region].name);
+	if (input)
+		*input = config->n_stages;
 	config->stages[config->n_stages++] = stage;
 	return 0;
 }
@@ -153,13 +222,8 @@ static bool remove_output(struct weir_stage_config *stage, int to)
 	return true;
 }
 
-int weir_edit_delete_stage(const struct weir_edit *edit)
+static void remove_stage(struct weir_config *config, int index)
 {
-	const int index = weir_edit_find_stage(edit, edit->command->name);
-	struct weir_config *config = edit->config;
-
-	if (index < 0)
-		return index;
 	weir_edit_unplace_stage(config, index);
 	memmove(&config->stages[index], &config->stages[index + 1],
 		(--config->n_stages - index) * sizeof(*config->stages));
@@ -170,6 +234,48 @@ int weir_edit_delete_stage(const struct weir_edit *edit)
 		for (unsigned slot = 0; slot < stage->n_outputs; slot++)
 			stage->outputs[slot] -= stage->outputs[slot] > index;
 	}
+}
+
+int weir_edit_delete_stage(const struct weir_edit *edit)
+{
+	const int index = weir_edit_find_stage(edit, edit->command->name);
+
+	if (index < 0)
+		return index;
+	remove_stage(edit->config, index);
+	return 0;
+}
+
+static bool feeds(const struct weir_stage_config *stage, int to)
+{
+	return find_output(stage, to) < stage->n_outputs;
+}
+
+/* Each input keeps its slot, so a branch sends the same packets on, and a balance the same leases.
+ */
+int weir_edit_delete_and_reconnect(const struct weir_edit *edit)
+{
+	const int index = weir_edit_find_stage(edit, edit->command->name);
+	struct weir_stage_config *stages = edit->config->stages;
+	const int slot = index < 0 ? index : find_only_output(edit, &stages[index], "reconnect");
+
+	if (slot < 0)
+		return slot;
+
+	const int to = stages[index].outputs[slot];
+
+	if (stages[index].type->traits.source)
+		return weir_fail(edit->err, -EINVAL, "%s '%s' has no input to reconnect",
+				 stages[index].type->name, stages[index].name);
+	for (unsigned i = 0; i < edit->config->n_stages; i++)
+		if (feeds(&stages[i], index) && feeds(&stages[i], to))
+			return weir_fail(edit->err, -EINVAL,
+					 "cannot reconnect '%s' to '%s', which it feeds already",
+					 stages[i].name, stages[to].name);
+	for (unsigned i = 0; i < edit->config->n_stages; i++)
+		if (feeds(&stages[i], index))
+			stages[i].outputs[find_output(&stages[i], index)] = to;
+	remove_stage(edit->config, index);
 	return 0;
 }
 
@@ -189,7 +295,7 @@ static int add_output(const struct weir_edit *edit, int from, int to)
 	if (stages[to].type->traits.source)
 		return weir_fail(edit->err, -EINVAL, "'%s' is an %s, which takes no input",
 				 stages[to].name, stages[to].type->name);
-	if (find_output(stage, to) < stage->n_outputs)
+	if (feeds(stage, to))
 		return weir_fail(edit->err, -EINVAL, "'%s' already feeds '%s'", stage->name,
 				 stages[to].name);
 	if (slot == max && max == 1)

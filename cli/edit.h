@@ -21,5 +21,8 @@ int weir_edit_find_stages(const struct weir_edit *edit, int *stages);
 /* The command's name, or the first free one of NAME_2, NAME_3 and so on, with a note. */
 int weir_edit_unique_name(const struct weir_edit *edit, char name[WEIR_NAME_SIZE]);
 
+/* Completes "a TYPE ...", if this type of stage cannot be added with `after`; otherwise NULL. */
+const char *weir_edit_why_not_between(const struct weir_stage_type *type);
+
 /* Removes a stage's rules, tags and membership, and renumbers the stages after it in the rest. */
 void weir_edit_unplace_stage(struct weir_config *config, int stage);

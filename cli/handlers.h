@@ -8,6 +8,7 @@
 weir_edit_fn weir_edit_add_stage;
 weir_edit_fn weir_edit_set_stage;
 weir_edit_fn weir_edit_delete_stage;
+weir_edit_fn weir_edit_delete_and_reconnect;
 weir_edit_fn weir_edit_connect;
 weir_edit_fn weir_edit_disconnect;
 weir_edit_fn weir_edit_set_protect;

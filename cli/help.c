@@ -14,15 +14,18 @@
 
 struct weir_help_text weir_help_syntax(const struct weir_command_form *form)
 {
-	struct weir_help_text syntax;
-	size_t used = snprintf(syntax.text, sizeof(syntax.text), "%s", form->syntax);
+	struct weir_help_text syntax = { "" };
+	FILE *out = fmemopen(syntax.text, sizeof(syntax.text) - 1, "w");
 
-	if (!form->options)
+	if (!out)
 		return syntax;
-	for (const struct weir_field *field = form->options->fields; field->keyword; field++)
-		used += snprintf(syntax.text + used, sizeof(syntax.text) - used,
-				 field->required ? " %s %s" : " [%s %s]", field->keyword,
-				 field->value);
+	fputs(form->syntax, out);
+	if (form->options)
+		for (const struct weir_field *field = form->options->fields; field->keyword;
+		     field++)
+			fprintf(out, field->required ? " %s %s" : " [%s %s]", field->keyword,
+				field->value);
+	fclose(out);
 	return syntax;
 }
 
@@ -35,7 +38,7 @@ struct weir_help_text weir_help_option(const struct weir_options *options,
 	if (!out)
 		return help;
 	fputs(field->help, out);
-	if (options->defaults && !field->required) {
+	if (options->defaults && field->size && !field->required) {
 		fputs(" Default: ", out);
 		weir_field_print(field, options->defaults, out);
 		fputc('.', out);

@@ -17,7 +17,7 @@ struct weir_field;
 struct weir_options;
 
 struct weir_help_text {
-	char text[512];
+	char text[2048];
 };
 
 /* A form's syntax, with its options. */

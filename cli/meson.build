@@ -15,6 +15,7 @@ cli_sources = files(
   'protocol.c',
   'render.c',
   'render_stats.c',
+  'save.c',
   'script.c',
   'stage_figures.c',
   'table.c',

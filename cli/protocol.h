@@ -66,7 +66,8 @@ int weir_client_command(const char *instance, const char *line, const struct wei
 			json_t **result, struct weir_err *err);
 int weir_client_load(const char *instance, const char *path, const struct weir_notes *notes,
 		     struct weir_err *err);
-int weir_client_save(const char *instance, const char *path, struct weir_err *err);
+int weir_client_save(const char *instance, const char *path, const struct weir_notes *notes,
+		     struct weir_err *err);
 
 /* The live names (complete.h), or NULL. */
 json_t *weir_client_names(const char *instance);

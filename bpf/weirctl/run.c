@@ -25,12 +25,26 @@ int weirctl_load(struct weirctl *ctl, const struct weir_command *command, struct
 
 int weirctl_save(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
 {
-	return weir_client_save(ctl->instance, command->file, err);
+	return weir_client_save(ctl->instance, command->file, &weir_log_notes, err);
 }
 
 int weirctl_join(struct weirctl *ctl, const struct weir_command *command, struct weir_err *err)
 {
 	return weir_fleet_join(ctl->fleet, ctl->instance, err);
+}
+
+/* The command has had its effect by now, so a weir that is stuck only delays this a little. */
+static void ask_for_stages(const struct weirctl *ctl, const struct weir_call *call)
+{
+	json_t *names = weir_client_names(ctl->instance);
+	const json_t *controls = json_object_get(names, "controls");
+
+	if (controls)
+		weir_name_controlled_stages(controls, call);
+	if (!names)
+		weir_note(call->notes, "weir '%s' does not answer, so its stages are not named",
+			  ctl->instance);
+	json_decref(names);
 }
 
 /*
@@ -59,6 +73,8 @@ static int run_on_maps(const struct weirctl *ctl, const char *line,
 			return status;
 	}
 	status = weir_map_command_run(maps, command, weir_clock_ns(), notes, result, err);
+	if (!status && weir_command_is(command, WEIR_NAMES_STAGES) && weir_maps_served(maps))
+		ask_for_stages(ctl, &(struct weir_call){ command, notes, err, *result });
 	weir_maps_close(maps);
 	return status;
 }

@@ -23,10 +23,10 @@ struct weir_app {
 	struct weir_workers *workers; /* NULL in replay */
 	struct weir_meter meter;
 
-	bool started;      /* at least once */
-	bool stopped;      /* by the stop command, so it must not start by itself */
-	bool stand_in;     /* the default pipeline is there only because nothing else is yet */
-	bool flows_wanted; /* in replay, `show flows` waits for the end */
+	bool started;           /* at least once */
+	bool stopped;           /* by the stop command, so it must not start by itself */
+	bool default_untouched; /* the default pipeline is there only because nothing else is yet */
+	bool flows_wanted;      /* in replay, `show flows` waits for the end */
 	bool inherited[WEIR_SHED_SLOTS]; /* nonzero since an earlier run, and not yet announced */
 };
 
@@ -35,7 +35,10 @@ struct weir_app {
 
 /* run.c */
 
-/* Runs a command by its handler. *result is a new reference, or NULL. May return WEIR_QUIT. */
+/* Only calls the handler of a command that is known to be usable. */
+int weir_app_dispatch(struct weir_app *app, struct weir_call *call);
+
+/* Checks a command and runs it. *result is a new reference, or NULL. May return WEIR_QUIT. */
 int weir_app_run(struct weir_app *app, const struct weir_command *command,
 		 const struct weir_notes *notes, json_t **result, struct weir_err *err);
 
@@ -78,13 +81,26 @@ int weir_app_configure(struct weir_app *app, const struct weir_script *script,
 
 /* startup.c */
 
-/* Reads -c and then -e. The first time, --shed comes between them as a command. */
+/*
+ * Reads -c and then -e. The first time, --shed comes between them as a command. Shortcuts are
+ * refused beside declared stages, unless those are the default pipeline's own in the file, which
+ * then wins.
+ */
 int weir_startup_read(const struct weir_args *args, bool first_time, struct weir_script *script,
 		      struct weir_err *err);
 
 /* What a script starts from: nothing, or the default pipeline. The caller frees it in any case. */
 int weir_startup_config(const struct weir_app *app, const struct weir_script *script,
 			struct weir_config **config, struct weir_err *err);
+
+bool weir_startup_has_shortcuts(const struct weir_args *args);
+
+/* Fails if --shed would change nothing in what the start-up script makes. */
+int weir_startup_check_shed(const struct weir_args *args, const struct weir_config *config,
+			    struct weir_err *err);
+
+/* Warns if the running configuration, as a file, would be refused under this command line. */
+void weir_startup_warn_of_clash(const struct weir_app *app, const struct weir_notes *notes);
 
 /* Reads -c and -e again, and loads them. */
 int weir_app_reload(struct weir_app *app, struct weir_err *err);
@@ -111,6 +127,15 @@ int weir_app_check_port(const struct weir_app *app, int port, struct weir_err *e
 /* Fails on a command that has no meaning in this kind of run. */
 int weir_app_check_usable(const struct weir_app *app, const struct weir_command *command,
 			  struct weir_err *err);
+
+/* script_writes.c */
+
+/*
+ * Runs the commands of a script that are not edits, once its configuration is in place. A timer
+ * keeps running if the script asks for the very fraction that it will restore.
+ */
+void weir_app_run_writes(struct weir_app *app, const struct weir_script *script,
+			 const struct weir_notes *notes);
 
 /* config_text.c */
 

@@ -53,7 +53,7 @@ static int edit_draft(void *ctx, const struct weir_command *command, const struc
 		return 0;
 	expr_link_type = change->app->wire->link_type;
 	status = weir_config_edit(change->draft, command, check_expr, notes, err);
-	change->app->stand_in &= status != 0;
+	change->app->default_untouched &= status != 0;
 	return status ? status : check_ports(change, err);
 }
 
@@ -90,52 +90,69 @@ static void announce_inherited(struct weir_app *app, const struct weir_notes *no
 	}
 }
 
+static unsigned count_outputs(const struct weir_stage_config *stage)
+{
+	unsigned n = 0;
+
+	for (unsigned slot = 0; slot < stage->n_outputs; slot++)
+		n += stage->outputs[slot] != WEIR_NONE;
+	return n;
+}
+
+/* Copies the name of a stage that has just lost an output that it needs, if there is one. */
+static void find_cut(const struct weir_config *old, const struct weir_config *new,
+		     char name[WEIR_NAME_SIZE])
+{
+	for (unsigned i = 0; i < new->n_stages; i++) {
+		const struct weir_stage_config *stage = &new->stages[i];
+		const int was = weir_config_find_stage(old, stage->name);
+
+		if (was != WEIR_NONE && count_outputs(stage) < stage->type->outputs.min &&
+		    count_outputs(stage) < count_outputs(&old->stages[was]))
+			memcpy(name, stage->name, WEIR_NAME_SIZE);
+	}
+}
+
+static void warn_of_cut(const struct weir_config *config, const char *cut,
+			const struct weir_notes *notes)
+{
+	struct weir_err loose;
+
+	if (*cut)
+		weir_note(
+			notes,
+			"warning: the wire is cut: packets wait at the loose end of '%s' until you connect it. "
+			"`stage del NAME reconnect` and `stage add ... after STAGE` keep the wire whole",
+			cut);
+	else if (weir_config_check_ends(config, &loose))
+		weir_note(notes, "%s", loose.text);
+}
+
 int weir_app_edit(struct weir_app *app, const struct weir_command *command,
 		  const struct weir_notes *notes, struct weir_err *err)
 {
-	const bool stood_in = app->stand_in;
-	const bool afresh = stood_in && weir_command_declares_stage(command);
+	const bool was_untouched = app->default_untouched;
+	const bool afresh = was_untouched && weir_command_declares_stage(command);
 	struct change change = { app, afresh ? weir_config_new()
 					     : weir_config_clone(weir_engine_config(app->engine)) };
-	struct weir_err loose;
+	char cut[WEIR_NAME_SIZE] = "";
 	int status = change.draft ? edit_draft(&change, command, notes, err)
 				  : weir_fail(err, -ENOMEM, "out of memory");
 
+	if (!status && weir_command_is(command, WEIR_MAY_CUT))
+		find_cut(weir_engine_config(app->engine), change.draft, cut);
 	if (!status)
 		status = apply_draft(&change, notes, err);
 	free(change.draft);
 	if (status) {
-		app->stand_in = stood_in;
+		app->default_untouched = was_untouched;
 		return status;
 	}
 	if (afresh)
 		weir_note(notes, "the default pipeline is gone, now that a stage is declared");
-	if (weir_command_is(command, WEIR_MAY_CUT) && app->started &&
-	    weir_config_check_ends(weir_engine_config(app->engine), &loose))
-		weir_note(notes, "%s; packets wait at a loose end", loose.text);
+	if (weir_command_is(command, WEIR_MAY_CUT) && app->started)
+		warn_of_cut(weir_engine_config(app->engine), cut, notes);
 	announce_inherited(app, notes);
-	return 0;
-}
-
-/* Whether a command is there to print something, to write a file, or to leave. */
-static bool is_for_show(const struct weir_command *command)
-{
-	return command->form->class == WEIR_CLASS_LOCAL || weir_command_is(command, WEIR_READ_ONLY);
-}
-
-/* The configuration is in place by now, so what a device still refuses is only a warning. */
-static int run_the_rest(void *ctx, const struct weir_command *command,
-			const struct weir_notes *notes, struct weir_err *err)
-{
-	const struct change *change = ctx;
-	json_t *result = NULL;
-
-	if (is_for_show(command))
-		weir_note(notes, "`%s` is left out when a file is loaded", command->syntax);
-	else if (command->form->class != WEIR_CLASS_EDIT &&
-		 weir_app_run(change->app, command, notes, &result, err))
-		weir_note(notes, "%s", err->text);
-	json_decref(result);
 	return 0;
 }
 
@@ -153,7 +170,7 @@ static int commit(struct change *change, const struct weir_script *script, bool 
 		status = apply_draft(change, notes, err);
 	if (status)
 		return status;
-	weir_script_run(script, run_the_rest, change, notes, err);
+	weir_app_run_writes(change->app, script, notes);
 	announce_inherited(change->app, notes);
 	if (whole)
 		weir_config_warn(change->draft, notes);
@@ -163,13 +180,16 @@ static int commit(struct change *change, const struct weir_script *script, bool 
 int weir_app_load(struct weir_app *app, const struct weir_script *script,
 		  const struct weir_notes *notes, struct weir_err *err)
 {
-	const bool stood_in = app->stand_in;
+	const bool was_untouched = app->default_untouched;
 	struct change change = { .app = app };
 	int status = weir_startup_config(app, script, &change.draft, err);
 
 	if (!status)
 		status = commit(&change, script, true, notes, err);
-	app->stand_in = status && stood_in;
+	if (!status && !script->declares_stages)
+		weir_note(notes, "the file %s, so weir runs the default pipeline",
+			  script->n_lines ? "declares no stages" : "has no commands");
+	app->default_untouched = status && was_untouched;
 	free(change.draft);
 	return status;
 }
@@ -187,7 +207,8 @@ static bool joins_draft(const struct weir_script_line *line)
 
 	return !weir_command_parse(line->text, &command, &unused) &&
 	       (command.form->class == WEIR_CLASS_EDIT ||
-		(command.form->class == WEIR_CLASS_MAPS && !is_for_show(&command)));
+		(command.form->class == WEIR_CLASS_MAPS &&
+		 !weir_command_is(&command, WEIR_READ_ONLY)));
 }
 
 /* The end of the run of lines that starts at `from`, and that do or do not join the draft. */
@@ -198,8 +219,8 @@ static unsigned end_of_run(const struct weir_script *script, unsigned from, bool
 	return from;
 }
 
-static int run_in_turns(struct change *change, const struct weir_script *script,
-			struct weir_err *err)
+static int run_in_batches(struct change *change, const struct weir_script *script,
+			  struct weir_err *err)
 {
 	unsigned from = 0;
 	int status;
@@ -219,15 +240,6 @@ static int run_in_turns(struct change *change, const struct weir_script *script,
 	return status;
 }
 
-static bool uses_default_variable(const struct weir_config *config)
-{
-	for (unsigned i = 0; i < config->n_stages; i++)
-		if (weir_stage_variable(&config->stages[i]) &&
-		    !strcmp(weir_stage_variable(&config->stages[i]), "default"))
-			return true;
-	return false;
-}
-
 /* Tries the edits by themselves, so that a bad one ends the script before any of it has run. */
 static int try_edits(struct weir_app *app, const struct weir_script *script, struct weir_err *err)
 {
@@ -236,10 +248,8 @@ static int try_edits(struct weir_app *app, const struct weir_script *script, str
 
 	if (!status)
 		status = weir_script_run(script, edit_draft, &trial, NULL, err);
-	if (!status && app->args->shed && !uses_default_variable(trial.draft))
-		status = weir_fail(err, -EINVAL,
-				   "--shed writes the variable 'default', but no shed stage has "
-				   "`control default`");
+	if (!status)
+		status = weir_startup_check_shed(app->args, trial.draft, err);
 	free(trial.draft);
 	return status;
 }
@@ -249,12 +259,12 @@ int weir_app_configure(struct weir_app *app, const struct weir_script *script, s
 	struct change change = { .app = app };
 	int status;
 
-	app->stand_in = !weir_args_shortcut(app->args) && !app->args->shed;
+	app->default_untouched = !weir_startup_has_shortcuts(app->args);
 	status = try_edits(app, script, err);
 	if (!status)
 		status = weir_startup_config(app, script, &change.draft, err);
 	if (!status)
-		status = run_in_turns(&change, script, err);
+		status = run_in_batches(&change, script, err);
 	if (!status && app->args->way == WEIR_WAY_INLINE && !weir_config_has_limit(change.draft))
 		weir_log(
 			"warning: with no rate and no reply valve nothing will queue in weir, since "

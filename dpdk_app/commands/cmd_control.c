@@ -2,6 +2,7 @@
 /* The commands for forwarding, files and the prompt. */
 #include "cli/handlers.h"
 #include "cli/help.h"
+#include "cli/save.h"
 #include "dpdk_app/commands/app.h"
 
 #include <errno.h>
@@ -35,9 +36,11 @@ int weir_cmd_load(struct weir_app *app, struct weir_call *call)
 int weir_cmd_save(struct weir_app *app, struct weir_call *call)
 {
 	char *text = weir_app_config_text(app);
-	const int status = text ? weir_file_save(call->command->file, text, call->err)
+	const int status = text ? weir_config_save(call->command->file, text, call->err)
 				: weir_fail(call->err, -ENOMEM, "out of memory");
 
+	if (!status)
+		weir_startup_warn_of_clash(app, call->notes);
 	free(text);
 	return status;
 }

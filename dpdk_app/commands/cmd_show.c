@@ -40,6 +40,7 @@ int weir_cmd_show_config(struct weir_app *app, struct weir_call *call)
 	char *text = weir_app_config_text(app);
 	json_t *result = json_pack("{ss}", "config", text);
 
+	weir_startup_warn_of_clash(app, call->notes);
 	free(text);
 	return weir_call_return(call, result);
 }

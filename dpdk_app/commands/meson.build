@@ -7,5 +7,6 @@ app_sources += command_table + files(
   'config_text.c',
   'dry_run.c',
   'run.c',
+  'script_writes.c',
   'startup.c',
 )

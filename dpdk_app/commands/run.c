@@ -59,11 +59,11 @@ int weir_app_start(struct weir_app *app, struct weir_err *err)
 		return status;
 	weir_app_configure_ports(app);
 	app->started = true;
-	app->stopped = app->stand_in = false;
+	app->stopped = app->default_untouched = false;
 	return 0;
 }
 
-static int dispatch(struct weir_app *app, struct weir_call *call)
+int weir_app_dispatch(struct weir_app *app, struct weir_call *call)
 {
 	const struct weir_command *command = call->command;
 
@@ -83,7 +83,13 @@ int weir_app_run(struct weir_app *app, const struct weir_command *command,
 	int status = weir_app_check_usable(app, command, err);
 
 	if (!status)
-		status = dispatch(app, &call);
+		status = weir_app_dispatch(app, &call);
+	if (!status && weir_command_is(command, WEIR_NAMES_STAGES)) {
+		json_t *controls = weir_config_controls(weir_engine_config(app->engine));
+
+		weir_name_controlled_stages(controls, &call);
+		json_decref(controls);
+	}
 	*result = call.result;
 	return status;
 }

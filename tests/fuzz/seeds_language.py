@@ -16,3 +16,5 @@ saved = (INTERFACE / "saved.conf").read_text()
 (folder / "saved").write_text(saved)
 for number, line in enumerate((saved + (INTERFACE / "commands.txt").read_text()).splitlines()):
     (folder / f"seed{number}").write_text(PIPELINE + line)
+(folder / "after").write_text(PIPELINE + "stage add cut shed control v after newest\n"
+                              "stage del newest reconnect\n")

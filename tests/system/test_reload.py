@@ -194,3 +194,129 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path):
                        status=2)
     assert str(saved) in done.stderr
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(saved.name, "old\n")]
+
+
+def test_after_and_reconnect_lose_and_reorder_no_packet(live, tmp_path):
+    n = 5000
+    source = pcap.write(tmp_path / "in.pcap",
+                        pcap.paced((frames.udp(number=i) for i in range(n)), 1000))
+    sink = tmp_path / "out.pcap"
+    running = live(*harness.eal(f"net_pcap0,rx_pcap={source},tx_pcap={sink}"), "--idle-sleep",
+                   "20us", "-c", config_file(tmp_path, PACED.replace("20kpps", "100pps")))
+    with Client(running) as client:
+        for change in 50 * ["stage add gate valve threshold 8 after cut", "stage del cut reconnect",
+                            "stage add cut shed control v after in", "stage del gate reconnect"]:
+            client.send(command=change)
+            assert client.reply() == {"ok": True, "notes": []}
+        assert client.run("show stats")["sent"] < n
+        client.run("set stage out rate 10mpps")
+    running.wait_for_stats(lambda stats: stats["sent"] + harness.dropped(stats) == n)
+    running.stop()
+    assert [frames.number_of(packet.data) for packet in pcap.read(sink)] == list(range(n))
+
+
+@pytest.mark.bpf
+def test_a_wire_stays_whole_with_after_and_reconnect_and_a_cut_is_announced(wire, live):
+    running = live("--inline", "m0", "m1", "--rate", "10mbit", prefix=wire.middle.prefix)
+    assert running.ctl("stage del shed0 reconnect").stderr == ""
+    assert running.ctl("stage add mine shed control mine after relieve0").stderr == ""
+    wait_for(lambda: wire.ping(3) == 3 and stage(running.stats(), "mine")["out_packets"] >= 3,
+             "pings through the new stage")
+    said = running.ctl("stage del mine").stderr
+    assert "the wire is cut" in said and "'relieve0'" in said and "reconnect" in said
+
+
+def test_after_extends_the_default_pipeline_and_does_not_replace_it(live):
+    command = "stage add mine shed control mine after rx0"
+    shown = harness.weir("--check", "--rate", "1mbit", *harness.commands(command, "show config"))
+    assert "connect rx0 mine shed0 " in shown.stdout
+    waiting = live(*quiet_port(), "-i", stdin=subprocess.PIPE)
+    assert waiting.ctl(command).stderr == ""
+    assert "connect rx0 mine shed0 " in config_of(waiting)
+    waiting.stop()
+    waiting.process.stdin.close()
+
+
+@pytest.mark.parametrize("changes, cause", [
+    (["stage del cut"], "loose ends at 'out' and at 'in'"),
+    (["stage add spare shed control v"], "loose end at 'spare'"),
+    (["stage del cut", "stage del in", "stage del out"], "no stages"),
+    (["set range out cpu 80", "set shed v auto out cpu", "stop", "stage del out",
+      "stage add new tx port 0", "connect cut new"], "watches 'out'"),
+])
+def test_save_refuses_what_would_not_load_and_leaves_the_old_file(live, tmp_path, changes, cause):
+    path = config_file(tmp_path, PACED)
+    running = live(*quiet_port(), "-c", path, "-e", "start", "-i", stdin=subprocess.PIPE)
+    for change in changes:
+        running.ctl(change)
+    assert cause in running.ctl(f"save {path}", status=2).stderr
+    running.process.stdin.write(f"save {path}\n".encode())
+    running.process.stdin.flush()
+    wait_for(lambda: "would not load" in running.stderr and cause in running.stderr, "the refusal")
+    assert path.read_text() == PACED
+    running.kill()
+    running.process.stdin.close()
+
+
+def test_save_refuses_a_line_that_is_too_long_to_load(tmp_path):
+    path = tmp_path / "saved.conf"
+    added = [f"stage add {n:063} shed control v after shed0" for n in range(260)]
+    done = harness.weir("--check", *harness.commands(
+        "parallel wide width 1 key flow shed0 relieve0", *added, f"save {path}"), status=2)
+    assert "would not load: the line is too long" in done.stderr and not path.exists()
+
+
+def test_a_reload_keeps_a_timer_that_would_restore_the_files_fraction(live, tmp_path):
+    path = config_file(tmp_path, PACED + "set shed v 0.7\n")
+    running = live(*quiet_port(), "-c", path, "-e", "set shed v 0.1")
+
+    def variable():
+        row = running.show("shed v")["shed"][0]
+        return row["fraction"], row.get("restore_fraction")
+
+    running.ctl("set shed v 0.9 for 10min")
+    assert "reloaded" in hang_up(running)
+    assert variable() == (0.9, 0.1) and "'v' keeps its timer" in running.stderr
+    assert "cancels its timer: 90%" in running.ctl(f"load {path}").stderr
+    assert variable() == (0.7, None)
+
+    running.ctl("set range out cpu 80")
+    running.ctl("set shed v auto out cpu")
+    assert "ends its automatic shedding" in running.ctl(f"load {path}").stderr
+    assert running.ctl(f"load {path}").stderr == ""
+
+
+def test_a_file_without_stages_says_that_it_gives_the_default_pipeline(live, tmp_path):
+    path = config_file(tmp_path, "# nothing yet\n")
+    said = "has no commands, so weir runs the default pipeline"
+    running = live(*quiet_port(), "-c", path)
+    assert running.stderr.count(said) == 1
+    hang_up(running)
+    assert running.stderr.count(said) == 2
+    assert said in running.ctl(f"load {path}").stderr
+    path.write_text("set stage tx0 rate 1mbit\n")
+    assert "declares no stages" in running.ctl(f"load {path}").stderr
+
+
+@pytest.mark.bpf
+def test_set_shed_and_show_shed_name_the_stages_if_weir_can_say(live, instance):
+    running = live(*harness.eal("net_null0,no-rx=1", "net_null1,no-rx=1"), "--idle-sleep",
+                   name=instance)
+
+    def stages(variable):
+        return running.show(f"shed {variable}")["shed"][0].get("stages")
+
+    assert "'default' controls shed0 and shed1" in running.ctl("set shed default 0.1").stderr
+    assert stages("default") == ["shed0", "shed1"]
+    assert "shed0, shed1" in running.ctl("show shed").stdout
+    running.ctl("set stage shed1 control up")
+    with Client(running) as client:
+        assert [row["stages"] for row in client.run("show shed")["shed"]] == [["shed0"], ["shed1"]]
+    running.ctl("stage del shed1 reconnect")
+    assert "'up' controls no stage" in running.ctl("set shed up 0.1").stderr
+
+    running.process.send_signal(signal.SIGSTOP)
+    assert "does not answer" in running.ctl("set shed default 0.2").stderr
+    running.kill()
+    assert running.show("shed default")["shed"][0]["fraction"] == 0.2
+    assert stages("default") is None and running.ctl("set shed default 0").stderr == ""

@@ -124,6 +124,7 @@ static void a_mistake_is_named_with_its_remedy(void **state)
 		{ "stage add a",
 		  "one of rx, shed, relieve, valve, tx, branch, balance must follow" },
 		{ "connect a", "usage: connect A B [C...]" },
+		{ "stage del a reconect", "did you mean 'reconnect'?" },
 		{ "isolate a b c", "unexpected 'c'" },
 		{ "set shed a atuo w cpu", "did you mean 'auto'?" },
 		{ "set shed a 30", "did you mean 30%?" },
@@ -186,7 +187,9 @@ static void every_placeholder_has_an_argument(void **state)
 		while (weir_token_next(form, &token))
 			continue;
 		while (n_args < WEIR_ARGS_MAX && form->args[n_args])
-			n_args++;
+			assert_null(weir_field_fault(form->args[n_args++]));
+		if (form->options)
+			assert_ok(weir_options_check(form->options, &err));
 		assert_int_equal(token.n_args, n_args);
 		/* Another spelling has nothing of its own that would be ignored. */
 		assert_true(form->help || (form != topic->forms && !form->class && !form->flags));
@@ -206,6 +209,9 @@ static void tab_offers_what_can_follow(void **state)
 		{ "stage add x tx port 1 ", "[\"overhead\",\"queue\",\"rate\"]" },
 		{ "stage add x valve threshold ", "[\"auto\",\"off\"]" },
 		{ "stage add x balance key proto+src-", "[\"proto+src-ip\",\"proto+src-port\"]" },
+		{ "stage add x shed control v a", "[\"after\"]" },
+		{ "stage add x shed after ", "[\"in\",\"out\"]" },
+		{ "stage del in ", "[\"reconnect\"]" },
 		{ "set stage ", "[\"in\",\"out\"]" },
 		{ "set stage in ", "[\"port\"]" },
 		{ "set stage other co", "[\"codel\",\"complete\",\"control\",\"count\"]" },
@@ -250,6 +256,8 @@ static void help_finds_commands_by_any_word(void **state)
 	assert_contains(help("help max-age", 0), "stage add NAME relieve count N");
 	assert_contains(help("help relieve", 0), "Default: 8192.");
 	assert_contains(help("help fwd", 0), "show stats\nshow fwd stats all\n");
+	assert_contains(help("help after", 0), "[after STAGE]");
+	assert_contains(help("help reconnect", 0), "stage del NAME reconnect");
 	assert_null(strstr(help("help set shed", 0), "show shed"));
 	help("help vavle", -EINVAL);
 	assert_contains(err.text, "did you mean 'valve'?");

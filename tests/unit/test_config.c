@@ -337,6 +337,91 @@ static void limits_are_reached_and_then_refused(void **state)
 	assert_refused(edit("colocate s0 s1"), "the limit is 4096");
 }
 
+static void after_and_reconnect_undo_each_other(void **state)
+{
+	char *before;
+
+	start_with(PIPELINE);
+	before = strdup(printed());
+	assert_ok(edit("stage add s shed AFTER r control after"));
+	assert_contains(printed(), "stage add s shed control after\nconnect in r s v out\n");
+	assert_ok(edit("stage add s shed control x after in"));
+	assert_contains(printed(), "connect in s_2 r s v out\n");
+	assert_ok(edit("stage del s reconnect\nstage del s_2 reconnect"));
+	assert_string_equal(printed(), before);
+	free(before);
+}
+
+static void a_stage_joins_a_region_only_between_two_members(void **state)
+{
+	start_with(PIPELINE "parallel p width 2 key flow r v");
+	assert_ok(edit("stage add a shed control x after in\nstage add c shed control x after v"));
+	assert_string_equal(noted, "");
+	assert_ok(edit("stage add b shed control x after r"));
+	assert_string_equal(noted, "'b' joins the region 'p'\n");
+	assert_contains(printed(), "parallel p width 2 key flow r v b\n");
+}
+
+#define TWO_WAYS                                                                                   \
+	"stage add in rx port 0\nstage add b branch match udp\nstage add s shed control x\n"       \
+	"stage add t shed control x\nstage add one tx port 1\nstage add two tx port 2\n"           \
+	"connect in b s one\nconnect b t two\n"
+
+static void outputs_keep_their_places(void **state)
+{
+	start_with(TWO_WAYS "stage del s reconnect");
+	assert_contains(printed(), "connect b one\nconnect b t two\n");
+
+	start_with(TWO_WAYS "disconnect b s\nstage add u shed control x after b\nconnect b s");
+	assert_contains(printed(), "connect b s one\nconnect b u t two\n");
+
+	/* Both inputs of t go on to its output. */
+	start_with(TWO_WAYS "stage del one\nconnect s t\nstage del t reconnect");
+	assert_contains(printed(), "connect b s two\nconnect b two\n");
+}
+
+static void after_and_reconnect_refuse_what_is_not_one_place(void **state)
+{
+	const char *const cases[][2] = {
+		{ "stage add n shed control x after b", "branch 'b' has 2" },
+		{ "stage add n shed control x after one", "tx 'one' has none" },
+		{ "stage add n shed control x after inn", "did you mean 'in'?" },
+		{ "stage add n shed control x afer in", "did you mean 'after'?" },
+		{ "stage add n shed control x after", "'after' needs a value" },
+		{ "stage add n shed control x after in after s", "'after' is given twice" },
+		{ "stage add n shed after in", "needs 'control VAR'" },
+		{ "stage add n rx port 3 after in", "takes no input" },
+		{ "stage add n tx port 3 after in", "has no output" },
+		{ "stage add n branch match tcp after in", "several outputs" },
+		{ "set stage s after in", "unknown option 'after'" },
+		{ "stage del b reconnect", "branch 'b' has 2" },
+		{ "stage del one reconnect", "tx 'one' has none" },
+		{ "stage del in reconnect", "no input to reconnect" },
+		{ "stage del s reconnect", "'b' to 't', which it feeds already" },
+	};
+	char *before;
+
+	start_with(TWO_WAYS "disconnect s one\nconnect s t");
+	before = strdup(printed());
+	for (size_t i = 0; i < WEIR_LENGTH(cases); i++) {
+		assert_refused(edit("%s", cases[i][0]), cases[i][1]);
+		assert_string_equal(printed(), before);
+	}
+	free(before);
+}
+
+static void every_loose_end_is_listed(void **state)
+{
+	int loose[WEIR_STAGES_MAX];
+
+	start_with(PIPELINE);
+	assert_int_equal(weir_config_loose_ends(config, loose), 0);
+	assert_ok(edit("stage del r"));
+	assert_int_equal(weir_config_loose_ends(config, loose), 2);
+	assert_string_equal(config->stages[loose[0]].name, "in");
+	assert_string_equal(config->stages[loose[1]].name, "v");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -353,6 +438,11 @@ int main(void)
 		cmocka_unit_test(the_default_pipeline_pairs_ports_as_testpmd_does),
 		cmocka_unit_test(shortcuts_set_the_default_pipelines_options),
 		cmocka_unit_test(odd_names_and_expressions_print_as_they_load),
+		cmocka_unit_test(after_and_reconnect_undo_each_other),
+		cmocka_unit_test(a_stage_joins_a_region_only_between_two_members),
+		cmocka_unit_test(outputs_keep_their_places),
+		cmocka_unit_test(after_and_reconnect_refuse_what_is_not_one_place),
+		cmocka_unit_test(every_loose_end_is_listed),
 		cmocka_unit_test(limits_are_reached_and_then_refused),
 	};
 
