@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Runs the same floods through weir and through Linux's qdiscs, for docs/floods.md.
+"""Runs the same floods through weir and through Linux's qdiscs, for docs/results.md.
 
 Prints a table and writes a plot. weir replays each capture. The qdiscs run under Debian's kernel
 in qemu, whose clock counts instructions, so neither side feels the speed or load of this machine.

@@ -91,7 +91,7 @@ def test_promtool_accepts_the_metrics_and_the_alerts_use_only_those(settled, por
     declared = set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
     used = {name.removesuffix("_bucket") for name in re.findall(r"weir_\w+", ALERTS.read_text())}
     assert used and used <= declared
-    manual = (harness.TOP / "docs/monitoring.md").read_text()
+    manual = (harness.TOP / "docs/operations/monitoring.md").read_text()
     assert declared <= set(re.findall(r"weir_\w+", manual))
 
 

@@ -72,7 +72,7 @@ def test_bad_usage_gets_one_line_that_names_the_cause(line, cause):
 
 def test_every_option_in_the_help_is_in_the_manual():
     options = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", weir("--help").stdout, re.MULTILINE))
-    manual = (harness.TOP / "docs/options.md").read_text()
+    manual = (harness.TOP / "docs/reference/options.md").read_text()
     assert {"--read", "--inline", "--max-pkt-len"} <= options
     assert options <= set(re.findall(r"--[\w-]+", manual))
 
