@@ -2,14 +2,32 @@
 #include "dpdk_app/match/match.h"
 
 #include "dpdk_app/match/field_tests.h"
+#include "dpdk_app/simd.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+/*
+ * libpcap's optimiser can take half a second over a long expression, and a change
+ * asks for each one several times: to check a line, and again to build the graph.
+ * So an expression is compiled once, and kept for a while after its last use.
+ */
+#define UNUSED_KEPT 256
 
 struct weir_match {
 	struct bpf_program program;
 	struct weir_field_tests tests;
+
+	TAILQ_ENTRY(weir_match) in_cache;
+	unsigned refs;
+	int dlt;
+	char expr[];
 };
+
+static TAILQ_HEAD(, weir_match) cache = TAILQ_HEAD_INITIALIZER(cache); /* longest unused first */
+static unsigned n_unused;
 
 /*
  * Compiles as for a capture file, here an empty one. With pcap_open_dead, `ip6`
@@ -43,27 +61,56 @@ static int compile(struct bpf_program *program, const char *expr, int dlt, struc
 	return ret;
 }
 
-int weir_match_compile(const char *expr, int dlt, struct weir_match **match, struct weir_err *err)
+static struct weir_match *find_cached(const char *expr, int dlt)
 {
-	struct weir_match *made = calloc(1, sizeof(*made));
+	for (struct weir_match *match = TAILQ_FIRST(&cache); match;
+	     match = TAILQ_NEXT(match, in_cache))
+		if (match->dlt == dlt && match->tests.avx2 == weir_may_use_avx2() &&
+		    !strcmp(match->expr, expr))
+			return match;
+	return NULL;
+}
 
-	if (!made)
+int weir_match_compile(const char *expr, int dlt, struct weir_match **result, struct weir_err *err)
+{
+	struct weir_match *match = find_cached(expr, dlt);
+	int ret;
+
+	if (match) {
+		n_unused -= !match->refs++;
+		*result = match;
+		return 0;
+	}
+	match = calloc(1, sizeof(*match) + strlen(expr) + 1);
+	if (!match)
 		return weir_fail(err, -ENOMEM, "out of memory");
-	const int ret = compile(&made->program, expr, dlt, err);
-
-	if (ret) {
-		free(made);
+	if ((ret = compile(&match->program, expr, dlt, err))) {
+		free(match);
 		return ret;
 	}
-	weir_field_tests_lift(&made->tests, &made->program);
-	*match = made;
+	weir_field_tests_lift(&match->tests, &match->program);
+	match->refs = 1;
+	match->dlt = dlt;
+	memcpy(match->expr, expr, strlen(expr));
+	TAILQ_INSERT_TAIL(&cache, match, in_cache);
+	*result = match;
 	return 0;
 }
 
 void weir_match_free(struct weir_match *match)
 {
-	if (match)
-		pcap_freecode(&match->program);
+	if (!match || --match->refs)
+		return;
+	TAILQ_REMOVE(&cache, match, in_cache);
+	TAILQ_INSERT_TAIL(&cache, match, in_cache);
+	if (n_unused < UNUSED_KEPT) {
+		n_unused++;
+		return;
+	}
+	for (match = TAILQ_FIRST(&cache); match->refs;)
+		match = TAILQ_NEXT(match, in_cache);
+	TAILQ_REMOVE(&cache, match, in_cache);
+	pcap_freecode(&match->program);
 	free(match);
 }
 

@@ -10,7 +10,7 @@
 
 struct weir_match;
 
-/* dlt is a libpcap link type. Control thread only. */
+/* dlt is a libpcap link type. Control thread only. The same text gives the same result, at once. */
 int weir_match_compile(const char *expr, int dlt, struct weir_match **match, struct weir_err *err);
 
 /* Accepts NULL. */
