@@ -49,7 +49,7 @@ struct scratch {
 	struct weir_packet packet;
 	uint64_t words[WEIR_KEY_MAX_WORDS];
 	uint64_t hash_state;
-	uint32_t len;
+	uint32_t len, whole_len;              /* of the copy, and of the frame */
 	uint8_t data[WEIR_FRAME_WINDOW + 64]; /* see weir_frame_at */
 };
 
@@ -75,7 +75,7 @@ STEP int parse_link(struct scratch *frame)
 STEP int parse_ip(struct scratch *frame, uint32_t offset)
 {
 	if (frame)
-		weir_parse_ip(&frame->packet, frame->data, frame->len, offset);
+		weir_parse_ip(&frame->packet, frame->data, frame->len, frame->whole_len, offset);
 	return 0;
 }
 
@@ -149,6 +149,7 @@ STEP int judge(struct xdp_md *ctx, const struct weir_xdp_rule *rule, uint32_t pp
 	if (bpf_xdp_load_bytes(ctx, 0, frame->data, len))
 		return WEIR_PROTECT_NONE;
 	frame->len = len;
+	frame->whole_len = bytes;
 	parse_ip(frame, parse_link(frame));
 
 	const int protocol = admit(frame, rule, bytes, now_ns);

@@ -70,7 +70,6 @@ static void reset(struct weir_command *command, const struct weir_command_form *
 	while (!form->help)
 		form--;
 	command->form = form;
-	command->id = form->id;
 	command->ppm = AUTO_SHED_MAX_PPM;
 	command->rate = (struct weir_rate){ WEIR_PROTECT_LIMIT_PPS, .packets = true };
 }

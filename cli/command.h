@@ -18,12 +18,10 @@
 #define WEIR_WORDS_MAX (WEIR_STAGES_MAX + 8)
 #define WEIR_ARGS_MAX 9
 
-/* How a result is laid out for people (render.h). Only the statistics have a layout of their own.
- */
-enum weir_command_id {
-	WEIR_CMD_NONE,
-	WEIR_CMD_SHOW_STATS,
-	WEIR_CMD_SHOW_FLOWS,
+/* How a result is laid out for people (render.h). */
+enum weir_layout {
+	WEIR_LAYOUT_GENERIC,
+	WEIR_LAYOUT_STATS,
 };
 
 /* Where a command runs. */
@@ -97,7 +95,7 @@ struct weir_command_form {
 
 	enum weir_command_class class;
 	unsigned flags;
-	enum weir_command_id id;
+	enum weir_layout layout;
 
 	/* A handler is NULL in the programs that cannot run it. */
 	weir_edit_fn *edit;       /* on a configuration */
@@ -118,7 +116,6 @@ struct weir_flow_ctrl {
 struct weir_command {
 	const struct weir_command_form *form; /* never NULL: a blank line has a row that is empty */
 	const char *syntax;                   /* of the spelling that was used, for messages */
-	enum weir_command_id id;
 
 	const char *name; /* a stage or region */
 	const char *variable, *worker, *metric, *file;

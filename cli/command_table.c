@@ -207,7 +207,7 @@ static const struct weir_command_form worker_forms[] = {
 static const struct weir_command_form display_forms[] = {
 	{ "show stats",
 	  "Show what was received, sent and dropped, where and why, with rates and delays.",
-	  LIVE(weir_cmd_show_stats), .flags = WEIR_READ_ONLY, .id = WEIR_CMD_SHOW_STATS },
+	  LIVE(weir_cmd_show_stats), .flags = WEIR_READ_ONLY, .layout = WEIR_LAYOUT_STATS },
 	{ "show fwd stats all" },
 	{ "clear stats", "Count from zero again.", LIVE(weir_cmd_clear_stats) },
 	{ "clear fwd stats all" },

@@ -307,13 +307,13 @@ static void print_json(const json_t *result, FILE *out)
 	fputc('\n', out);
 }
 
-void weir_render(FILE *out, enum weir_command_id id, const json_t *result, bool as_json)
+void weir_render(FILE *out, enum weir_layout layout, const json_t *result, bool as_json)
 {
 	if (!result)
 		return;
 	if (as_json)
 		print_json(result, out);
-	else if (id == WEIR_CMD_SHOW_STATS)
+	else if (layout == WEIR_LAYOUT_STATS)
 		weir_render_stats(out, result, weir_columns(out));
 	else
 		print_result((struct page){ out, weir_columns(out) }, (json_t *)result);

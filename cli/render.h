@@ -22,7 +22,7 @@
 #define WEIR_JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
 
 /* Prints a command's result, as tables or as one line of JSON. NULL prints nothing. */
-void weir_render(FILE *out, enum weir_command_id id, const json_t *result, bool as_json);
+void weir_render(FILE *out, enum weir_layout layout, const json_t *result, bool as_json);
 
 /* A JSON string from any bytes: those that are not UTF-8 become '?'. */
 json_t *weir_json_text(const char *text);

@@ -143,24 +143,6 @@ static void print_stages(FILE *out, const json_t *stages, int width)
 	weir_table_flush(&table, width, out);
 }
 
-/* Adds ", COUNT WHAT" unless the count is zero. */
-static void print_count(FILE *out, const json_t *stage, const char *name, const char *what)
-{
-	if (weir_member_count(stage, name))
-		fprintf(out, ", %lld %s", weir_member_count(stage, name), what);
-}
-
-static void print_valve(FILE *out, const json_t *stage)
-{
-	fprintf(out, ", closed %s of the time (%s in all), %lld",
-		weir_figure_percent(json_object_get(stage, "closed_fraction")).text,
-		weir_figure_time(json_object_get(stage, "closed_ns"), 1).text,
-		weir_member_count(stage, "in_flight"));
-	if (weir_member_count(stage, "threshold"))
-		fprintf(out, " of %lld", weir_member_count(stage, "threshold"));
-	fputs(" in flight", out);
-}
-
 static void print_detail(FILE *out, const json_t *stage)
 {
 	const struct weir_stage_type *type = weir_stage_type_find(weir_member_text(stage, "type"));
@@ -170,16 +152,11 @@ static void print_detail(FILE *out, const json_t *stage)
 	if (json_object_get(stage, "port"))
 		fprintf(out, " port %lld", weir_member_count(stage, "port"));
 	if (weir_member_count(stage, "channels") > 1)
-		print_count(out, stage, "channels", "channels");
+		fprintf(out, ", %lld channels", weir_member_count(stage, "channels"));
 	if (json_object_get(stage, "control"))
 		fprintf(out, ", '%s' set to %.6g%%", weir_member_text(stage, "control"),
 			100 * json_number_value(json_object_get(stage, "set_fraction")));
-	if (json_object_get(stage, "closed_ns"))
-		print_valve(out, stage);
-	else
-		weir_stage_print_share(type, stage, out);
-	if (weir_member_count(stage, "matched") != weir_member_count(stage, "in_packets"))
-		print_count(out, stage, "matched", "matched");
+	weir_stage_print_summary(type, stage, out);
 	if (json_is_object(delay))
 		fprintf(out, ", delay p50 %s, p99 %s, p99.9 %s",
 			weir_figure_time(json_object_get(delay, "p50_ns"), 1).text,

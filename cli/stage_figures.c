@@ -3,6 +3,7 @@
 
 #include "cli/table.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* A figure's key gives its unit by the way it ends. */
@@ -18,7 +19,9 @@ static void print_value(const json_t *stage, const char *key, FILE *out)
 {
 	const json_t *value = json_object_get(stage, key);
 
-	if (ends_with(key, time_ending))
+	if (ends_with(key, fraction_ending))
+		fputs(weir_figure_percent(value).text, out);
+	else if (ends_with(key, time_ending))
 		fputs(weir_figure_time(value, 1).text, out);
 	else
 		fprintf(out, "%lld", weir_member_count(stage, key));
@@ -47,12 +50,50 @@ void weir_stage_print_share(const struct weir_stage_type *type, const json_t *st
 	fprintf(out, " %s", weir_figure_percent(json_object_get(stage, key)).text);
 }
 
+/* Copies the first {KEY} of text, and returns its closing brace. */
+static const char *read_key(const char *text, char key[WEIR_NAME_SIZE])
+{
+	const char *open = strchr(text, '{'), *close = open ? strchr(open, '}') : NULL;
+
+	assert(close);
+	snprintf(key, WEIR_NAME_SIZE, "%.*s", (int)(close - open - 1), open + 1);
+	return close;
+}
+
+void weir_stage_print_summary(const struct weir_stage_type *type, const json_t *stage, FILE *out)
+{
+	char key[WEIR_NAME_SIZE];
+	bool hidden = false;
+
+	if (!type || !type->summary) {
+		weir_stage_print_share(type, stage, out);
+		return;
+	}
+	fputs(", ", out);
+	for (const char *c = type->summary; *c; c++) {
+		if (*c == '[') {
+			read_key(c, key);
+			hidden = json_number_value(json_object_get(stage, key)) == 0;
+		} else if (*c == ']') {
+			hidden = false;
+		} else if (!hidden && *c == '{') {
+			c = read_key(c, key);
+			print_value(stage, key, out);
+		} else if (!hidden) {
+			fputc(*c, out);
+		}
+	}
+}
+
 void weir_stage_print_counters(const struct weir_stage_type *type, const json_t *stage, FILE *out)
 {
 	for (unsigned i = 0; type && i < weir_stage_type_n_counters(type); i++) {
 		const struct weir_stage_counter *counter = &type->counters[i];
+		const long long usual =
+			counter->subset ? weir_member_count(stage, "in_packets") : 0;
 
-		if (counter->quiet || !weir_member_count(stage, counter->key))
+		if (counter->quiet || !json_object_get(stage, counter->key) ||
+		    weir_member_count(stage, counter->key) == usual)
 			continue;
 		fputs(", ", out);
 		print_value(stage, counter->key, out);

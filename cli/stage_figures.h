@@ -15,5 +15,8 @@
 /* The type's share, if it has one: "measured_fraction" is printed as "measured 29.9%". */
 void weir_stage_print_share(const struct weir_stage_type *type, const json_t *stage, FILE *out);
 
-/* Its counters, but for those that are quiet or zero. */
+/* The type's summary, or else its share. */
+void weir_stage_print_summary(const struct weir_stage_type *type, const json_t *stage, FILE *out);
+
+/* Its counters, but for those that are quiet or tell nothing. */
 void weir_stage_print_counters(const struct weir_stage_type *type, const json_t *stage, FILE *out);

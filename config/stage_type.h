@@ -34,7 +34,8 @@ struct weir_stage_counter {
 	const char *help;
 	const char *phrase; /* follows the count in `show stats`; the key by default */
 	bool gauge;         /* a level, which `snapshot` reads, and not a count that only grows */
-	bool quiet;         /* `show stats` has a sentence of its own for it */
+	bool quiet;         /* the type's summary gives it, so it is not listed again */
+	bool subset;        /* counts some of the packets that entered; not listed if all of them */
 };
 
 /* A fraction that `show stats` gives beside the counters. */
@@ -65,6 +66,7 @@ struct weir_stage_traits {
 	const char *match; /* an expression for the engine to compile, or NULL */
 
 	const struct weir_key_spec *queue_key; /* it has a queue for each of these, or NULL */
+	const struct weir_key_spec *limit_key; /* it may lack room for one of these, or NULL */
 	const struct weir_key_spec *lease_key; /* leases of this key pick the output, or NULL */
 
 	/* An option that its channels share out, so that each needs at least 1 of it. */
@@ -98,6 +100,11 @@ struct weir_stage_type {
 	struct weir_stage_counter counters[WEIR_STAGE_COUNTERS_MAX];
 	/* Optional. recent is what the stage counted in the last span_ns. */
 	struct weir_stage_share (*share)(const struct weir_counters *recent, uint64_t span_ns);
+	/*
+	 * Optional. Replaces the share in `show stats`. {KEY} stands for the share or a counter,
+	 * and a part in [brackets] is left out while the first figure in it is zero.
+	 */
+	const char *summary;
 
 	/* It works once the first `min` are connected; with named outputs, those very ones. */
 	struct {

@@ -57,7 +57,7 @@ int main(int argc, char **argv)
 	if (weir_args_parse(argc, argv, &args, &err))
 		result = weir_run_fail(-EINVAL, &err);
 	else if (args.help)
-		weir_options_help(stdout);
+		weir_flags_help(stdout);
 	else if (args.version)
 		puts("weir " WEIR_VERSION);
 	else

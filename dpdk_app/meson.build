@@ -1,5 +1,5 @@
 # Each subfolder adds to these two lists.
-app_sources = stage_sources + files('stages/ring.c', 'stages/tx_send.c')
+app_sources = stage_sources
 app_deps = [core_dep, cli_dep, maps_dep, libdpdk, libnl, libpcap, libevent, libsystemd, threads]
 
 subdir('commands')

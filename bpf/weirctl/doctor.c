@@ -361,7 +361,7 @@ int weirctl_doctor(struct weirctl *ctl, const struct weir_command *command, stru
 	json_t *result = json_pack("{so}", "checks", doctor.checks);
 
 	if (ctl->json)
-		weir_render(stdout, command->id, result, true);
+		weir_render(stdout, command->form->layout, result, true);
 	else
 		print_checks(doctor.checks);
 	json_decref(result);

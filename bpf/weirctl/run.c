@@ -110,7 +110,7 @@ int weirctl_run(struct weirctl *ctl, const char *line, const struct weir_command
 
 	const int status = weirctl_request(ctl, line, &weir_log_notes, &result, err);
 
-	weir_render(stdout, command->id, result, ctl->json);
+	weir_render(stdout, command->form->layout, result, ctl->json);
 	json_decref(result);
 	return status;
 }

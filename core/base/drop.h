@@ -12,7 +12,8 @@
 	X(TX_ERROR, "tx_error", "Refused by the output device")                                    \
 	X(LINK_DOWN, "link_down", "The output link was down")                                      \
 	X(PROTECTED_FULL, "protected_full", "The room reserved for protected traffic was full")    \
-	X(OVERTAKEN, "overtaken", "Held through a stall while newer frames bypassed weir")
+	X(OVERTAKEN, "overtaken", "Held through a stall while newer frames bypassed weir")         \
+	X(ORPHANED, "orphaned", "Left by a deleted reliever, and could not leave in time")
 
 enum weir_drop {
 #define X(constant, name, help) WEIR_DROP_##constant,

@@ -82,16 +82,14 @@ void weir_keyer_init(struct weir_keyer *keyer, const struct weir_key_spec *spec,
 		keyer->secret[i] = weir_rng_u64(&rng) | 1;
 }
 
-void weir_key_words_general(const struct weir_keyer *keyer, const uint8_t *data, uint32_t len,
-			    struct weir_key *key)
+void weir_key_words_of_packet(const struct weir_keyer *keyer, const struct weir_packet *packet,
+			      const uint8_t *data, struct weir_key *key)
 {
 	const struct weir_key_layout *layout = &keyer->layout;
-	struct weir_packet packet;
 
-	weir_packet_parse(&packet, keyer->link, data, len);
-	key->n_words = weir_key_header_words(layout, &packet, data, key->words);
+	key->n_words = weir_key_header_words(layout, packet, data, key->words);
 	for (uint32_t i = 0; i < weir_key_payload_words(layout); i++)
-		key->words[key->n_words++] = weir_key_payload_word(layout, &packet, data, i);
+		key->words[key->n_words++] = weir_key_payload_word(layout, packet, data, i);
 }
 
 /* `flow` without the VLAN ids. */
@@ -108,22 +106,18 @@ static void swap_words(uint64_t *a, uint64_t *b)
 	*b = first;
 }
 
-WEIR_INLINE uint64_t fingerprint(const struct weir_keyer *keyer, const uint8_t *data, uint32_t len,
-				 bool mirror)
+WEIR_INLINE uint64_t fingerprint(const struct weir_keyer *keyer, struct weir_view view, bool mirror)
 {
 	uint64_t words[WEIR_KEY_MAX_WORDS];
 	uint32_t n;
 
-	if (keyer->link == WEIR_LINK_ETHERNET && weir_frame_is_plain4(data, len)) {
-		n = weir_key_ipv4(&exchange_layout, data[WEIR_PLAIN4_PROTO],
-				  weir_load64(data, WEIR_PLAIN4_ADDRS),
-				  weir_load32(data, WEIR_PLAIN4_PORTS), words);
-	} else {
-		struct weir_packet packet;
-
-		weir_packet_parse(&packet, keyer->link, data, len);
-		n = weir_key_header_words(&exchange_layout, &packet, data, words);
-	}
+	if (weir_view_form(view) & WEIR_FORM_PLAIN4)
+		n = weir_key_ipv4(&exchange_layout, view.data[WEIR_PLAIN4_PROTO],
+				  weir_load64(view.data, WEIR_PLAIN4_ADDRS),
+				  weir_load32(view.data, WEIR_PLAIN4_PORTS), words);
+	else
+		n = weir_key_header_words(&exchange_layout, weir_view_headers(view), view.data,
+					  words);
 	if (mirror) {
 		words[0] = (words[0] & ~0xffffffffULL) | weir_swap_halves32(words[0]);
 		if (n == 2)
@@ -134,14 +128,12 @@ WEIR_INLINE uint64_t fingerprint(const struct weir_keyer *keyer, const uint8_t *
 	return weir_key_hash(keyer, words, n);
 }
 
-uint64_t weir_key_request_fingerprint(const struct weir_keyer *keyer, const uint8_t *data,
-				      uint32_t len)
+uint64_t weir_key_request_fingerprint(const struct weir_keyer *keyer, struct weir_view view)
 {
-	return fingerprint(keyer, data, len, false);
+	return fingerprint(keyer, view, false);
 }
 
-uint64_t weir_key_reply_fingerprint(const struct weir_keyer *keyer, const uint8_t *data,
-				    uint32_t len)
+uint64_t weir_key_reply_fingerprint(const struct weir_keyer *keyer, struct weir_view view)
 {
-	return fingerprint(keyer, data, len, true);
+	return fingerprint(keyer, view, true);
 }

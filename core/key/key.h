@@ -8,6 +8,7 @@
 
 #include "core/key/key_layout.h"
 #include "core/key/key_spec.h"
+#include "core/packet/view.h"
 
 #include <stddef.h>
 
@@ -36,8 +37,8 @@ static inline uint32_t weir_keyer_max_words(const struct weir_keyer *keyer)
 }
 
 /* The general path, which leaves key->hash alone. */
-void weir_key_words_general(const struct weir_keyer *keyer, const uint8_t *data, uint32_t len,
-			    struct weir_key *key);
+void weir_key_words_of_packet(const struct weir_keyer *keyer, const struct weir_packet *packet,
+			      const uint8_t *data, struct weir_key *key);
 
 /* The two words of a frame known to be plain IPv4. False if the key needs more work. */
 WEIR_INLINE bool weir_key_words_of_plain4(const struct weir_keyer *keyer, const uint8_t *data,
@@ -65,33 +66,22 @@ WEIR_INLINE bool weir_key_words_of_plain4(const struct weir_keyer *keyer, const 
 	return true;
 }
 
-/* The same for any frame. */
-WEIR_INLINE bool weir_key_words_plain4(const struct weir_keyer *keyer, const uint8_t *data,
-				       uint32_t len, uint64_t words[2])
+/* All of a key but its hash, which weir_key_lease and weir_key_format do not need. */
+WEIR_INLINE void weir_key_words_of_view(const struct weir_keyer *keyer, struct weir_view view,
+					struct weir_key *key)
 {
-	return weir_frame_is_plain4(data, len) && weir_key_words_of_plain4(keyer, data, words);
-}
+	const unsigned form = weir_view_form(view);
+	const uint8_t *data = view.data;
 
-/* For frames that weir_key_words_plain4 declined. Leaves key->hash alone. */
-WEIR_INLINE void weir_key_words_other(const struct weir_keyer *keyer, const uint8_t *data,
-				      uint32_t len, struct weir_key *key)
-{
-	if (keyer->path != WEIR_KEY_PATH_GENERAL && weir_frame_is_plain6(data, len))
+	if (weir_likely(form & WEIR_FORM_PLAIN4) &&
+	    weir_likely(weir_key_words_of_plain4(keyer, data, key->words)))
+		key->n_words = 2;
+	else if ((form & WEIR_FORM_PLAIN6) && keyer->path != WEIR_KEY_PATH_GENERAL)
 		key->n_words = weir_key_ipv6(&keyer->layout, data[WEIR_PLAIN6_PROTO],
 					     data + WEIR_PLAIN6_ADDRS,
 					     weir_load32(data, WEIR_PLAIN6_PORTS), key->words);
 	else
-		weir_key_words_general(keyer, data, len, key);
-}
-
-/* All of a key but its hash, which weir_key_lease and weir_key_format do not need. */
-WEIR_INLINE void weir_key_words_of_frame(const struct weir_keyer *keyer, const uint8_t *data,
-					 uint32_t len, struct weir_key *key)
-{
-	if (weir_likely(weir_key_words_plain4(keyer, data, len, key->words)))
-		key->n_words = 2;
-	else
-		weir_key_words_other(keyer, data, len, key);
+		weir_key_words_of_packet(keyer, weir_view_headers(view), data, key);
 }
 
 WEIR_INLINE uint64_t weir_multiply_fold(uint64_t a, uint64_t b)
@@ -133,13 +123,13 @@ WEIR_INLINE bool weir_key_of_plain4(const struct weir_keyer *keyer, const uint8_
 	return true;
 }
 
-WEIR_INLINE void weir_key_of_frame(const struct weir_keyer *keyer, const uint8_t *data,
-				   uint32_t len, struct weir_key *key)
+WEIR_INLINE void weir_key_of_view(const struct weir_keyer *keyer, struct weir_view view,
+				  struct weir_key *key)
 {
-	if (weir_likely(weir_frame_is_plain4(data, len) && weir_key_of_plain4(keyer, data, key)))
-		return;
-	weir_key_words_other(keyer, data, len, key);
-	key->hash = weir_key_hash(keyer, key->words, key->n_words);
+	weir_key_words_of_view(keyer, view, key);
+	/* With a constant length, the compiler unrolls the hash. */
+	key->hash = weir_likely(key->n_words == 2) ? weir_key_hash(keyer, key->words, 2)
+						   : weir_key_hash(keyer, key->words, key->n_words);
 }
 
 /* The key's lease, 0 to 255: the same on every machine, and unrelated to the shed hash. */
@@ -155,12 +145,10 @@ WEIR_INLINE unsigned weir_key_lease(const struct weir_key *key)
 /*
  * Fingerprints of addresses, protocol and ports, blind to VLAN ids: that of a
  * request equals that of its reply, and not that of another request's. They
- * use the keyer's link and secret, whatever its spec.
+ * use the keyer's secret, whatever its spec.
  */
-uint64_t weir_key_request_fingerprint(const struct weir_keyer *keyer, const uint8_t *data,
-				      uint32_t len);
-uint64_t weir_key_reply_fingerprint(const struct weir_keyer *keyer, const uint8_t *data,
-				    uint32_t len);
+uint64_t weir_key_request_fingerprint(const struct weir_keyer *keyer, struct weir_view view);
+uint64_t weir_key_reply_fingerprint(const struct weir_keyer *keyer, struct weir_view view);
 
 /* Bytes that hold the text of any key. */
 #define WEIR_KEY_TEXT_SIZE 320

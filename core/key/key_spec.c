@@ -196,6 +196,12 @@ bool weir_key_spec_equal(const struct weir_key_spec *a, const struct weir_key_sp
 	return memcmp(&left, &right, sizeof(left)) == 0;
 }
 
+bool weir_key_spec_implies(const struct weir_key_spec *fine, const struct weir_key_spec *coarse)
+{
+	return weir_key_spec_equal(fine, coarse) ||
+	       ((fine->parts & WEIR_KEY_FLOW) && !coarse->n_payloads);
+}
+
 bool weir_key_spec_is_symmetric(const struct weir_key_spec *spec)
 {
 	return !(spec->parts & (WEIR_KEY_FLOW | DIRECTED_PARTS)) && spec->n_payloads == 0;

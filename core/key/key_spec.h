@@ -49,6 +49,9 @@ const char *weir_key_spec_format(const struct weir_key_spec *spec,
 /* True if both give every packet the same key, as `flow` and `flow+proto` do. */
 bool weir_key_spec_equal(const struct weir_key_spec *a, const struct weir_key_spec *b);
 
+/* True only if packets that share a key by `fine` surely share one by `coarse`. */
+bool weir_key_spec_implies(const struct weir_key_spec *fine, const struct weir_key_spec *coarse);
+
 /* True if a packet and its reply have the same key. */
 bool weir_key_spec_is_symmetric(const struct weir_key_spec *spec);
 

@@ -15,7 +15,7 @@ static void adjust_ipv4_checksum(uint8_t *header, unsigned added)
 	header[11] = sum;
 }
 
-bool weir_ecn_mark_parsed(const struct weir_packet *packet, uint8_t *data)
+bool weir_ecn_mark(const struct weir_packet *packet, uint8_t *data)
 {
 	if (!weir_packet_is_ip(packet))
 		return false;
@@ -30,12 +30,4 @@ bool weir_ecn_mark_parsed(const struct weir_packet *packet, uint8_t *data)
 	if (packet->kind == WEIR_PACKET_IPV4)
 		adjust_ipv4_checksum(header, added);
 	return true;
-}
-
-bool weir_ecn_mark(enum weir_link link, uint8_t *data, uint32_t len)
-{
-	struct weir_packet packet;
-
-	weir_packet_parse_head(&packet, link, data, len, len);
-	return weir_ecn_mark_parsed(&packet, data);
 }

@@ -4,7 +4,7 @@
 void weir_packet_parse_head(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
 			    uint32_t len, uint32_t whole_len)
 {
-	weir_parse_network(packet, data, len, whole_len, weir_parse_link(packet, link, data, len));
+	weir_parse_ip(packet, data, len, whole_len, weir_parse_link(packet, link, data, len));
 }
 
 void weir_packet_parse(struct weir_packet *packet, enum weir_link link, const uint8_t *data,

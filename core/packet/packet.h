@@ -104,7 +104,7 @@ WEIR_INLINE uint32_t weir_parse_vlans(struct weir_packet *packet, const uint8_t 
 	return offset;
 }
 
-/* MPLS does not say what it carries, so weir_parse_network checks whether IP follows. */
+/* MPLS does not say what it carries, so weir_parse_ip checks whether IP follows. */
 WEIR_INLINE uint32_t weir_parse_mpls(struct weir_packet *packet, const uint8_t *data, uint32_t len,
 				     uint32_t offset)
 {
@@ -246,8 +246,8 @@ WEIR_INLINE bool weir_datagram_fills_frame(uint32_t offset, uint32_t end, uint32
 }
 
 /* The second half of the parser. frame_len bytes can be read, of a frame of whole_len. */
-WEIR_INLINE void weir_parse_network(struct weir_packet *packet, const uint8_t *data,
-				    uint32_t frame_len, uint32_t whole_len, uint32_t offset)
+WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, uint32_t frame_len,
+			       uint32_t whole_len, uint32_t offset)
 {
 	const uint32_t len = WEIR_MIN(frame_len, WEIR_HEADER_BYTES_MAX);
 
@@ -287,12 +287,6 @@ WEIR_INLINE void weir_parse_network(struct weir_packet *packet, const uint8_t *d
 		return;
 	}
 	weir_parse_transport(packet, data, len, offset + header_bytes, proto, ipv6);
-}
-
-WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, uint32_t len,
-			       uint32_t offset)
-{
-	weir_parse_network(packet, data, len, WEIR_WHOLE_LEN_UNKNOWN, offset);
 }
 
 /* Offset of the bytes after the TCP or UDP header. They end at ip_end, which may come first. */

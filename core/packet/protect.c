@@ -11,10 +11,8 @@ const uint16_t weir_protect_ports[256] = {
 	PORT(WEIR_PORT_BFD_LAG),  PORT(WEIR_PORT_BFD_SEAMLESS),
 };
 
-enum weir_protect weir_protect_class_general(enum weir_link link, const uint8_t *data, uint32_t len)
+enum weir_protect weir_protect_of_parsed(const struct weir_packet *packet, const uint8_t *data,
+					 uint32_t len)
 {
-	struct weir_packet packet;
-
-	weir_packet_parse(&packet, link, data, len);
-	return weir_protect_of_packet(&packet, data, len);
+	return weir_protect_of_packet(packet, data, len);
 }

@@ -111,8 +111,9 @@ WEIR_INLINE enum weir_protect weir_protect_of_packet(const struct weir_packet *p
 }
 
 #ifndef __bpf__
-enum weir_protect weir_protect_class_general(enum weir_link link, const uint8_t *data,
-					     uint32_t len);
+/* weir_protect_of_packet, out of line. */
+enum weir_protect weir_protect_of_parsed(const struct weir_packet *packet, const uint8_t *data,
+					 uint32_t len);
 
 /* The protected ports as on the wire, indexed by their low bytes, which all differ. */
 extern const uint16_t weir_protect_ports[256];
@@ -139,16 +140,6 @@ WEIR_INLINE bool weir_protect_is_plain6_and_ordinary(const uint8_t *data, uint32
 	       weir_protect_ports_are_ordinary(data, WEIR_PLAIN6_PORTS);
 }
 
-/* Which of the default protocols a frame belongs to. */
-WEIR_INLINE enum weir_protect weir_protect_class(enum weir_link link, const uint8_t *data,
-						 uint32_t len)
-{
-	if (weir_likely(link == WEIR_LINK_ETHERNET &&
-			(weir_protect_is_plain4_and_ordinary(data, len) ||
-			 weir_protect_is_plain6_and_ordinary(data, len))))
-		return WEIR_PROTECT_NONE;
-	return weir_protect_class_general(link, data, len);
-}
 #endif
 
 struct weir_protect_limit {

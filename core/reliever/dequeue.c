@@ -62,7 +62,7 @@ WEIR_INLINE void skip_turn(struct weir_reliever *r, struct node *parent, uint32_
 		group_release(r, id);
 }
 
-/* The key in the tree that sends next, or NONE. */
+/* The key in the tree that sends next. NONE if there is none, or if the steps run out. */
 WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r)
 {
 	struct node *const nodes = r->nodes;
@@ -74,11 +74,15 @@ WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r)
 				if (nodes[member].held)
 					return member;
 				skip_turn(r, &nodes[id], member);
+				if (!--r->steps_left)
+					return NONE;
 			}
 		} else if (nodes[id].held) {
 			return id;
 		}
 		skip_turn(r, &nodes[ROOT], id);
+		if (!--r->steps_left)
+			break;
 	}
 	return NONE;
 }
@@ -145,19 +149,22 @@ unsigned weir_reliever_dequeue(struct weir_reliever *r, uint64_t now_ns, void **
 	const uint64_t young_ns = young_after_ns(r, now_ns);
 	unsigned n = 0;
 
-	while (n < max) {
+	/* Sending a packet may take a few steps of its own, for the key that it empties. */
+	r->steps_left = WEIR_RELIEVER_STEPS + 4 * max;
+	while (n < max && r->steps_left) {
 		const uint32_t known = next_known_key(r);
 		const bool newcomer_goes =
 			r->newcomers != NONE && (known == NONE || r->newcomers_credit >= 0);
 		const uint32_t id = newcomer_goes ? r->newcomers : known;
 
-		if (id == NONE)
+		if (id == NONE || !r->steps_left)
 			break;
 
 		struct node *const key = &r->nodes[id];
 		const struct slot *const slot = &r->slots[key->oldest];
 
 		next_turns_prefetch(r, key);
+		r->steps_left--;
 		if (weir_unlikely(slot_is_expired(r, slot, now_ns))) {
 			drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_EXPIRED);
 		} else if (r->hooks.blocked && r->hooks.blocked(r->hooks.ctx, slot->pkt)) {
@@ -177,6 +184,11 @@ unsigned weir_reliever_dequeue(struct weir_reliever *r, uint64_t now_ns, void **
 	drops_flush(r, WEIR_DROP_EXPIRED);
 	drops_flush(r, WEIR_DROP_CODEL);
 	return n;
+}
+
+bool weir_reliever_cut_short(const struct weir_reliever *r)
+{
+	return !r->steps_left;
 }
 
 void weir_reliever_resume(struct weir_reliever *r, const struct weir_key *key)

@@ -23,13 +23,13 @@ WEIR_INLINE void rank_remove(struct node *nodes, struct node *parent, uint32_t i
 	struct node *const node = &nodes[id];
 
 	if (node->shorter != RANK_FOLLOWER) {
-		const uint32_t heir = node->links[RING_RANK].next;
+		const uint32_t next = node->links[RING_RANK].next;
 		uint32_t *link = &parent->longest;
 
 		while (*link != id)
 			link = &nodes[*link].shorter;
-		nodes[heir].shorter = node->shorter;
-		*link = heir == id ? node->shorter : heir;
+		nodes[next].shorter = node->shorter;
+		*link = next == id ? node->shorter : next;
 	}
 	ring_unlink(nodes, RING_RANK, id);
 	node->rank = 0;

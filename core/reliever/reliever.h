@@ -3,7 +3,7 @@
  * A reliever takes every packet that it is offered and decides which are lost.
  * It keeps the newest `count` packets of each key and `budget` packets in all,
  * and serves keys by deficit round robin, newly active ones first. Order within
- * a key is kept. docs/relief.md gives the rules.
+ * a key is kept. docs/reference/relief.md gives the rules.
  *
  * One lcore owns a reliever. All memory is allocated at creation, and a packet
  * is never read. While nothing is held the caller may let packets go round the
@@ -20,6 +20,8 @@
 #include "core/key/flow_key.h"
 
 #define WEIR_RELIEVER_MAX_BUDGET (1U << 24)
+/* No call drops, or passes over, more than about this many packets or keys. */
+#define WEIR_RELIEVER_STEPS 128
 #define WEIR_RELIEVER_QUANTUM_BYTES 1514
 
 struct weir_reliever;
@@ -65,21 +67,35 @@ struct weir_reliever *weir_reliever_create(const struct weir_reliever_params *pa
 void weir_reliever_destroy(struct weir_reliever *reliever);
 
 /*
- * A lower count drops the excess at once. The other parameters, `codel` among
- * them, decide what is allocated: extract into a new reliever to change them.
+ * These take effect at once for arrivals, and for what is held as
+ * weir_reliever_catch_up is called. The other parameters, `codel` among them,
+ * decide what is allocated: extract into a new reliever to change them.
  */
 void weir_reliever_set_limits(struct weir_reliever *reliever, uint32_t count, uint64_t max_age_ns);
+
+/* Also has weir_reliever_catch_up resume every key that the former `blocked` hook parked. */
+void weir_reliever_set_hooks(struct weir_reliever *reliever,
+			     const struct weir_reliever_hooks *hooks);
+
+/* Does a bounded part of what those two left to do. True when nothing is left. */
+bool weir_reliever_catch_up(struct weir_reliever *reliever);
+
+/* Any budget from what is held now, and at least 1, up to the one that it was created with. */
+void weir_reliever_set_budget(struct weir_reliever *reliever, uint32_t budget);
 
 /* Takes all n packets, WEIR_BURST_MAX at most. keys[i] is the key of items[i]. */
 void weir_reliever_enqueue(struct weir_reliever *reliever, const struct weir_reliever_item *items,
 			   const struct weir_key *keys, unsigned n);
 
 /*
- * Hands over up to max packets; fewer only when the rest are parked. Ages are
- * taken at now_ns, which need not be later than every arrival.
+ * Hands over up to max packets; fewer only when the rest are parked, or when it
+ * has run out of steps, which weir_reliever_cut_short then says. Ages are taken
+ * at now_ns, which need not be later than every arrival.
  */
 unsigned weir_reliever_dequeue(struct weir_reliever *reliever, uint64_t now_ns, void **pkts,
 			       unsigned max);
+
+bool weir_reliever_cut_short(const struct weir_reliever *reliever);
 
 /* Lets a parked key take turns again. Does nothing for any other key. */
 void weir_reliever_resume(struct weir_reliever *reliever, const struct weir_key *key);
@@ -91,13 +107,16 @@ void weir_reliever_resume(struct weir_reliever *reliever, const struct weir_key 
 void weir_reliever_expire(struct weir_reliever *reliever, uint64_t now_ns);
 
 /*
- * Shows every held packet to take(), oldest first within a key. Those for which
- * it returns true are the caller's from then on, so one that always returns
- * false is a plain walk. take() may enqueue into another reliever.
+ * One slice of a walk through all keys. take() is shown a key's packets, oldest
+ * first, until it declines one. Those that it takes, at most WEIR_BURST_MAX in a
+ * slice, are the caller's. Returns true when the walk has ended; the next call
+ * starts another. Keys that get their first packet during a walk may be missed.
  */
-void weir_reliever_extract(struct weir_reliever *reliever,
-			   bool (*take)(void *ctx, const struct weir_reliever_item *item),
+bool weir_reliever_extract(struct weir_reliever *reliever, bool (*take)(void *ctx, void *pkt),
 			   void *ctx);
+
+/* Whether it has packets of this key. */
+bool weir_reliever_holds(const struct weir_reliever *reliever, const struct weir_key *key);
 
 uint32_t weir_reliever_held(const struct weir_reliever *reliever);
 

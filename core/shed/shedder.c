@@ -30,17 +30,6 @@ uint64_t weir_shedder_draw(struct weir_shedder *shedder, unsigned n, uint64_t cu
 	return below;
 }
 
-bool weir_shedder_packet_general(const struct weir_shedder *shedder, const uint8_t *data,
-				 uint32_t len, uint64_t cutoff, bool drawn)
-{
-	struct weir_packet packet;
-
-	weir_packet_parse(&packet, shedder->keyer.link, data, len);
-	if (!packet.fragment)
-		return drawn;
-	return weir_shed_hash_fragment(shedder->hash_start, &packet, data) < cutoff;
-}
-
 uint64_t weir_shedder_drops_plain4(const struct weir_shedder *shedder, const uint8_t *const *data,
 				   unsigned n, uint64_t cutoff, uint64_t *judged)
 {

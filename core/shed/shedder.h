@@ -8,6 +8,7 @@
 
 #include "core/base/rng.h"
 #include "core/key/key.h"
+#include "core/packet/scan.h"
 #include "core/shed/shed_hash.h"
 
 struct weir_shedder {
@@ -27,41 +28,24 @@ void weir_shedder_init(struct weir_shedder *shedder, const struct weir_key_spec 
 /* n independent bits, each set with a chance of cutoff in 2^32. */
 uint64_t weir_shedder_draw(struct weir_shedder *shedder, unsigned n, uint64_t cutoff);
 
-bool weir_shedder_packet_general(const struct weir_shedder *shedder, const uint8_t *data,
-				 uint32_t len, uint64_t cutoff, bool drawn);
-
-/* False only for a frame that is surely not a fragment. */
-WEIR_INLINE bool weir_shedder_may_be_fragment(const struct weir_shedder *shedder,
-					      const uint8_t *data, uint32_t len)
-{
-	if (weir_unlikely(shedder->keyer.link != WEIR_LINK_ETHERNET || len < WEIR_PLAIN4_PORTS))
-		return true;
-	if (weir_likely(weir_load_be16(data, WEIR_PLAIN_TYPE) == WEIR_ETHER_IPV4))
-		return weir_load16(data, WEIR_PLAIN4_FRAGMENT) & weir_be16(WEIR_IPV4_FRAGMENT_BITS);
-	return !weir_frame_is_plain6(data, len);
-}
-
 /* The shed hash of the frame's key. It is dropped if that is below the cutoff. */
-WEIR_INLINE uint32_t weir_shedder_hash(const struct weir_shedder *shedder, const uint8_t *data,
-				       uint32_t len)
+WEIR_INLINE uint32_t weir_shedder_hash(const struct weir_shedder *shedder, struct weir_view view)
 {
-	uint64_t words[2];
 	struct weir_key key;
 
-	if (weir_likely(weir_key_words_plain4(&shedder->keyer, data, len, words)))
-		return weir_shed_hash(shedder->hash_start, words, 2);
-	weir_key_words_other(&shedder->keyer, data, len, &key);
+	weir_key_words_of_view(&shedder->keyer, view, &key);
 	return weir_shed_hash(shedder->hash_start, key.words, key.n_words);
 }
 
 /* The verdict on any frame. `by packet` it is the frame's bit of the draw, except for fragments. */
-WEIR_INLINE bool weir_shedder_drops(const struct weir_shedder *shedder, struct weir_frame frame,
+WEIR_INLINE bool weir_shedder_drops(const struct weir_shedder *shedder, struct weir_view view,
 				    uint64_t cutoff, bool drawn)
 {
 	if (shedder->by_key)
-		return weir_shedder_hash(shedder, frame.data, frame.len) < cutoff;
-	if (weir_unlikely(weir_shedder_may_be_fragment(shedder, frame.data, frame.len)))
-		return weir_shedder_packet_general(shedder, frame.data, frame.len, cutoff, drawn);
+		return weir_shedder_hash(shedder, view) < cutoff;
+	if (weir_unlikely(weir_view_is_fragment(view)))
+		return weir_shed_hash_fragment(shedder->hash_start, weir_view_headers(view),
+					       view.data) < cutoff;
 	return drawn;
 }
 
@@ -71,3 +55,27 @@ WEIR_INLINE bool weir_shedder_drops(const struct weir_shedder *shedder, struct w
  */
 uint64_t weir_shedder_drops_plain4(const struct weir_shedder *shedder, const uint8_t *const *data,
 				   unsigned n, uint64_t cutoff, uint64_t *judged);
+
+/* Which of the candidates among a burst's n frames are to be dropped. The scan may be empty. */
+WEIR_INLINE uint64_t weir_shedder_choose(struct weir_shedder *shedder, const struct weir_scan *scan,
+					 weir_view_fn *view_of, const void *burst, unsigned n,
+					 uint64_t candidates, uint64_t cutoff)
+{
+	/* The frames whose verdicts come all at once, in `drawn`. */
+	uint64_t quick = shedder->by_key ? scan->ipv4 : scan->ordinary;
+	uint64_t drawn = 0, chosen;
+
+	if (!shedder->by_key)
+		drawn = weir_shedder_draw(shedder, n, cutoff);
+	else if (quick)
+		drawn = weir_shedder_drops_plain4(shedder, scan->data, n, cutoff, &quick);
+	chosen = drawn & quick & candidates;
+	for (uint64_t left = candidates & ~quick; left; left &= left - 1) {
+		const unsigned i = __builtin_ctzll(left);
+
+		chosen |= (uint64_t)weir_shedder_drops(shedder, view_of(burst, i), cutoff,
+						       drawn >> i & 1)
+			  << i;
+	}
+	return chosen;
+}

@@ -61,10 +61,5 @@ bool weir_flights_may_await(const struct weir_flights *flights, uint64_t connect
  */
 uint32_t weir_flights_expire_some(struct weir_flights *flights, uint64_t now_ns, uint32_t max);
 
-static inline uint32_t weir_flights_expire(struct weir_flights *flights, uint64_t now_ns)
-{
-	return weir_flights_expire_some(flights, now_ns, UINT32_MAX);
-}
-
 /* When the next request times out, or WEIR_NEVER. */
 uint64_t weir_flights_next_timeout(const struct weir_flights *flights);

@@ -77,8 +77,8 @@ static void roff_tools(void)
 
 static void roff_options(void)
 {
-	for (const struct weir_option *option = weir_options; option->name; option++) {
-		if (option == weir_options || option->group != option[-1].group)
+	for (const struct weir_flag *option = weir_flags; option->name; option++) {
+		if (option == weir_flags || option->group != option[-1].group)
 			roff_line(".SS ", option->group, "\n");
 		puts(".TP");
 		if (option->letter)
@@ -121,7 +121,7 @@ static void markdown_commands(void)
 /* The members of an associative array, from each option to what follows it. */
 static void bash_options(void)
 {
-	for (const struct weir_option *option = weir_options; option->name; option++) {
+	for (const struct weir_flag *option = weir_flags; option->name; option++) {
 		printf("\t\t[--%s]='%s'\n", option->name, option->arg ? option->arg : "");
 		if (option->letter)
 			printf("\t\t[-%c]='%s'\n", option->letter, option->arg ? option->arg : "");

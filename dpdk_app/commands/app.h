@@ -57,7 +57,7 @@ const struct weir_stats *weir_app_snapshot(struct weir_app *app);
 /* The result of `show stats`. */
 json_t *weir_app_stats(struct weir_app *app);
 
-void weir_app_print(const struct weir_app *app, enum weir_command_id id, const json_t *result);
+void weir_app_print(const struct weir_app *app, enum weir_layout layout, const json_t *result);
 
 /* For completion: a weir_names_fn. */
 json_t *weir_app_names(void *app);

@@ -21,9 +21,9 @@ json_t *weir_app_stats(struct weir_app *app)
 			       weir_engine_forwarding(app->engine));
 }
 
-void weir_app_print(const struct weir_app *app, enum weir_command_id id, const json_t *result)
+void weir_app_print(const struct weir_app *app, enum weir_layout layout, const json_t *result)
 {
-	weir_render(app->out, id, result, app->args->json);
+	weir_render(app->out, layout, result, app->args->json);
 	fflush(app->out);
 }
 
@@ -100,7 +100,7 @@ int weir_app_run_local(void *app, const struct weir_command *command,
 	json_t *result;
 	const int status = weir_app_run(app, command, notes, &result, err);
 
-	weir_app_print(app, command->id, result);
+	weir_app_print(app, command->form->layout, result);
 	json_decref(result);
 	return status;
 }

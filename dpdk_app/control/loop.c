@@ -129,7 +129,7 @@ static void on_stats(evutil_socket_t fd, short events, void *ctx)
 	const struct weir_loop *loop = ctx;
 	json_t *stats = weir_app_stats(loop->app);
 
-	weir_app_print(loop->app, WEIR_CMD_SHOW_STATS, stats);
+	weir_app_print(loop->app, WEIR_LAYOUT_STATS, stats);
 	json_decref(stats);
 }
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/engine/engine.h"
 
-#include "dpdk_app/engine/census.h"
+#include "dpdk_app/engine/counting.h"
 #include "dpdk_app/engine/graph.h"
+#include "dpdk_app/engine/tickets.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,10 +16,9 @@ struct early_count {
 };
 
 struct weir_engine {
-	struct weir_engine_params params;
-	struct weir_crew crew;
+	struct weir_datapath datapath;
+	struct weir_lcore_set lcores;
 	struct weir_graph *graph;
-	struct weir_allowance allowances[WEIR_PROTECT_COUNT];
 
 	unsigned pool_mbufs; /* 0 until the wire is open */
 	bool forwarding;
@@ -34,16 +34,21 @@ struct weir_engine {
 int weir_engine_create(const struct weir_engine_params *params, struct weir_engine **result,
 		       struct weir_err *err)
 {
-	struct weir_engine *engine = calloc(1, sizeof(*engine));
+	struct weir_engine *engine = weir_alloc(NULL, sizeof(*engine));
 	struct weir_config *empty = weir_config_new();
 	int ret = -ENOMEM;
 
-	if (engine && empty) {
-		engine->params = *params;
-		ret = weir_crew_init(&engine->crew, params, err);
+	if (engine && empty && !weir_rcu_init(&engine->datapath.rcu)) {
+		engine->datapath.params = *params;
+		engine->datapath.link = weir_link_of_dlt(params->wire->link_type);
+		ret = weir_lcore_set_init(&engine->lcores, &engine->datapath, err);
 	} else {
 		weir_err_set(err, "out of memory");
 	}
+	if (!ret)
+		ret = weir_graph_create(
+			&(struct weir_graph_context){ &engine->datapath, &engine->lcores }, empty,
+			NULL, &engine->graph, err);
 	if (!ret)
 		ret = weir_engine_apply(engine, empty, NULL, err);
 	free(empty);
@@ -60,39 +65,41 @@ void weir_engine_destroy(struct weir_engine *engine)
 		return;
 	weir_engine_stop(engine);
 	weir_graph_destroy(engine->graph);
-	weir_crew_release(&engine->crew);
-	free(engine);
+	weir_globals_publish(&engine->datapath, NULL);
+	weir_issuers_collect(&engine->datapath, true);
+	weir_rcu_release(&engine->datapath.rcu);
+	weir_lcore_set_release(&engine->lcores);
+	weir_free(NULL, engine);
 }
 
-/* Packets that a change would leave waiting in inboxes, beyond what the new stages hold. */
-static uint64_t count_surplus(struct weir_engine *engine, const struct weir_graph *graph)
+/* Packets that a change would leave waiting, beyond what the stages that get them can hold. */
+static uint64_t count_surplus(const struct weir_engine *engine, const struct weir_graph *graph)
 {
-	const struct weir_stats *stats;
-	uint64_t surplus;
+	const struct weir_graph *old = engine->graph;
+	uint64_t held[WEIR_STAGES_MAX] = { 0 }, surplus = 0;
 
 	if (!engine->pool_mbufs)
 		return 0;
-	stats = weir_engine_stats(engine);
-	surplus = stats->held;
-	for (unsigned i = 0; i < graph->n_nodes; i++) {
-		const struct weir_stage *old = graph->nodes[i]->stage->old;
-		uint64_t *held, covered;
+	for (unsigned i = 0; i < old->n_stages; i++)
+		if (old->stages[i].successor)
+			held[weir_stage_index(old->stages[i].successor)] +=
+				engine->stage_stats[i].held_pkts;
+	for (unsigned i = 0; i < graph->n_vertices; i++) {
+		uint64_t *own = &held[weir_stage_index(graph->vertices[i]->stage)];
 
-		if (!old)
-			continue;
-		held = &stats->stages[old - engine->graph->stages].held_pkts;
-		covered = WEIR_MIN(*held, graph->nodes[i]->capacity_pkts);
-		*held -= covered;
-		surplus -= covered;
+		*own -= WEIR_MIN(*own, graph->vertices[i]->capacity_pkts);
 	}
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		surplus += held[i];
 	return surplus - WEIR_MIN(surplus, weir_graph_backlog_pkts(graph));
 }
 
-static int check_pool(struct weir_engine *engine, const struct weir_graph *graph,
+static int check_pool(const struct weir_engine *engine, const struct weir_graph *graph,
 		      struct weir_err *err)
 {
 	const uint64_t needed = weir_graph_mbufs(graph) + count_surplus(engine, graph);
-	const unsigned have = engine->pool_mbufs ? engine->pool_mbufs : engine->params.total_mbufs;
+	const unsigned have =
+		engine->pool_mbufs ? engine->pool_mbufs : engine->datapath.params.total_mbufs;
 
 	if (have && needed > have)
 		return weir_fail(
@@ -132,13 +139,13 @@ static void book_early_drops(struct weir_engine *engine)
 	struct weir_graph *graph = engine->graph;
 
 	for (unsigned i = 0; i < graph->n_stages; i++) {
-		struct weir_stage *rx = &graph->stages[i], *shed = weir_stage_output(graph, rx, 0);
+		struct weir_stage *rx = &graph->stages[i], *shed = weir_stage_output(rx, 0);
 		const struct weir_port *port;
 		struct early_count *booked, fresh;
 
 		if (!rx->traits.source || !shed)
 			continue;
-		port = &engine->params.wire->ports[rx->traits.port];
+		port = &engine->datapath.params.wire->ports[rx->traits.port];
 		booked = &engine->early[rx->traits.port];
 		fresh = (struct early_count){ port->early_shed_pkts - booked->pkts,
 					      port->early_shed_bytes - booked->bytes };
@@ -154,67 +161,54 @@ static void book_early_drops(struct weir_engine *engine)
 	}
 }
 
-static void book_orphans(struct weir_engine *engine, const struct weir_orphans *orphans,
-			 const struct weir_notes *notes)
+static bool clear_flows(struct weir_lcore *lcore, void *arg)
 {
-	engine->retired.sent += orphans->sent;
-	engine->retired.sent_bytes += orphans->sent_bytes;
-	for (unsigned reason = 0; reason < WEIR_DROP_COUNT; reason++) {
-		engine->retired.dropped[reason] += orphans->dropped[reason];
-		if (orphans->dropped[reason])
-			weir_note(notes,
-				  "%" PRIu64
-				  " packets of a deleted stage had no way out, and count as %s",
-				  orphans->dropped[reason], weir_drop_name(reason));
-	}
+	for (unsigned i = 0; i < WEIR_FLOW_ORDERS; i++)
+		memset(lcore->flows[i].sketch, 0, sizeof(struct weir_sketch));
+	return true;
 }
 
-static int replace_graph(struct weir_engine *engine, struct weir_graph *graph,
-			 const struct weir_notes *notes, struct weir_err *err)
+static bool copy_flows(struct weir_lcore *lcore, void *arg)
 {
-	struct weir_graph *old = engine->graph;
-	struct weir_orphans orphans = { 0 };
-	int ret;
-
-	/* First see that the lcores answer, since a new variable cannot be taken back. */
-	if ((ret = weir_crew_check(&engine->crew, err)) ||
-	    (ret = weir_graph_register_variables(graph, err)) ||
-	    (ret = weir_crew_pause(&engine->crew, err)))
-		return ret;
-	weir_graph_migrate(graph, old, &orphans);
-	weir_graph_install(graph);
-	if (!weir_key_spec_equal(&graph->flow_keyer.spec, &old->flow_keyer.spec))
-		for (unsigned i = 0; i < engine->crew.n; i++)
-			weir_lcore_serve(&engine->crew.lcores[i], WEIR_CALL_CLEAR_FLOWS);
-	weir_crew_resume(&engine->crew);
-
-	note_rounded_totals(graph, notes);
-	book_early_drops(engine);
-	book_orphans(engine, &orphans, notes);
-	weir_census_inherit(graph, old, engine->stage_stats, &engine->retired);
-	weir_graph_destroy(old);
-	return 0;
+	for (unsigned i = 0; i < WEIR_FLOW_ORDERS; i++)
+		*lcore->flow_copies[i] = *lcore->flows[i].sketch;
+	return true;
 }
 
 int weir_engine_apply(struct weir_engine *engine, const struct weir_config *config,
 		      const struct weir_notes *notes, struct weir_err *err)
 {
 	const struct weir_graph_context context = {
-		.params = &engine->params,
-		.crew = &engine->crew,
-		.allowances = engine->allowances,
+		.datapath = &engine->datapath,
+		.lcores = &engine->lcores,
 		.running = engine->graph,
 		.ports = engine->pool_mbufs ? &engine->graph->ports : NULL,
 	};
+	struct weir_key_spec flow_key = { 0 };
 	struct weir_graph *graph = NULL;
-	int ret = weir_graph_create(&context, config, notes, &graph, err);
+	int ret;
 
-	if (!ret && engine->graph && !(ret = check_pool(engine, graph, err)))
-		ret = replace_graph(engine, graph, notes, err);
-	if (ret)
+	/* What is held decides where a backlog may go, and whether the pool is large enough. */
+	if (engine->pool_mbufs) {
+		weir_engine_stats(engine);
+		flow_key = *weir_engine_flow_key(engine);
+	}
+	if (!(ret = weir_graph_create(&context, config, notes, &graph, err)) &&
+	    !(ret = check_pool(engine, graph, err)))
+		ret = weir_graph_replace(graph, engine->graph, engine->forwarding, &engine->retired,
+					 notes, err);
+	if (ret) {
 		weir_graph_destroy(graph);
-	else
+	} else {
+		note_rounded_totals(graph, notes);
+		weir_graph_destroy(engine->graph);
 		engine->graph = graph;
+		if (engine->pool_mbufs &&
+		    !weir_key_spec_equal(&flow_key, weir_engine_flow_key(engine)))
+			weir_engine_clear_flows(engine);
+	}
+	weir_issuers_collect(&engine->datapath, false);
+	weir_rcu_reclaim(&engine->datapath.rcu);
 	return ret;
 }
 
@@ -223,21 +217,15 @@ const struct weir_config *weir_engine_config(const struct weir_engine *engine)
 	return engine->graph->config;
 }
 
-static uint64_t engine_now_ns(const struct weir_engine *engine)
-{
-	return engine->params.mode == WEIR_ENGINE_STEPPED ? engine->crew.lcores->now_ns
-							  : weir_lcore_clock_ns();
-}
-
 static int open_wire(struct weir_engine *engine, struct weir_err *err)
 {
-	struct weir_wire *wire = engine->params.wire;
-	unsigned n_mbufs = engine->params.total_mbufs;
+	struct weir_wire *wire = engine->datapath.params.wire;
+	unsigned n_mbufs = engine->datapath.params.total_mbufs;
 	int ret = check_pool(engine, engine->graph, err);
 
 	if (!n_mbufs)
 		n_mbufs = weir_graph_mbufs(engine->graph) +
-			  (engine->params.mode == WEIR_ENGINE_LIVE ? SPARE_MBUFS : 0);
+			  (engine->datapath.params.mode == WEIR_ENGINE_LIVE ? SPARE_MBUFS : 0);
 	if (!ret && !(ret = wire->ops->open(wire, engine->graph->ports.wishes, n_mbufs, err)))
 		engine->pool_mbufs = n_mbufs;
 	return ret;
@@ -247,28 +235,29 @@ int weir_engine_start(struct weir_engine *engine, struct weir_err *err)
 {
 	int ret;
 
-	if (engine->params.mode == WEIR_ENGINE_CHECK)
+	if (engine->datapath.params.mode == WEIR_ENGINE_CHECK)
 		return weir_fail(err, -EINVAL, "--check does not forward");
 	if (engine->forwarding)
 		return 0;
 	if (!engine->pool_mbufs && (ret = open_wire(engine, err)))
 		return ret;
-	engine->started_ns = engine_now_ns(engine);
+	engine->started_ns = weir_lcore_set_now_ns(&engine->lcores);
 	engine->forwarding = true;
-	if (engine->params.mode == WEIR_ENGINE_LIVE)
-		weir_crew_start(&engine->crew);
+	if (engine->datapath.params.mode == WEIR_ENGINE_LIVE)
+		weir_lcore_set_start(&engine->lcores);
 	return 0;
 }
 
 static uint64_t forwarding_ns(const struct weir_engine *engine)
 {
 	return engine->forwarded_ns +
-	       (engine->forwarding ? engine_now_ns(engine) - engine->started_ns : 0);
+	       (engine->forwarding ? weir_lcore_set_now_ns(&engine->lcores) - engine->started_ns
+				   : 0);
 }
 
 void weir_engine_stop(struct weir_engine *engine)
 {
-	weir_crew_stop(&engine->crew);
+	weir_lcore_set_stop(&engine->lcores);
 	engine->forwarded_ns = forwarding_ns(engine);
 	engine->forwarding = false;
 }
@@ -282,8 +271,8 @@ bool weir_engine_alive(const struct weir_engine *engine, struct weir_engine_puls
 {
 	bool alive = true;
 
-	for (unsigned i = 0; engine->crew.running && i < engine->crew.n; i++) {
-		const uint64_t rounds = atomic_load(&engine->crew.lcores[i].rounds);
+	for (unsigned i = 0; engine->lcores.running && i < engine->lcores.n; i++) {
+		const uint64_t rounds = atomic_load(&engine->lcores.lcores[i]->rounds);
 
 		alive &= rounds != pulse->rounds[i];
 		pulse->rounds[i] = rounds;
@@ -293,7 +282,7 @@ bool weir_engine_alive(const struct weir_engine *engine, struct weir_engine_puls
 
 uint64_t weir_engine_step(struct weir_engine *engine, uint64_t now_ns)
 {
-	struct weir_lcore *lcore = engine->crew.lcores;
+	struct weir_lcore *lcore = engine->lcores.lcores[0];
 	uint64_t next_ns;
 
 	if (weir_unlikely(!lcore->rounds)) {
@@ -308,7 +297,7 @@ uint64_t weir_engine_step(struct weir_engine *engine, uint64_t now_ns)
 
 void weir_engine_round(struct weir_engine *engine, uint64_t now_ns)
 {
-	weir_lcore_round(engine->crew.lcores, now_ns);
+	weir_lcore_round(engine->lcores.lcores[0], now_ns);
 }
 
 const struct weir_stats *weir_engine_stats(struct weir_engine *engine)
@@ -316,24 +305,27 @@ const struct weir_stats *weir_engine_stats(struct weir_engine *engine)
 	const struct weir_graph *graph = engine->graph;
 	struct weir_stats *stats = &engine->stats;
 
-	weir_crew_call(&engine->crew, WEIR_CALL_SNAPSHOT);
+	weir_count_snapshot(&engine->lcores);
+	weir_rcu_reclaim(&engine->datapath.rcu);
 	book_early_drops(engine);
 	*stats = engine->retired;
 	stats->forwarding_ns = forwarding_ns(engine);
 	stats->pool_mbufs = engine->pool_mbufs;
 	stats->n_stages = graph->n_stages;
 	stats->stages = engine->stage_stats;
-	stats->n_lcores = engine->crew.n;
+	stats->n_lcores = engine->lcores.n;
 	stats->lcores = engine->lcore_stats;
-	weir_census_stages(graph, stats->stages);
-	weir_census_lcores(graph, stats->lcores);
-	for (unsigned i = 0; i < graph->n_stages; i++)
-		weir_census_add(stats, graph->stages[i].config->type, &stats->stages[i]);
-	for (unsigned port = 0; port < WEIR_PORTS_MAX; port++) {
-		stats->missed += engine->params.wire->ports[port].missed_pkts;
-		stats->bypassed += engine->params.wire->ports[port].bypassed_pkts;
+	weir_count_stages(graph, stats->stages);
+	weir_count_lcores(graph, stats->lcores);
+	for (unsigned i = 0; i < graph->n_stages; i++) {
+		weir_count_totals(stats, &graph->stages[i], &stats->stages[i].counters);
+		stats->held += stats->stages[i].held_pkts;
 	}
-	stats->bypass = engine->params.wire->bypass;
+	for (unsigned port = 0; port < WEIR_PORTS_MAX; port++) {
+		stats->missed += engine->datapath.params.wire->ports[port].missed_pkts;
+		stats->bypassed += engine->datapath.params.wire->ports[port].bypassed_pkts;
+	}
+	stats->bypass = engine->datapath.params.wire->bypass;
 	return stats;
 }
 
@@ -342,20 +334,20 @@ unsigned weir_engine_flows(struct weir_engine *engine, enum weir_flow_order orde
 {
 	const struct weir_sketch *sketches[RTE_MAX_LCORE];
 
-	weir_crew_call(&engine->crew, WEIR_CALL_COPY_FLOWS);
-	for (unsigned i = 0; i < engine->crew.n; i++)
-		sketches[i] = engine->crew.lcores[i].flow_copies[order];
-	return weir_flows_merge(sketches, engine->crew.n, flows, max);
+	weir_lcore_set_ask(&engine->lcores, copy_flows);
+	for (unsigned i = 0; i < engine->lcores.n; i++)
+		sketches[i] = engine->lcores.lcores[i]->flow_copies[order];
+	return weir_flows_merge(sketches, engine->lcores.n, flows, max);
 }
 
 void weir_engine_clear_flows(struct weir_engine *engine)
 {
-	weir_crew_call(&engine->crew, WEIR_CALL_CLEAR_FLOWS);
+	weir_lcore_set_ask(&engine->lcores, clear_flows);
 }
 
 const struct weir_key_spec *weir_engine_flow_key(const struct weir_engine *engine)
 {
-	return &engine->graph->flow_keyer.spec;
+	return &engine->datapath.globals->flow_keyer.spec;
 }
 
 unsigned weir_engine_sites(const struct weir_engine *engine, const struct weir_site **sites)
@@ -369,60 +361,72 @@ unsigned weir_engine_n_lease_tables(const struct weir_engine *engine)
 	return engine->graph->n_tables;
 }
 
-static void describe_owner(const struct weir_graph *graph, const struct weir_lease_table *table,
-			   unsigned number, struct weir_lease_owner *owner)
+/* The stage whose outputs a table picks, or the region's first stage that is not a source. */
+static const struct weir_stage *stage_of(const struct weir_graph *graph,
+					 const struct weir_lease_table *table)
 {
-	const struct weir_stage *tx;
+	const struct weir_stage *found = NULL;
 
-	if (table->region) {
+	for (unsigned i = 0; i < graph->n_stages && (!found || found->traits.source); i++) {
+		const struct weir_stage *stage = &graph->stages[graph->order[i]];
+
+		if (stage->region == table || stage->outputs == table)
+			found = stage;
+	}
+	return found;
+}
+
+static void describe_owner(const struct weir_stage *stage, bool region, unsigned number,
+			   struct weir_lease_owner *owner)
+{
+	const struct weir_stage *sink;
+
+	if (region) {
 		snprintf(owner->worker, sizeof(owner->worker), "lcore%u",
-			 table->stage->place->lcore[number]);
+			 stage->place->lcore[number]);
 		return;
 	}
-	tx = weir_stage_exit(graph, weir_stage_output(graph, table->stage, number));
-	snprintf(owner->worker, sizeof(owner->worker), "%s", tx ? tx->config->name : "");
-	owner->down = !tx || atomic_load(&graph->params->wire->ports[tx->traits.port].link_down);
+	sink = weir_stage_exit(weir_stage_output(stage, number));
+	snprintf(owner->worker, sizeof(owner->worker), "%s", sink ? sink->config->name : "");
+	owner->down = !sink ||
+		      atomic_load(&stage->graph->params->wire->ports[sink->traits.port].link_down);
 }
 
 void weir_engine_leases(const struct weir_engine *engine, unsigned index,
 			struct weir_leases *leases)
 {
 	const struct weir_graph *graph = engine->graph;
-	const struct weir_lease_table *table = &graph->tables[index];
+	const struct weir_lease_table *table = graph->tables[index];
+	const struct weir_stage *stage = stage_of(graph, table);
 
 	*leases = (struct weir_leases){
 		.id = table->id,
 		.region = table->region,
 		.rss = table->rss_buckets,
-		.n_owners =
-			table->region ? table->stage->n_channels : table->stage->config->n_outputs,
+		.n_owners = table->region ? stage->n_channels : stage->config->n_outputs,
 	};
 	snprintf(leases->name, sizeof(leases->name), "%s", table->name);
-	memcpy(leases->owner, table->owner, sizeof(leases->owner));
+	memcpy(leases->owner, weir_lease_owners(table), sizeof(leases->owner));
 	for (unsigned i = 0; i < leases->n_owners; i++)
-		describe_owner(graph, table, i, &leases->owners[i]);
-	weir_census_leases(graph, table, leases->pkts, leases->bytes);
+		describe_owner(stage, table->region, i, &leases->owners[i]);
+	weir_count_leases(graph, table, leases->pkts, leases->bytes);
 }
 
 int weir_engine_move_leases(struct weir_engine *engine, unsigned index,
 			    const uint8_t owner[WEIR_LEASES], struct weir_err *err)
 {
-	struct weir_lease_table *table = &engine->graph->tables[index];
-	int ret;
+	struct weir_lease_table *table = engine->graph->tables[index];
 
 	for (unsigned lease = 0; lease < WEIR_LEASES; lease++)
-		if (owner[lease] >= WEIR_OWNERS_MAX || !(table->owners >> owner[lease] & 1))
+		if (owner[lease] >= WEIR_OWNERS_MAX ||
+		    !(table->possible_owners >> owner[lease] & 1))
 			return weir_fail(err, -EINVAL, "%s has no owner %u for lease %u",
 					 table->name, owner[lease], lease);
-	if ((ret = weir_crew_check(&engine->crew, err)) ||
-	    (ret = weir_crew_pause(&engine->crew, err)))
-		return ret;
-	weir_graph_move_leases(engine->graph, table, owner);
-	weir_crew_resume(&engine->crew);
-	return 0;
+	weir_engine_stats(engine);
+	return weir_graph_move_leases(engine->graph, table, owner, engine->forwarding, err);
 }
 
 void weir_engine_set_dead_owners(struct weir_engine *engine, unsigned table, uint64_t owners)
 {
-	engine->graph->tables[table].dead_owners = owners;
+	engine->graph->tables[table]->dead_owners = owners;
 }

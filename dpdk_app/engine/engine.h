@@ -46,10 +46,11 @@ void weir_engine_destroy(struct weir_engine *engine);
 
 /*
  * Makes a copy of config the running one, as a difference: stages that keep
- * their name and type keep their counters and packets. It must have passed the
+ * their name and type keep their counters, packets and state. It must have passed the
  * structural checks; a loose end only makes its sender wait. Ports, expressions,
  * placement and the pool's size are checked here, and shed variables are
- * registered. A refusal changes nothing, and a change loses no packet.
+ * registered. A refusal changes nothing. It returns when every packet that has
+ * to move has moved, and the lcores poll their ports all the while.
  */
 int weir_engine_apply(struct weir_engine *engine, const struct weir_config *config,
 		      const struct weir_notes *notes, struct weir_err *err);
@@ -66,7 +67,8 @@ bool weir_engine_forwarding(const struct weir_engine *engine);
 
 /*
  * Whether every lcore has begun a round since the last call with this pulse,
- * which starts zeroed. Never waits. A lcore that is stopped by command counts as alive.
+ * which starts zeroed. Never waits, and any thread may ask. An lcore that is
+ * stopped by command counts as alive.
  */
 struct weir_engine_pulse {
 	uint64_t rounds[RTE_MAX_LCORE];
@@ -130,7 +132,8 @@ unsigned weir_engine_n_lease_tables(const struct weir_engine *engine);
 void weir_engine_leases(const struct weir_engine *engine, unsigned table,
 			struct weir_leases *leases);
 
-/* Gives each lease of a table the stated owner. In a region, queued packets move with it. */
+/* Gives each lease of a table the stated owner. In a region, queued packets move with it. Takes a
+ * snapshot. */
 int weir_engine_move_leases(struct weir_engine *engine, unsigned table,
 			    const uint8_t owner[WEIR_LEASES], struct weir_err *err);
 

@@ -3,7 +3,6 @@
 #include "dpdk_app/engine/graph.h"
 
 #include "bpf/shed_vars.h"
-#include "dpdk_app/simd.h"
 
 #include <stdlib.h>
 
@@ -11,84 +10,76 @@
 static void match_stages(struct weir_graph *graph)
 {
 	static uint64_t last_id;
+	struct weir_graph *old = graph->old;
 
+	for (unsigned i = 0; old && i < old->n_stages; i++)
+		old->stages[i].next = NULL;
 	for (unsigned i = 0; i < graph->n_stages; i++) {
 		struct weir_stage *stage = &graph->stages[i];
 		const struct weir_stage_config *config = &graph->config->stages[i];
-		const int old = graph->old
-					? weir_config_find_stage(graph->old->config, config->name)
-					: WEIR_NONE;
+		const int index =
+			old ? weir_config_find_stage(old->config, config->name) : WEIR_NONE;
 
 		*stage = (struct weir_stage){
+			.graph = graph,
 			.config = config,
 			.traits = weir_stage_traits(config),
 			.n_channels = 1,
-			.shed_slot = -1,
-			.heir_port = WEIR_NONE,
+			.variable_slot = -1,
+			.source_port = WEIR_NONE,
+			.exit_port = WEIR_NONE,
 		};
-		if (old != WEIR_NONE && graph->old->stages[old].config->type == config->type) {
-			stage->old = &graph->old->stages[old];
-			stage->heir_id = stage->old->heir_id;
-			stage->heir_port = stage->old->heir_port;
+		if (index != WEIR_NONE && old->stages[index].config->type == config->type) {
+			stage->old = &old->stages[index];
+			stage->old->next = stage;
+			stage->next_id = stage->old->next_id;
+			stage->source_port = stage->old->source_port;
+			stage->exit_port = stage->old->exit_port;
 		}
 		stage->id = stage->old ? stage->old->id : ++last_id;
 	}
 }
 
-static const struct weir_stage *first_output(const struct weir_graph *graph,
-					     const struct weir_stage *stage)
+struct weir_stage *weir_stage_first_output(const struct weir_stage *stage)
 {
 	for (unsigned k = 0; k < stage->config->n_outputs; k++)
-		if (weir_stage_output(graph, stage, k))
-			return weir_stage_output(graph, stage, k);
+		if (weir_stage_output(stage, k))
+			return weir_stage_output(stage, k);
 	return NULL;
 }
 
-const struct weir_stage *weir_stage_exit(const struct weir_graph *graph,
-					 const struct weir_stage *stage)
+const struct weir_stage *weir_stage_exit(const struct weir_stage *stage)
 {
 	while (stage && !stage->traits.sink)
-		stage = first_output(graph, stage);
+		stage = weir_stage_first_output(stage);
 	return stage;
 }
 
-static void name_heirs(struct weir_graph *graph)
+uint64_t weir_stage_capacity(const struct weir_stage *stage)
 {
-	for (unsigned i = graph->n_stages; i--;) {
-		struct weir_stage *stage = &graph->stages[graph->order[i]];
-		const struct weir_stage *next = first_output(graph, stage);
+	uint64_t n = 0;
 
-		if (stage->traits.sink)
-			stage->heir_port = (int)stage->traits.port;
-		if (next)
-			stage->heir_id = next->id;
-		if (next && next->heir_port != WEIR_NONE)
-			stage->heir_port = next->heir_port;
-	}
+	for (unsigned i = 0; i < stage->n_channels; i++)
+		n += stage->channels[i]->capacity_pkts;
+	return n;
 }
 
-static int set_up_parsing(struct weir_graph *graph, struct weir_err *err)
+uint64_t weir_stage_held(const struct weir_stage *stage)
 {
-	const struct weir_protect_config *protect = &graph->config->protect;
-	const int link_type = graph->params->wire->link_type;
-	struct weir_key_spec flow_key = { .parts = WEIR_KEY_FLOW };
-	int ret = 0;
+	uint64_t n = 0;
 
-	graph->protection.none = protect->none;
-	graph->protection.avx2 = weir_may_use_avx2();
-	graph->protection.link = weir_link_of_dlt(link_type);
-	graph->protection.limit =
-		(struct weir_protect_limit){ protect->limit.per_s, !protect->limit.packets };
-	for (unsigned i = graph->n_stages; i--;)
-		if (graph->stages[i].traits.queue_key)
-			flow_key = *graph->stages[i].traits.queue_key;
-	weir_keyer_init(&graph->flow_keyer, &flow_key, graph->protection.link, graph->params->seed);
+	for (unsigned i = 0; i < stage->n_channels; i++)
+		n += stage->channels[i]->node->snapshot.held_pkts;
+	return n;
+}
 
-	if (*protect->expr)
-		ret = weir_match_compile(protect->expr, link_type, &graph->protection.expr, err);
-	if (ret)
-		weir_err_prefix(err, "set protect: ");
-	return ret;
+struct weir_lcore *weir_graph_lcore(const struct weir_graph *graph, unsigned id)
+{
+	struct weir_lcore *const *lcore = graph->lcores->lcores;
+
+	while ((*lcore)->id != id)
+		lcore++;
+	return *lcore;
 }
 
 int weir_graph_create(const struct weir_graph_context *context, const struct weir_config *config,
@@ -100,10 +91,10 @@ int weir_graph_create(const struct weir_graph_context *context, const struct wei
 
 	if (!graph)
 		return weir_fail(err, ret, "out of memory");
-	graph->params = context->params;
-	graph->crew = context->crew;
+	graph->datapath = context->datapath;
+	graph->params = &context->datapath->params;
+	graph->lcores = context->lcores;
 	graph->old = context->running;
-	graph->protection.allowances = context->allowances;
 	graph->config = weir_config_clone(config);
 	graph->stages = calloc(config->n_stages + 1, sizeof(*graph->stages));
 	if (!graph->config || !graph->stages) {
@@ -112,11 +103,12 @@ int weir_graph_create(const struct weir_graph_context *context, const struct wei
 	}
 	graph->n_stages = config->n_stages;
 	match_stages(graph);
-	if ((ret = set_up_parsing(graph, err)) ||
-	    (ret = weir_graph_plan(graph, context->ports, notes, err)) ||
-	    (ret = weir_graph_build(graph, err)))
+	if ((ret = weir_graph_plan(graph, context->ports, notes, err)))
 		goto fail;
-	name_heirs(graph);
+	weir_graph_diff(graph, context->ports);
+	weir_graph_choose_successors(graph);
+	if ((ret = weir_graph_build(graph, err)))
+		goto fail;
 	*result = graph;
 	return 0;
 fail:
@@ -141,35 +133,36 @@ int weir_graph_register_variables(struct weir_graph *graph, struct weir_err *err
 
 		if (!stage->traits.variable)
 			continue;
-		stage->shed_slot = weir_shed_register(maps, stage->traits.variable,
-						      stage->traits.initial_ppm, err);
-		if (stage->shed_slot < 0)
-			return stage->shed_slot;
-		stage->shed_word = weir_shed_word(maps, stage->shed_slot);
+		stage->variable_slot = weir_shed_register(maps, stage->traits.variable,
+							  stage->traits.initial_ppm, err);
+		if (stage->variable_slot < 0)
+			return stage->variable_slot;
+		stage->variable = weir_shed_word(maps, stage->variable_slot);
 	}
 	return 0;
 }
 
-static bool is_in_series(const struct weir_node *node)
+static bool is_in_series(const struct weir_vertex *vertex)
 {
-	return node && !node->plumbing && node->stage->traits.transparent && node->n_inputs == 1;
+	return vertex && !vertex->plumbing && vertex->stage->traits.transparent &&
+	       vertex->n_inputs == 1;
 }
 
 /*
- * An edge may keep a burst. But rx and relieve send only when no edge in a series of
- * shed stages behind them keeps one, so such a series needs room for one in all.
+ * An edge may keep a burst. But sources and relievers send only when no edge in a series
+ * of transparent stages behind them keeps one, so such a series needs room for one in all.
  */
 uint64_t weir_graph_backlog_pkts(const struct weir_graph *graph)
 {
 	uint64_t bursts = 0;
 
-	for (unsigned i = 0; i < graph->n_nodes; i++) {
-		const struct weir_node *node = graph->nodes[i];
-		const struct weir_stage_type *type = node->stage->config->type;
+	for (unsigned i = 0; i < graph->n_vertices; i++) {
+		const struct weir_vertex *vertex = graph->vertices[i];
+		const struct weir_stage_traits *traits = &vertex->stage->traits;
 
-		bursts += node->n_outputs;
-		if (!node->plumbing && (type->traits.source || type->traits.absorbs))
-			while (is_in_series(node = node->outputs->to))
+		bursts += vertex->n_outputs;
+		if (!vertex->plumbing && (traits->source || traits->absorbs))
+			while (is_in_series(vertex = vertex->outputs[0]))
 				bursts--;
 	}
 	return bursts * WEIR_BURST_MAX;
@@ -178,49 +171,79 @@ uint64_t weir_graph_backlog_pkts(const struct weir_graph *graph)
 uint64_t weir_graph_mbufs(const struct weir_graph *graph)
 {
 	/* A cache holds up to half as much again before it is flushed. */
-	uint64_t n = (graph->crew->n + 1) * (WEIR_POOL_CACHE * 3 / 2 + WEIR_BURST_MAX);
+	uint64_t n = (graph->lcores->n + 1) * (WEIR_POOL_CACHE * 3 / 2 + WEIR_BURST_MAX);
 
 	for (unsigned port = 0; port < WEIR_PORTS_MAX; port++)
 		n += graph->ports.grants[port].device_mbufs;
-	for (unsigned i = 0; i < graph->n_nodes; i++)
-		n += graph->nodes[i]->capacity_pkts;
+	for (unsigned i = 0; i < graph->n_vertices; i++)
+		n += graph->vertices[i]->capacity_pkts;
 	return n + weir_graph_backlog_pkts(graph);
 }
 
-static bool take_and_free(struct weir_sieve *sieve, struct rte_mbuf *pkt)
+/* Frees the packets in whatever no other graph has. */
+static void empty_vertex(struct weir_vertex *vertex)
 {
-	rte_pktmbuf_free(pkt);
-	return true;
+	struct weir_pkt_list pkts = { 0 };
+
+	if (vertex->node && vertex->node->refs == 1) {
+		vertex->node->lcore = NULL;
+		weir_node_empty(vertex->node, &pkts);
+	}
+	for (unsigned k = 0; vertex->wiring && vertex->wiring->refs == 1 && k < vertex->n_outputs;
+	     k++)
+		weir_list_join(&pkts, &vertex->wiring->outputs[k].backlog);
+	while (pkts.n)
+		rte_pktmbuf_free(weir_list_pop(&pkts));
+}
+
+static void destroy_vertex(struct weir_vertex *vertex)
+{
+	struct weir_node *node = vertex->node;
+
+	weir_vertex_discard(vertex);
+	if (node && !--node->refs) {
+		if (node->ops->release)
+			node->ops->release(node);
+		weir_free(node->allocator, node);
+	}
+	if (vertex->wiring && !--vertex->wiring->refs)
+		weir_free(vertex->wiring->allocator, vertex->wiring);
+	free(vertex->inputs);
+	free(vertex);
+}
+
+static void release_stage(struct weir_stage *stage)
+{
+	const struct weir_graph *graph = stage->graph;
+
+	if (stage->variable_slot >= 0)
+		weir_shed_release(graph->params->maps, stage->variable_slot);
+	if (stage->settings && !--stage->settings->refs)
+		weir_rcu_retire(&graph->datapath->rcu, &stage->settings->rcu);
+	if (stage->shared && !--stage->shared->refs)
+		weir_free(stage->shared->allocator, stage->shared);
+	free(stage->channels);
 }
 
 void weir_graph_destroy(struct weir_graph *graph)
 {
-	struct weir_sieve free_all = { take_and_free };
-
 	if (!graph)
 		return;
-	for (unsigned i = 0; i < graph->n_nodes; i++)
-		weir_node_extract(graph->nodes[i], &free_all);
-	for (unsigned i = 0; i < graph->n_nodes; i++) {
-		struct weir_node *node = graph->nodes[i];
+	for (unsigned i = 0; i < graph->n_vertices; i++)
+		empty_vertex(graph->vertices[i]);
+	for (unsigned i = 0; i < graph->n_vertices; i++)
+		destroy_vertex(graph->vertices[i]);
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		release_stage(&graph->stages[i]);
+	for (unsigned i = 0; i < graph->n_tables; i++) {
+		struct weir_lease_table *table = graph->tables[i];
 
-		if (node->ops->release)
-			node->ops->release(node);
-		free(node->inputs);
-		free(node);
+		if (--table->refs)
+			continue;
+		weir_rcu_retire(&graph->datapath->rcu, &table->owners->rcu);
+		weir_free(NULL, table);
 	}
-	for (unsigned i = 0; i < graph->n_stages; i++) {
-		struct weir_stage *stage = &graph->stages[i];
-
-		if (stage->shed_slot >= 0)
-			weir_shed_release(graph->params->maps, stage->shed_slot);
-		weir_match_free(stage->match);
-		free(stage->nodes);
-	}
-	weir_match_free(graph->protection.expr);
-	free(graph->nodes);
-	free(graph->by_lcore);
-	free(graph->reply_valves);
+	free(graph->vertices);
 	free(graph->stages);
 	free(graph->places);
 	free(graph->sites);

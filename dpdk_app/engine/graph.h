@@ -1,54 +1,148 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A graph is one configuration made runnable. Its shape never changes: a change
- * builds a second graph beside the running one, and then, in one pause, moves
- * state and packets over.
+ * A graph is one configuration, laid out on lcores. It belongs to the control
+ * thread: what lcores run are its nodes, which a graph shares with the one before
+ * it wherever a stage is the same. A change makes a second graph beside the
+ * running one, in these steps, and only the last touches anything that runs:
  *
- * plan.c decides channels, queues and lcores, build.c makes the nodes, and
- * migrate.c does the moving.
+ *	plan.c, place.c   channels, queues, lease tables and lcores
+ *	diff.c            which stages are as before, updated or reshaped
+ *	successor.c       where the packets of deleted stages go
+ *	build.c           vertices, and the nodes and edges that are new
+ *	change.c          puts it in place; transfer.c moves the packets
  */
 #pragma once
 
 #include "config/config.h"
 #include "core/placement/placement.h"
-#include "dpdk_app/engine/crew.h"
-#include "dpdk_app/engine/leases.h"
+#include "dpdk_app/engine/lcore_set.h"
 #include "dpdk_app/engine/node.h"
-#include "dpdk_app/engine/protection.h"
 
-#define WEIR_VALVE_ID_BITS 12
-#define WEIR_VALVE_IDS (1U << WEIR_VALVE_ID_BITS)
 /* Channels, ring ends and dispatchers together. */
 #define WEIR_NODES_MAX 32768
 
+/* Objects with `refs` are shared by the graphs that use them, and freed with the last. */
+
+/* One version of a stage's options, and the tables built from them. It never changes. */
+struct weir_settings {
+	struct weir_rcu_head rcu;
+	unsigned refs;
+	struct weir_match *match;
+	uint64_t options[];
+};
+
+/* The memory that a stage's channels share. */
+struct weir_shared {
+	unsigned refs;
+	const struct weir_allocator *allocator;
+	size_t size;
+	_Alignas(RTE_CACHE_LINE_SIZE) char bytes[];
+};
+
+/* A node's edges. */
+struct weir_wiring {
+	unsigned refs;
+	const struct weir_allocator *allocator;
+	unsigned n_inputs;
+	struct weir_edge **inputs;
+	struct weir_edge outputs[];
+};
+
+/* Arriving packets that wait at a node, until older ones have been moved there. */
+struct weir_deferral {
+	const struct weir_lease_set *leases; /* which packets wait */
+	/* If the node must not push back: how many more may wait. Otherwise NULL. */
+	_Atomic int64_t *spare_pkts;
+	struct weir_lanes waiting;
+	bool draining;
+	unsigned n_new; /* since the last slice was drained */
+};
+
+#define WEIR_ANY_CHANNEL UINT32_MAX
+
+/* A node's place in one graph. */
+struct weir_vertex {
+	const struct weir_node_ops *ops;
+	struct weir_lcore *lcore;
+	bool plumbing, loose;
+	/* Plumbing belongs to the stage and channel that it leads to; a dispatcher to any channel.
+	 */
+	struct weir_stage *stage;
+	unsigned channel;
+	/* Whose packets it sends: its own stage and channel, unless it is plumbing. */
+	const struct weir_stage *sender;
+	unsigned sender_channel;
+	struct weir_vertex *next_of_stage; /* downstream first */
+
+	unsigned n_outputs, n_inputs;
+	struct weir_vertex **outputs; /* NULL at a loose end */
+	struct weir_vertex_input {
+		struct weir_vertex *from;
+		unsigned output;
+	} * inputs;
+	struct weir_vertex *far_end; /* of a ring */
+
+	struct weir_node *node;
+	struct weir_wiring *wiring;
+
+	/* For `prepare` to read. */
+	const struct weir_lease_set *leaving; /* `extract` will be asked for these, or NULL */
+	uint64_t expected_pkts;               /* it may have to hold this many, after a move */
+	/* For `prepare` to set. */
+	uint64_t capacity_pkts; /* most that the node holds inside */
+	struct weir_issuer *issuer;
+	void *prepared;
+
+	bool pending; /* prepared, and not yet discarded */
+	struct weir_deferral deferral;
+};
+
+/* How a stage differs from the graph before. All stages of one pipeline are alike in this. */
+enum weir_change {
+	WEIR_UNCHANGED,
+	WEIR_UPDATED,  /* in options, which lcores take over between rounds */
+	WEIR_RESHAPED, /* in stages, edges, channels, lcores or ports, for which lcores pause */
+};
+
 struct weir_stage {
+	struct weir_graph *graph;
 	const struct weir_stage_config *config;
 	struct weir_stage_traits traits;
 	uint64_t id;
 	unsigned n_channels;
-	struct weir_node **nodes;         /* by channel */
+	struct weir_vertex **channels;
+	struct weir_vertex *vertices;     /* those and its plumbing, as a list */
 	struct weir_lease_table *region;  /* picks the channel, if the stage is replicated */
-	struct weir_lease_table *outputs; /* balance: picks the output */
+	struct weir_lease_table *outputs; /* picks the output, if it has a lease key */
 	const struct weir_place *place;
+	unsigned first_queue; /* of a sink */
 
-	unsigned first_queue;          /* tx */
-	_Atomic uint64_t wire_free_ns; /* tx: the one wire that its channels share */
-	/* tx: the channels take turns on it. A bit for each that waits, and the last to send. */
-	_Atomic uint64_t wire_waiters;
-	_Atomic unsigned wire_user;
-	int shed_slot; /* shed; negative until registered */
-	const volatile struct weir_shed_word *shed_word;
-	struct weir_match *match; /* shed and branch; may be NULL */
+	struct weir_settings *settings;
+	struct weir_shared *shared;
+	int variable_slot; /* negative until registered */
+	const volatile struct weir_shed_word *variable;
 
-	struct weir_counters base; /* counted by earlier graphs, or by XDP */
+	struct weir_counters base; /* counted by nodes and edges that are gone, or by XDP */
 
-	/* Where its packets go if it is deleted, remembered across a `disconnect`. */
-	uint64_t heir_id;
-	int heir_port;
+	/* The path of its packets, remembered across a `disconnect`. Ports may be WEIR_NONE. */
+	uint64_t next_id;
+	int source_port, exit_port;
+	/* If it gates: a bit for each stage that may hold packets with its tickets. */
+	uint64_t ticket_holders[WEIR_STAGES_MAX / 64];
 
-	/* Only while a change is made. */
-	struct weir_stage *old, *next; /* itself in the other graph, if it is there */
-	struct weir_pkt_list moving;
+	/* While it replaces a running graph. */
+	struct weir_stage *old; /* itself in that graph, or NULL */
+	enum weir_change change;
+	bool keeps_nodes;
+	bool voids_tickets; /* some that are out may now be upstream, and never come back */
+	uint64_t n_moving;
+	struct weir_pkt_list moving; /* on their way to its channels, oldest first */
+	_Atomic int64_t spare_pkts;  /* for its deferrals */
+
+	/* While it is being replaced. */
+	struct weir_stage *next;      /* itself in the new graph, or NULL */
+	struct weir_stage *successor; /* where its packets go: `next`, if there is that; or NULL */
+	bool orphans;                 /* they are a backlog that no reliever will take */
 };
 
 /* What the ports were, or would be, opened with. */
@@ -59,99 +153,123 @@ struct weir_port_plan {
 };
 
 struct weir_graph {
+	struct weir_datapath *datapath;
 	const struct weir_engine_params *params;
-	struct weir_protection protection;
-	struct weir_keyer flow_keyer;
-	struct weir_node **reply_valves;
-	unsigned n_reply_valves;
-	struct weir_node *valves[WEIR_VALVE_IDS]; /* by the id in a ticket */
-
+	struct weir_lcore_set *lcores;
 	struct weir_config *config;
-	struct weir_crew *crew;
 	struct weir_port_plan ports;
 	int order[WEIR_STAGES_MAX]; /* stage indices, upstream first */
-	unsigned n_stages, n_nodes, n_tables, n_sites;
+	unsigned n_stages, n_vertices, n_tables, n_sites;
 	struct weir_stage *stages;
 	struct weir_place *places;
-	struct weir_lease_table *tables;
+	struct weir_lease_table **tables;
 	struct weir_site *sites;
-	struct weir_node **nodes;    /* downstream first */
-	struct weir_node **by_lcore; /* the same, grouped by lcore */
-	struct weir_graph *old;      /* only while it is built: the graph that it will replace */
+	struct weir_vertex **vertices; /* downstream first */
+	struct weir_graph *old;        /* only while it is built: the graph that it will replace */
 };
 
 struct weir_graph_context {
-	const struct weir_engine_params *params;
-	struct weir_crew *crew;
-	struct weir_allowance *allowances;
+	struct weir_datapath *datapath;
+	struct weir_lcore_set *lcores;
 	struct weir_graph *running;         /* NULL for the first */
 	const struct weir_port_plan *ports; /* NULL until they are open */
 };
 
-/* Plans and builds a graph for a copy of config. Changes nothing else. */
+/* Makes a graph for a copy of config, ready to replace the running one. */
 int weir_graph_create(const struct weir_graph_context *context, const struct weir_config *config,
 		      const struct weir_notes *notes, struct weir_graph **graph,
 		      struct weir_err *err);
 
-/* Registers all the variables that shed stages name, or none. */
-int weir_graph_register_variables(struct weir_graph *graph, struct weir_err *err);
+/* Frees the packets in nodes that no other graph has. Accepts NULL and half-built graphs. */
+void weir_graph_destroy(struct weir_graph *graph);
 
-/* Gives stages their channels, queues, lease tables and lcores. ports is NULL until they open. */
+/* The steps of weir_graph_create. ports is NULL until they are open. */
 int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports,
 		    const struct weir_notes *notes, struct weir_err *err);
-
-/* Part of the plan: solves placement for the channels that the stages have been given. */
 int weir_graph_place(struct weir_graph *graph, const struct weir_notes *notes,
 		     struct weir_err *err);
-
-/* Makes and connects the nodes of a planned graph. */
+void weir_graph_diff(struct weir_graph *graph, bool ports_are_open);
+void weir_graph_choose_successors(struct weir_graph *graph);
 int weir_graph_build(struct weir_graph *graph, struct weir_err *err);
 
-/* While a change is made: the running node whose state this one may take over, or NULL. */
-struct weir_node *weir_node_predecessor(const struct weir_node *node);
+/* Registers all the shed variables that its stages name, or none. */
+int weir_graph_register_variables(struct weir_graph *graph, struct weir_err *err);
 
-/* Lcores paused. Gives them this graph's nodes. */
-void weir_graph_install(struct weir_graph *graph);
+/*
+ * Has the lcores run this graph in place of the old one, which is then empty.
+ * What deleted stages counted is added to `retired`. A refusal changes nothing.
+ */
+int weir_graph_replace(struct weir_graph *graph, struct weir_graph *old, bool forwarding,
+		       struct weir_stats *retired, const struct weir_notes *notes,
+		       struct weir_err *err);
 
-/* Frees the packets that it still holds too. Accepts NULL and half-built graphs. */
-void weir_graph_destroy(struct weir_graph *graph);
+/* Changes a table's owners, and moves packets to their new channels. Needs a fresh snapshot. */
+int weir_graph_move_leases(struct weir_graph *graph, struct weir_lease_table *table,
+			   const uint8_t owner[WEIR_LEASES], bool forwarding, struct weir_err *err);
 
 /* The mbufs that can be in use at once: in the backlogs of edges, and in all. */
 uint64_t weir_graph_backlog_pkts(const struct weir_graph *graph);
 uint64_t weir_graph_mbufs(const struct weir_graph *graph);
 
-/* Packets that left by a deleted stage's port during a change, or could not. */
-struct weir_orphans {
-	uint64_t sent, sent_bytes, dropped[WEIR_DROP_COUNT];
-};
+struct weir_lcore *weir_graph_lcore(const struct weir_graph *graph, unsigned id);
 
-/* Lcores paused. Moves all state and packets of `old` to the graph built to replace it. */
-void weir_graph_migrate(struct weir_graph *graph, struct weir_graph *old,
-			struct weir_orphans *orphans);
-
-/* Lcores paused. Changes a table's owners, and moves packets to their new channels. */
-void weir_graph_move_leases(struct weir_graph *graph, struct weir_lease_table *table,
-			    const uint8_t owner[WEIR_LEASES]);
+static inline unsigned weir_stage_index(const struct weir_stage *stage)
+{
+	return stage - stage->graph->stages;
+}
 
 /* The stage behind one of a stage's outputs, or NULL. */
-static inline struct weir_stage *weir_stage_output(const struct weir_graph *graph,
-						   const struct weir_stage *stage, unsigned output)
+static inline struct weir_stage *weir_stage_output(const struct weir_stage *stage, unsigned output)
 {
 	const struct weir_stage_config *config = stage->config;
 
 	if (output >= config->n_outputs || config->outputs[output] == WEIR_NONE)
 		return NULL;
-	return &graph->stages[config->outputs[output]];
+	return &stage->graph->stages[config->outputs[output]];
 }
 
-/* The first tx that is reached by following first outputs, or NULL. */
-const struct weir_stage *weir_stage_exit(const struct weir_graph *graph,
-					 const struct weir_stage *stage);
+/* The stage behind its first output that is connected, or NULL. */
+struct weir_stage *weir_stage_first_output(const struct weir_stage *stage);
+
+/* The sink that is reached by following first outputs, or NULL. Accepts NULL. */
+const struct weir_stage *weir_stage_exit(const struct weir_stage *stage);
+
+/* Over its channels: the most that it holds, and what it held at the last snapshot. */
+uint64_t weir_stage_capacity(const struct weir_stage *stage);
+uint64_t weir_stage_held(const struct weir_stage *stage);
+
+/* The options that the vertex's node has, or is about to get. */
+static inline const void *weir_vertex_options(const struct weir_vertex *vertex)
+{
+	return vertex->stage->settings->options;
+}
 
 /* A channel's part of a total. It is at least 1, since 0 would stop the channel for good. */
-static inline uint32_t weir_node_share(const struct weir_node *node, uint32_t total)
+static inline uint32_t weir_vertex_share(const struct weir_vertex *vertex, uint32_t total)
 {
-	const unsigned n = node->stage->n_channels;
+	const unsigned n = vertex->stage->n_channels;
 
-	return WEIR_MAX(total / n + (node->channel < total % n), 1U);
+	return WEIR_MAX(total / n + (vertex->channel < total % n), 1U);
 }
+
+/*
+ * Whether its edge is by key: it has a queue for each key, and alone feeds a node
+ * that limits the same keys. A key without room then waits in its own queue, and
+ * holds up no other.
+ */
+bool weir_vertex_sends_by_key(const struct weir_vertex *vertex);
+
+/* A node is set up or changed by these three, in this order. Only `update` is for its lcore. */
+int weir_vertex_prepare(struct weir_vertex *vertex, struct weir_err *err);
+void weir_vertex_update(struct weir_vertex *vertex);
+/* Waits until the node has caught up, and discards what is left. Does nothing unless pending. */
+void weir_vertex_finish(struct weir_vertex *vertex);
+
+/* In place of the last two, after a refusal. */
+void weir_vertex_discard(struct weir_vertex *vertex);
+
+/* Has the vertex's lcore make a call, and waits for it. */
+void weir_vertex_call(const struct weir_vertex *vertex, weir_call_fn *call, void *arg);
+
+/* Appends all that is in a node to a list, oldest first. No lcore may have the node. */
+void weir_node_empty(struct weir_node *node, struct weir_pkt_list *pkts);

@@ -45,36 +45,33 @@ uint64_t weir_lcore_round(struct weir_lcore *lcore, uint64_t now_ns)
 	lcore->live.busy_ns += lcore->moved ? lcore->elapsed_ns : 0;
 	lcore->now_ns = now_ns;
 	lcore->moved = false;
-	if (weir_unlikely(lcore->elapsed_ns >= WEIR_STALL_NS) && lcore->wire->ops->after_stall)
-		lcore->wire->ops->after_stall(lcore->wire, now_ns);
+	weir_lcore_refresh(lcore);
+	if (weir_unlikely(lcore->elapsed_ns >= WEIR_STALL_NS)) {
+		struct weir_wire *wire = lcore->datapath->params.wire;
+
+		if (wire->ops->after_stall)
+			wire->ops->after_stall(wire, now_ns);
+	}
 
 	for (unsigned i = 0; i < lcore->n_nodes; i++) {
 		struct weir_node *node = lcore->nodes[i];
 
+		if (weir_unlikely(node->catching_up)) {
+			node->catching_up = !node->ops->catch_up(node);
+			lcore->moved = true;
+		}
 		if (node->ops->poll) {
 			const uint64_t due_ns = node->ops->poll(node);
 
 			next_ns = WEIR_MIN(next_ns, due_ns);
 		}
-		if (weir_unlikely(node->waiting))
-			weir_node_serve_inputs(node);
+		if (weir_unlikely(node->waiting)) {
+			const uint64_t due_ns = weir_node_serve_inputs(node);
+
+			next_ns = WEIR_MIN(next_ns, due_ns);
+		}
 	}
 	return next_ns;
-}
-
-void weir_lcore_serve(struct weir_lcore *lcore, enum weir_call call)
-{
-	if (call == WEIR_CALL_SNAPSHOT) {
-		lcore->snapshot = lcore->live;
-		for (unsigned i = 0; i < lcore->n_nodes; i++)
-			weir_node_snapshot(lcore->nodes[i]);
-	}
-	for (unsigned i = 0; i < WEIR_FLOW_ORDERS; i++) {
-		if (call == WEIR_CALL_COPY_FLOWS)
-			*lcore->flow_copies[i] = *lcore->flows[i].sketch;
-		if (call == WEIR_CALL_CLEAR_FLOWS)
-			memset(lcore->flows[i].sketch, 0, sizeof(struct weir_sketch));
-	}
 }
 
 static void nap(uint64_t sleep_ns)
@@ -83,10 +80,10 @@ static void nap(uint64_t sleep_ns)
 }
 
 /*
- * Lets another thread have the CPU. A yield is quickest, but a program that never
- * sleeps then keeps the CPU for a whole time slice, which it cannot after a nap.
+ * A yield is quickest, but a program that never sleeps then keeps the CPU for a
+ * whole time slice, which it cannot after a nap.
  */
-static void give_way(struct weir_lcore *lcore)
+void weir_lcore_give_way(struct weir_lcore *lcore)
 {
 	const uint64_t before_ns = weir_lcore_clock_ns();
 
@@ -99,58 +96,64 @@ static void give_way(struct weir_lcore *lcore)
 		lcore->yield_from_ns = before_ns + AVOID_YIELD_NS;
 }
 
-/* Every access to call_state has its partner in crew.c. */
-static void answer(struct weir_lcore *lcore)
+/* Takes one step of the control thread's call. Every access to call_state has its partner in
+ * lcore_set.c. */
+static void serve_call(struct weir_lcore *lcore)
 {
 	int state = WEIR_CALL_PENDING;
 
-	if (!atomic_compare_exchange_strong(&lcore->call_state, &state, WEIR_CALL_RUNNING))
+	if (!atomic_compare_exchange_strong(&lcore->call_state, &state, WEIR_CALL_RUNNING) &&
+	    state != WEIR_CALL_RUNNING)
 		return;
-	if (lcore->call != WEIR_CALL_PAUSE) {
-		weir_lcore_serve(lcore, lcore->call);
+	weir_lcore_refresh(lcore);
+	if (lcore->call(lcore, lcore->call_arg))
 		atomic_store(&lcore->call_state, WEIR_CALL_IDLE);
-		return;
-	}
-	atomic_store(&lcore->call_state, WEIR_CALL_PAUSED);
-	/* The control thread may need this very CPU to end the pause. */
-	while (atomic_load(&lcore->call_state) == WEIR_CALL_PAUSED)
-		give_way(lcore);
+}
+
+static bool has_call(const struct weir_lcore *lcore)
+{
+	return atomic_load_explicit(&lcore->call_state, memory_order_relaxed) != WEIR_CALL_IDLE;
 }
 
 /* Sleeps for as long as it has been idle, so that a short lull costs little delay. */
 static void idle(struct weir_lcore *lcore, uint64_t idle_ns, uint64_t next_ns)
 {
+	const uint64_t sleep_ns = lcore->datapath->params.idle_sleep_ns;
 	const uint64_t until_next_ns = next_ns - WEIR_MIN(next_ns, lcore->now_ns);
 
-	if (lcore->idle_sleep_ns && idle_ns > LINGER_NS && until_next_ns > 2 * WAKE_NS)
-		nap(WEIR_MIN(WEIR_MIN(lcore->idle_sleep_ns, idle_ns), until_next_ns - WAKE_NS));
+	if (sleep_ns && idle_ns > LINGER_NS && until_next_ns > 2 * WAKE_NS)
+		nap(WEIR_MIN(WEIR_MIN(sleep_ns, idle_ns), until_next_ns - WAKE_NS));
 	else if (lcore->shares_cpu)
-		give_way(lcore);
+		weir_lcore_give_way(lcore);
 }
 
 int weir_lcore_main(void *arg)
 {
 	struct weir_lcore *lcore = arg;
 	const uint64_t scale = clock_scale();
-	/* Acquires from weir_crew_start. */
+	/* Acquires from weir_lcore_set_start. */
 	uint64_t active_ns = read_clock_ns(scale), rounds = atomic_load(&lcore->rounds);
+	struct rte_rcu_qsbr *qsbr = lcore->datapath->rcu.qsbr;
 
+	rte_rcu_qsbr_thread_online(qsbr, lcore->id);
 	/* The kernel would add 50 us to each sleep. */
 	prctl(PR_SET_TIMERSLACK, WEIR_NS_PER_US);
 	lcore->now_ns = active_ns;
 	while (!atomic_load_explicit(&lcore->stop, memory_order_relaxed)) {
 		uint64_t now_ns, next_ns;
 
-		if (weir_unlikely(weir_lcore_behind(lcore)))
-			answer(lcore);
+		if (weir_unlikely(has_call(lcore)))
+			serve_call(lcore);
+		rte_rcu_qsbr_quiescent(qsbr, lcore->id);
 		atomic_store_explicit(&lcore->rounds, ++rounds, memory_order_relaxed);
 		now_ns = read_clock_ns(scale);
 		next_ns = weir_lcore_round(lcore, WEIR_MAX(now_ns, lcore->now_ns));
 		if (lcore->moved)
 			active_ns = lcore->now_ns;
-		else
+		else if (!has_call(lcore))
 			idle(lcore, lcore->now_ns - active_ns, next_ns);
 	}
-	atomic_store(&lcore->rounds, rounds); /* releases to weir_crew_stop */
+	rte_rcu_qsbr_thread_offline(qsbr, lcore->id);
+	atomic_store(&lcore->rounds, rounds); /* releases to weir_lcore_set_stop */
 	return 0;
 }

@@ -1,40 +1,63 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A lease is a bucket of keys. A table says which channel of a region, or which
- * output of a `balance`, owns each. It changes only while lcores are paused.
+ * output of a stage, owns each. A table outlives changes of configuration that
+ * leave its key and its possible owners as they are.
  */
 #pragma once
 
 #include "dpdk_app/engine/packet.h"
+#include "dpdk_app/engine/rcu.h"
 #include "dpdk_app/engine/wire.h"
 
-struct weir_stage;
+/* Never changes: a move puts a new one in its place. */
+struct weir_lease_owners {
+	struct weir_rcu_head rcu;
+	uint8_t of[WEIR_LEASES];
+};
 
 struct weir_lease_table {
-	uint8_t owner[WEIR_LEASES];
-	unsigned rss_buckets; /* not 0: the port's hash picks the lease */
+	struct weir_lease_owners *_Atomic owners;
+	uint64_t possible_owners;     /* a bit for each channel, or each connected output */
+	_Atomic uint64_t dead_owners; /* see weir_engine_set_dead_owners */
+	unsigned rss_buckets;         /* not 0: the port's hash picks the lease */
 	struct weir_keyer keyer;
 
-	_Atomic uint64_t dead_owners;
+	/* For the control thread. */
+	unsigned refs; /* graphs that use it */
 	uint64_t id;
-	const char *name;
+	char name[WEIR_NAME_SIZE];
 	bool region;
-	struct weir_stage *stage; /* the balance, or the region's first replicated stage */
-	uint64_t owners;          /* a bit for each channel, or each connected output */
-	const struct weir_lease_table
-		*old; /* while a change is made: the table that it continues */
-	/* Counted by the nodes of earlier graphs. */
+	/* Counted by nodes that are gone. */
 	uint64_t base_pkts[WEIR_LEASES], base_bytes[WEIR_LEASES];
 };
 
-static inline unsigned weir_lease_of(const struct weir_lease_table *table,
-				     const struct rte_mbuf *pkt)
+/* NULL when out of memory. */
+struct weir_lease_owners *weir_lease_owners_create(const uint8_t owner[WEIR_LEASES]);
+
+/* Good until the end of the round. Acquires from weir_graph_move_leases. */
+static inline const uint8_t *weir_lease_owners(const struct weir_lease_table *table)
 {
-	const struct weir_frame frame = weir_pkt_frame(pkt);
+	return atomic_load_explicit(&table->owners, memory_order_acquire)->of;
+}
+
+static inline unsigned weir_lease_of(const struct weir_lease_table *table, struct rte_mbuf *pkt)
+{
 	struct weir_key key;
 
 	if (table->rss_buckets && (pkt->ol_flags & RTE_MBUF_F_RX_RSS_HASH))
 		return pkt->hash.rss & (table->rss_buckets - 1);
-	weir_key_words_of_frame(&table->keyer, frame.data, frame.len, &key);
+	weir_key_words_of_view(&table->keyer, weir_pkt_view(pkt, table->keyer.link), &key);
 	return weir_key_lease(&key);
+}
+
+/* Some of a table's leases. Where a pointer to one is NULL, it stands for all packets. */
+struct weir_lease_set {
+	const struct weir_lease_table *table;
+	bool has[WEIR_LEASES];
+};
+
+static inline bool weir_lease_set_has(const struct weir_lease_set *set, struct rte_mbuf *pkt)
+{
+	return !set || set->has[weir_lease_of(set->table, pkt)];
 }

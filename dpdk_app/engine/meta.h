@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/base/error.h"
+#include "core/packet/view.h"
 
 #include <rte_mbuf.h>
 #include <rte_mbuf_dyn.h>
@@ -18,6 +19,7 @@ enum weir_pkt_meta_flag {
 	WEIR_PKT_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
 	WEIR_PKT_JUDGED = 1 << 1,     /* XDP did the work of the first shed stage */
 	WEIR_PKT_DEADLINE = 1 << 2,   /* `deadline_ns` is valid */
+	WEIR_PKT_ORPHAN = 1 << 3,     /* and it was set because the packet's reliever is gone */
 	WEIR_PKT_REFUSED = 1 << 7,    /* set by transmit: the device will never take it */
 };
 
@@ -27,7 +29,7 @@ struct weir_pkt_meta {
 	uint8_t flags;
 	uint8_t protect; /* the protected protocol, or 0 for ordinary traffic */
 	uint8_t n_tickets;
-	uint8_t unused;
+	uint8_t form; /* enum weir_form: what is known of its headers */
 };
 
 struct weir_pkt_cold {
@@ -35,10 +37,12 @@ struct weir_pkt_cold {
 	uint64_t deadline_ns;                   /* latest start on the wire */
 	uint64_t wire_data;                     /* the wire's own, such as a capture's stamp */
 	uint32_t tickets[WEIR_PATH_VALVES_MAX]; /* one for each valve that counts it */
+	/* In a cache line that plain frames never touch. */
+	_Alignas(64) struct weir_headers headers;
 };
 
 /* Size of the private area in every pool that feeds the engine. */
-#define WEIR_MBUF_PRIV_SIZE 64
+#define WEIR_MBUF_PRIV_SIZE 128
 static_assert(sizeof(struct weir_pkt_cold) <= WEIR_MBUF_PRIV_SIZE, "private area too small");
 
 extern int weir_pkt_meta_offset;

@@ -2,18 +2,17 @@
 #include "dpdk_app/engine/node.h"
 
 #include "dpdk_app/engine/flows.h"
-#include "dpdk_app/engine/graph.h"
 #include "dpdk_app/engine/tickets.h"
 
 static void offer_protected(struct weir_node *node, const struct weir_burst *burst)
 {
-	if (weir_likely(!node->loose && !node->protected_inbox.n)) {
-		node->ops->push_protected(node, burst);
+	if (weir_likely(!node->loose && !node->inbox.protect.n)) {
+		node->input.push_protected(node, burst);
 		return;
 	}
 	for (unsigned i = 0; i < burst->n; i++) {
-		if (node->protected_inbox.n < WEIR_PROTECTED_RESERVE)
-			weir_list_append(&node->protected_inbox, burst->pkts[i]);
+		if (node->inbox.protect.n < WEIR_PROTECTED_RESERVE)
+			weir_list_append(&node->inbox.protect, burst->pkts[i]);
 		else
 			weir_node_drop(node, &burst->pkts[i], 1, WEIR_DROP_PROTECTED_FULL);
 	}
@@ -36,7 +35,7 @@ void weir_edge_hold(struct weir_edge *edge, const struct weir_burst *burst, unsi
 	for (unsigned i = taken; i < burst->n; i++) {
 		struct rte_mbuf *pkt = burst->pkts[i];
 
-		if (weir_classify(&to->graph->protection, pkt, to->lcore->now_ns)) {
+		if (weir_node_classify(to, pkt)) {
 			weir_burst_add(&protect, pkt);
 		} else {
 			weir_list_append(&edge->backlog, pkt);
@@ -47,7 +46,7 @@ void weir_edge_hold(struct weir_edge *edge, const struct weir_burst *burst, unsi
 		offer_protected(to, &protect);
 }
 
-struct weir_room weir_node_room_of_outputs(const struct weir_node *node)
+static struct weir_room room_of_outputs(const struct weir_node *node)
 {
 	struct weir_room least = { WEIR_ROOM_AMPLE, WEIR_ROOM_AMPLE };
 
@@ -71,18 +70,83 @@ bool weir_node_outputs_ready(const struct weir_node *node)
 	return true;
 }
 
-/* Offers up to max packets of a list. False if the node did not take them all. */
-static bool offer(struct weir_node *node, struct weir_pkt_list *list, unsigned max, unsigned *taken)
+static void pass_protected(struct weir_node *node, const struct weir_burst *burst)
+{
+	weir_edge_send_protected(node->outputs, burst);
+}
+
+void weir_node_set_ops(struct weir_node *node, const struct weir_node_ops *ops)
+{
+	node->ops = ops;
+	node->own_input = ops->input;
+	if (!ops->input.room)
+		node->own_input.room = room_of_outputs;
+	if (!ops->input.push_protected)
+		node->own_input.push_protected = pass_protected;
+	node->input = node->own_input;
+}
+
+/* Offers up to max packets of a list, and returns how many stay that were offered. */
+static unsigned offer(struct weir_node *node, struct weir_pkt_list *list, unsigned max, bool moved)
 {
 	struct rte_mbuf *pkts[WEIR_BURST_MAX];
 	const unsigned n = weir_list_take(list, pkts, WEIR_MIN(max, WEIR_BURST_MAX));
-	const struct weir_burst burst = weir_burst_of(pkts, n, false);
+	struct weir_burst burst = weir_burst_of(pkts, n, false);
+	unsigned taken;
 
-	*taken = node->ops->push(node, &burst);
-	weir_list_put_back(list, pkts + *taken, n - *taken);
-	if (*taken)
+	/* Moved packets are the oldest there are, so they are never deferred. */
+	burst.moved = moved;
+	taken = (moved ? node->own_input : node->input).push(node, &burst);
+	weir_list_put_back(list, pkts + taken, n - taken);
+	if (taken)
 		node->lcore->moved = true;
-	return *taken == n;
+	return n - taken;
+}
+
+bool weir_node_offer_moved(struct weir_node *node, struct weir_pkt_list *list, unsigned most)
+{
+	const uint32_t last_n = list->n - WEIR_MIN(list->n, most);
+
+	while (list->n > last_n) {
+		const uint32_t room = node->own_input.room(node).ordinary;
+
+		if (!room || offer(node, list, WEIR_MIN(room, list->n - last_n), true))
+			return false;
+	}
+	return true;
+}
+
+/* When the first packet of a list is to be given up, or WEIR_NEVER. */
+static uint64_t orphan_deadline_ns(const struct weir_pkt_list *list)
+{
+	return list->n && (weir_pkt_meta(list->head)->flags & WEIR_PKT_ORPHAN)
+		       ? weir_pkt_cold(list->head)->deadline_ns + 1
+		       : WEIR_NEVER;
+}
+
+static void drop_late_orphans(struct weir_node *node)
+{
+	struct weir_pkt_list late = { 0 };
+
+	while (late.n < WEIR_SLICE_PKTS &&
+	       orphan_deadline_ns(&node->inbox.ordinary) <= node->lcore->now_ns)
+		weir_list_append(&late, weir_list_pop(&node->inbox.ordinary));
+	weir_node_drop_from(node, &late, late.n, WEIR_DROP_ORPHANED);
+}
+
+static void serve_inbox(struct weir_node *node)
+{
+	while (node->inbox.protect.n) {
+		struct rte_mbuf *pkts[WEIR_BURST_MAX];
+		const unsigned n = weir_list_take(&node->inbox.protect, pkts, WEIR_BURST_MAX);
+		const struct weir_burst burst = weir_burst_of(pkts, n, false);
+
+		node->own_input.push_protected(node, &burst);
+		node->lcore->moved = true;
+	}
+	drop_late_orphans(node);
+	if (orphan_deadline_ns(&node->inbox.ordinary) > node->lcore->now_ns)
+		weir_node_offer_moved(node, &node->inbox.ordinary, WEIR_SLICE_PKTS);
 }
 
 static unsigned count_backlogs(const struct weir_node *node)
@@ -94,43 +158,35 @@ static unsigned count_backlogs(const struct weir_node *node)
 	return n;
 }
 
-void weir_node_serve_inputs(struct weir_node *node)
+uint64_t weir_node_serve_inputs(struct weir_node *node)
 {
-	unsigned taken, n_backlogs;
-	uint32_t room;
+	unsigned n_backlogs;
 
 	if (node->loose)
-		return;
-	while (node->protected_inbox.n) {
-		struct rte_mbuf *pkts[WEIR_BURST_MAX];
-		const unsigned n = weir_list_take(&node->protected_inbox, pkts, WEIR_BURST_MAX);
-		const struct weir_burst burst = weir_burst_of(pkts, n, false);
-
-		node->ops->push_protected(node, &burst);
-		node->lcore->moved = true;
-	}
-	/* The inbox is older than anything that an input has. */
-	while (node->inbox.n)
-		if (!(room = node->ops->room(node).ordinary) ||
-		    !offer(node, &node->inbox, room, &taken))
-			return;
+		return WEIR_NEVER;
+	serve_inbox(node);
+	if (node->inbox.ordinary.n || node->inputs_wait)
+		return orphan_deadline_ns(&node->inbox.ordinary);
 
 	while ((n_backlogs = count_backlogs(node))) {
-		bool all;
+		const uint32_t room = node->input.room(node).ordinary;
+		struct weir_pkt_list *backlog;
+		uint32_t before, refused;
 
-		room = node->ops->room(node).ordinary;
 		if (!room)
-			return;
+			return WEIR_NEVER;
 		while (!node->inputs[node->turn]->backlog.n)
 			node->turn = (node->turn + 1) % node->n_inputs;
-		all = offer(node, &node->inputs[node->turn]->backlog,
-			    WEIR_MAX(room / n_backlogs, 1), &taken);
-		if (taken)
+		backlog = &node->inputs[node->turn]->backlog;
+		before = backlog->n;
+		refused = offer(node, backlog, WEIR_MAX(room / n_backlogs, 1), false);
+		if (backlog->n < before)
 			node->turn = (node->turn + 1) % node->n_inputs;
-		if (!all)
-			return;
+		if (refused)
+			return WEIR_NEVER;
 	}
 	node->waiting = false;
+	return WEIR_NEVER;
 }
 
 /* True if all can go straight back to one pool: each is one mbuf, unshared, with no tickets. */
@@ -153,11 +209,11 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 		    enum weir_drop reason)
 {
 	struct weir_lcore *lcore = node->lcore;
-	const struct weir_engine_params *params = node->graph->params;
+	const struct weir_engine_params *params = &node->datapath->params;
 
 	node->counters.dropped[reason] += n;
 	lcore->moved = true;
-	weir_flows_count(&lcore->flows[WEIR_FLOWS_DROPPED], &node->graph->flow_keyer, pkts, n,
+	weir_flows_count(&lcore->flows[WEIR_FLOWS_DROPPED], &lcore->globals->flow_keyer, pkts, n,
 			 lcore->now_ns);
 	if (weir_unlikely(params->on_drop))
 		params->on_drop(params->on_drop_ctx, pkts, n, reason);
@@ -167,47 +223,41 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 	}
 	for (unsigned i = 0; i < n; i++)
 		if (weir_pkt_meta(pkts[i])->n_tickets)
-			weir_tickets_return(node->graph, lcore, weir_pkt_cold(pkts[i])->tickets,
-					    weir_pkt_meta(pkts[i])->n_tickets, WEIR_FATE_DROPPED);
+			weir_tickets_return(node->datapath, lcore, weir_pkt_cold(pkts[i])->tickets,
+					    weir_pkt_meta(pkts[i])->n_tickets,
+					    WEIR_OUTCOME_DROPPED);
 	rte_pktmbuf_free_bulk(pkts, n);
 }
 
-void weir_list_sift(struct weir_pkt_list *list, struct weir_sieve *sieve)
+void weir_node_drop_from(struct weir_node *node, struct weir_pkt_list *list, unsigned n,
+			 enum weir_drop reason)
 {
-	for (uint32_t left = list->n; left; left--) {
-		struct rte_mbuf *pkt = weir_list_pop(list);
+	while (n) {
+		struct rte_mbuf *pkts[WEIR_BURST_MAX];
+		const unsigned taken = weir_list_take(list, pkts, WEIR_MIN(n, WEIR_BURST_MAX));
 
-		if (!sieve->take(sieve, pkt))
-			weir_list_append(list, pkt);
+		weir_node_drop(node, pkts, taken, reason);
+		n -= taken;
 	}
 }
 
-void weir_node_extract_waiting(struct weir_node *node, struct weir_sieve *sieve)
+uint64_t weir_node_held(const struct weir_node *node)
 {
-	weir_list_sift(&node->protected_inbox, sieve);
-	weir_list_sift(&node->inbox, sieve);
-	for (unsigned i = 0; i < node->n_inputs; i++)
-		weir_list_sift(&node->inputs[i]->backlog, sieve);
-}
-
-void weir_node_extract(struct weir_node *node, struct weir_sieve *sieve)
-{
-	if (node->ops->extract)
-		node->ops->extract(node, sieve);
-	weir_node_extract_waiting(node, sieve);
+	return node->inbox.ordinary.n + node->inbox.protect.n +
+	       (node->ops->held ? node->ops->held(node) : 0);
 }
 
 void weir_node_snapshot(struct weir_node *node)
 {
 	node->snapshot.counters = node->counters;
-	node->snapshot.held_pkts = node->inbox.n + node->protected_inbox.n;
+	node->snapshot.held_pkts = weir_node_held(node);
 	if (node->ops->snapshot)
 		node->ops->snapshot(node, &node->snapshot);
-	for (unsigned i = 0; i < node->n_outputs; i++) {
-		struct weir_edge *edge = &node->outputs[i];
+}
 
-		edge->snapshot.pkts = edge->pkts;
-		edge->snapshot.bytes = edge->bytes;
-		edge->snapshot.backlog = edge->backlog.n;
-	}
+void weir_edge_snapshot(struct weir_edge *edge)
+{
+	edge->snapshot.pkts = edge->pkts;
+	edge->snapshot.bytes = edge->bytes;
+	edge->snapshot.backlog = edge->backlog.n;
 }

@@ -12,6 +12,7 @@ struct weir_burst {
 	unsigned n; /* 1 to WEIR_BURST_MAX */
 	/* Straight from rx in this round: none has waited, and no valve counts any. */
 	bool fresh;
+	bool moved; /* here by a change, from where they were held before */
 	uint64_t bytes;
 };
 
@@ -26,7 +27,7 @@ static inline uint64_t weir_pkts_bytes(struct rte_mbuf *const *pkts, unsigned n)
 
 static inline struct weir_burst weir_burst_of(struct rte_mbuf **pkts, unsigned n, bool fresh)
 {
-	return (struct weir_burst){ pkts, n, fresh, weir_pkts_bytes(pkts, n) };
+	return (struct weir_burst){ pkts, n, fresh, .bytes = weir_pkts_bytes(pkts, n) };
 }
 
 static inline void weir_burst_add(struct weir_burst *burst, struct rte_mbuf *pkt)
@@ -47,10 +48,32 @@ static inline struct weir_frame weir_pkt_frame(const struct rte_mbuf *pkt)
 	return (struct weir_frame){ rte_pktmbuf_mtod(pkt, const uint8_t *), pkt->data_len };
 }
 
-WEIR_INLINE void weir_pkt_key(const struct weir_keyer *keyer, const struct rte_mbuf *pkt,
+/* Every stage reads headers through this, so the packet is parsed once. */
+WEIR_INLINE struct weir_view weir_pkt_view(struct rte_mbuf *pkt, enum weir_link link)
+{
+	return (struct weir_view){ rte_pktmbuf_mtod(pkt, const uint8_t *),
+				   pkt->data_len,
+				   weir_pkt_bytes(pkt),
+				   link,
+				   &weir_pkt_meta(pkt)->form,
+				   &weir_pkt_cold(pkt)->headers };
+}
+
+WEIR_INLINE void weir_pkt_key(const struct weir_keyer *keyer, struct rte_mbuf *pkt,
 			      struct weir_key *key)
 {
-	weir_key_of_frame(keyer, rte_pktmbuf_mtod(pkt, const uint8_t *), pkt->data_len, key);
+	weir_key_of_view(keyer, weir_pkt_view(pkt, keyer->link), key);
+}
+
+/* The packet is dropped if it cannot start on the wire by then, or by an earlier deadline. */
+static inline void weir_pkt_set_deadline(struct rte_mbuf *pkt, uint64_t deadline_ns)
+{
+	struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
+	uint64_t *own_ns = &weir_pkt_cold(pkt)->deadline_ns;
+
+	if (!(meta->flags & WEIR_PKT_DEADLINE) || deadline_ns < *own_ns)
+		*own_ns = deadline_ns;
+	meta->flags |= WEIR_PKT_DEADLINE;
 }
 
 /* Lcores read the clock at different moments, so a stamp may be just ahead of now_ns. */
@@ -131,5 +154,13 @@ static inline void weir_list_join(struct weir_pkt_list *list, struct weir_pkt_li
 	weir_list_append(list, from->head);
 	list->tail = from->tail;
 	list->n += from->n - 1;
+	from->n = 0;
+}
+
+/* Moves all of `from` to the front of `list`. */
+static inline void weir_list_join_front(struct weir_pkt_list *list, struct weir_pkt_list *from)
+{
+	weir_list_join(from, list);
+	*list = *from;
 	from->n = 0;
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* States a planned graph as a problem for the placement solver. */
+/* Describes a planned graph as a problem for the placement solver. */
 #include "dpdk_app/engine/graph.h"
 
 #include <rte_lcore.h>
 #include <stdlib.h>
 
 /* Storage for the problem, whose lists point into it. Only what is used is touched. */
-struct statement {
+struct problem_store {
 	struct weir_place_problem problem;
 	struct weir_place_stage stages[WEIR_STAGES_MAX];
 	struct weir_place_lcore lcores[RTE_MAX_LCORE];
@@ -25,25 +25,25 @@ static void add_pair(struct weir_place_pairs *list, struct weir_place_pair *stor
 	list->pairs = storage;
 }
 
-static const char *const *collect_tags(struct statement *statement,
+static const char *const *collect_tags(struct problem_store *store,
 				       const struct weir_tag_list *list, int owner, unsigned *n)
 {
-	const char **first = &statement->tags[statement->n_tags];
+	const char **first = &store->tags[store->n_tags];
 
 	for (unsigned i = 0; i < list->n; i++)
 		if (list->items[i].owner == owner)
 			first[(*n)++] = list->items[i].name;
-	statement->n_tags += *n;
+	store->n_tags += *n;
 	return first;
 }
 
-static void state_stage(struct statement *statement, const struct weir_graph *graph, int index)
+static void add_stage(struct problem_store *store, const struct weir_graph *graph, int index)
 {
 	const struct weir_stage *stage = &graph->stages[index];
 	const struct weir_stage_config *config = stage->config;
 	const struct weir_port *ports = graph->params->wire->ports;
-	struct weir_place_problem *problem = &statement->problem;
-	struct weir_place_stage *out = &statement->stages[index];
+	struct weir_place_problem *problem = &store->problem;
+	struct weir_place_stage *out = &store->stages[index];
 
 	*out = (struct weir_place_stage){
 		.name = config->name,
@@ -55,7 +55,7 @@ static void state_stage(struct statement *statement, const struct weir_graph *gr
 	};
 	if (config->region != WEIR_NONE)
 		out->region = graph->config->regions[config->region].name;
-	out->tags = collect_tags(statement, &graph->config->stage_tags, index, &out->n_tags);
+	out->tags = collect_tags(store, &graph->config->stage_tags, index, &out->n_tags);
 	if (weir_stage_port(config) != WEIR_NONE)
 		out->numa_node = ports[stage->traits.port].numa_node;
 
@@ -64,14 +64,14 @@ static void state_stage(struct statement *statement, const struct weir_graph *gr
 
 		if (to == WEIR_NONE)
 			continue;
-		add_pair(&problem->edges, statement->edges, index, to, NULL);
+		add_pair(&problem->edges, store->edges, index, to, NULL);
 		if (config->type->traits.absorbs && graph->stages[to].traits.gates)
-			add_pair(&problem->together, statement->together, index, to, NULL);
+			add_pair(&problem->together, store->together, index, to, NULL);
 	}
 }
 
 /* A device queue takes one thread. tx stages that share one all have the first. */
-static void tie_shared_queues(struct statement *statement, const struct weir_graph *graph)
+static void tie_shared_queues(struct problem_store *store, const struct weir_graph *graph)
 {
 	const struct weir_stage *first[WEIR_PORTS_MAX] = { NULL };
 
@@ -86,25 +86,25 @@ static void tie_shared_queues(struct statement *statement, const struct weir_gra
 			first[port] = stage;
 			continue;
 		}
-		snprintf(statement->tie_reasons[port], sizeof(statement->tie_reasons[port]),
+		snprintf(store->tie_reasons[port], sizeof(store->tie_reasons[port]),
 			 "they share a tx queue of port %u", port);
-		add_pair(&statement->problem.ties, statement->ties, first[port] - graph->stages,
-			 (int)i, statement->tie_reasons[port]);
+		add_pair(&store->problem.ties, store->ties, first[port] - graph->stages, (int)i,
+			 store->tie_reasons[port]);
 	}
 }
 
-static int state_lcores(struct statement *statement, const struct weir_graph *graph,
-			struct weir_err *err)
+static int add_lcores(struct problem_store *store, const struct weir_graph *graph,
+		      struct weir_err *err)
 {
 	const struct weir_tag_list *tags = &graph->config->lcore_tags;
 	unsigned n_used = 0;
 
-	for (unsigned i = 0; i < graph->crew->n; i++) {
-		struct weir_place_lcore *out = &statement->lcores[i];
+	for (unsigned i = 0; i < graph->lcores->n; i++) {
+		struct weir_place_lcore *out = &store->lcores[i];
 
-		out->id = graph->crew->lcores[i].id;
+		out->id = graph->lcores->lcores[i]->id;
 		out->numa_node = (int)rte_lcore_to_socket_id(out->id);
-		out->tags = collect_tags(statement, tags, (int)out->id, &out->n_tags);
+		out->tags = collect_tags(store, tags, (int)out->id, &out->n_tags);
 		n_used += out->n_tags;
 	}
 	for (unsigned i = 0; n_used < tags->n && i < tags->n; i++) {
@@ -115,34 +115,33 @@ static int state_lcores(struct statement *statement, const struct weir_graph *gr
 					 "lcore %u has tag %s, but is not a worker lcore", id,
 					 tags->items[i].name);
 	}
-	statement->problem.lcores = statement->lcores;
-	statement->problem.n_lcores = graph->crew->n;
+	store->problem.lcores = store->lcores;
+	store->problem.n_lcores = graph->lcores->n;
 	return 0;
 }
 
 static int solve(struct weir_graph *graph, const struct weir_notes *notes, struct weir_err *err)
 {
-	struct statement *statement = calloc(1, sizeof(*statement));
+	struct problem_store *store = calloc(1, sizeof(*store));
 	int ret;
 
-	if (!statement)
+	if (!store)
 		return weir_fail(err, -ENOMEM, "out of memory");
-	statement->problem.stages = statement->stages;
-	statement->problem.n_stages = graph->n_stages;
+	store->problem.stages = store->stages;
+	store->problem.n_stages = graph->n_stages;
 	for (unsigned i = 0; i < graph->n_stages; i++)
-		state_stage(statement, graph, (int)i);
+		add_stage(store, graph, (int)i);
 	for (unsigned i = 0; i < graph->config->n_rules; i++) {
 		const struct weir_rule_config *rule = &graph->config->rules[i];
 
-		add_pair(rule->isolate ? &statement->problem.isolate : &statement->problem.colocate,
-			 rule->isolate ? statement->isolate : statement->colocate, rule->a, rule->b,
-			 NULL);
+		add_pair(rule->isolate ? &store->problem.isolate : &store->problem.colocate,
+			 rule->isolate ? store->isolate : store->colocate, rule->a, rule->b, NULL);
 	}
-	tie_shared_queues(statement, graph);
-	ret = state_lcores(statement, graph, err);
+	tie_shared_queues(store, graph);
+	ret = add_lcores(store, graph, err);
 	if (!ret)
-		ret = weir_place_solve(&statement->problem, graph->places, notes, err);
-	free(statement);
+		ret = weir_place_solve(&store->problem, graph->places, notes, err);
+	free(store);
 	return ret;
 }
 
@@ -166,7 +165,7 @@ int weir_graph_place(struct weir_graph *graph, const struct weir_notes *notes, s
 
 		if (stepped)
 			*place = (struct weir_place){ 1,
-						      { graph->crew->lcores->id },
+						      { graph->lcores->lcores[0]->id },
 						      "replay ignores placement" };
 		graph->stages[i].place = place;
 		for (unsigned channel = 0; channel < graph->stages[i].n_channels; channel++)

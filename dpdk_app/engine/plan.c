@@ -212,74 +212,88 @@ static void assign_tx_queues(struct weir_graph *graph, struct membership *member
 	}
 }
 
-/* Continues the running graph's table if it is the same in all but owners, or deals evenly. */
-static void deal_leases(const struct weir_graph *graph, struct weir_lease_table *table)
+/* The running graph's table that is the same in all but who owns what, or NULL. */
+static struct weir_lease_table *find_running(const struct weir_graph *graph,
+					     const struct weir_lease_table *wanted)
+{
+	for (unsigned i = 0; graph->old && i < graph->old->n_tables; i++) {
+		struct weir_lease_table *old = graph->old->tables[i];
+
+		if (old->region == wanted->region && !strcmp(old->name, wanted->name) &&
+		    old->possible_owners == wanted->possible_owners &&
+		    old->rss_buckets == wanted->rss_buckets &&
+		    weir_key_spec_equal(&old->keyer.spec, &wanted->keyer.spec))
+			return old;
+	}
+	return NULL;
+}
+
+/* A copy of `wanted`, with the leases dealt evenly. NULL when out of memory. */
+static struct weir_lease_table *create_table(const struct weir_lease_table *wanted)
 {
 	static uint64_t last_id;
+	struct weir_lease_table *table = weir_alloc(NULL, sizeof(*table));
+	uint8_t owner[WEIR_LEASES] = { 0 };
 	uint64_t left = 0;
 
-	for (unsigned i = 0; graph->old && i < graph->old->n_tables; i++) {
-		const struct weir_lease_table *old = &graph->old->tables[i];
-
-		if (old->region == table->region && !strcmp(old->name, table->name) &&
-		    old->owners == table->owners && old->rss_buckets == table->rss_buckets &&
-		    weir_key_spec_equal(&old->keyer.spec, &table->keyer.spec)) {
-			table->old = old;
-			table->id = old->id;
-			table->dead_owners = old->dead_owners;
-			memcpy(table->owner, old->owner, sizeof(table->owner));
-			return;
-		}
+	if (!table)
+		return NULL;
+	for (unsigned lease = 0; wanted->possible_owners && lease < WEIR_LEASES;
+	     lease++, left &= left - 1) {
+		left = left ? left : wanted->possible_owners;
+		owner[lease] = __builtin_ctzll(left);
 	}
+	*table = *wanted;
 	table->id = ++last_id;
-	for (unsigned lease = 0; table->owners && lease < WEIR_LEASES; lease++, left &= left - 1) {
-		left = left ? left : table->owners;
-		table->owner[lease] = __builtin_ctzll(left);
-	}
+	table->owners = weir_lease_owners_create(owner);
+	if (table->owners)
+		return table;
+	weir_free(NULL, table);
+	return NULL;
 }
 
-static struct weir_lease_table *add_table(struct weir_graph *graph, struct weir_stage *stage,
+static struct weir_lease_table *add_table(struct weir_graph *graph, struct weir_lease_table *wanted,
 					  const char *name, const struct weir_key_spec *key)
 {
-	struct weir_lease_table *table = &graph->tables[graph->n_tables++];
+	struct weir_lease_table *table;
 
-	table->name = name;
-	table->stage = stage;
-	weir_keyer_init(&table->keyer, key, graph->protection.link, graph->params->seed);
-	return table;
+	snprintf(wanted->name, sizeof(wanted->name), "%s", name);
+	weir_keyer_init(&wanted->keyer, key, graph->datapath->link, graph->params->seed);
+	table = find_running(graph, wanted);
+	if (!table && !(table = create_table(wanted)))
+		return NULL;
+	table->refs++;
+	return graph->tables[graph->n_tables++] = table;
 }
 
-static void replicate(struct weir_graph *graph, const struct membership *members, int region,
+static bool replicate(struct weir_graph *graph, const struct membership *members, int region,
 		      unsigned buckets)
 {
 	const struct weir_region_config *config = &graph->config->regions[region];
+	struct weir_lease_table wanted = { .possible_owners = weir_burst_mask(config->width),
+					   .rss_buckets = buckets,
+					   .region = true };
 	struct weir_lease_table *table = NULL;
 
 	for (unsigned i = 0; i < graph->n_stages; i++) {
-		struct weir_stage *stage = &graph->stages[graph->order[i]];
-
-		if (members->region[graph->order[i]] != region)
+		if (members->region[i] != region)
 			continue;
-		if (!table) {
-			table = add_table(graph, stage, config->name, &config->key);
-			table->region = true;
-			table->rss_buckets = buckets;
-			table->owners = weir_burst_mask(config->width);
-			deal_leases(graph, table);
-		}
-		if (table->stage->traits.source)
-			table->stage = stage;
-		stage->region = table;
-		stage->n_channels = config->width;
+		if (!table && !(table = add_table(graph, &wanted, config->name, &config->key)))
+			return false;
+		graph->stages[i].region = table;
+		graph->stages[i].n_channels = config->width;
 	}
+	return true;
 }
 
-static void add_balance_table(struct weir_graph *graph, struct weir_stage *stage)
+static bool add_output_table(struct weir_graph *graph, struct weir_stage *stage)
 {
-	stage->outputs = add_table(graph, stage, stage->config->name, stage->traits.lease_key);
+	struct weir_lease_table wanted = { 0 };
+
 	for (unsigned k = 0; k < stage->config->n_outputs; k++)
-		stage->outputs->owners |= (uint64_t)(stage->config->outputs[k] != WEIR_NONE) << k;
-	deal_leases(graph, stage->outputs);
+		wanted.possible_owners |= (uint64_t)(stage->config->outputs[k] != WEIR_NONE) << k;
+	stage->outputs = add_table(graph, &wanted, stage->config->name, stage->traits.lease_key);
+	return stage->outputs;
 }
 
 int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports,
@@ -288,6 +302,7 @@ int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports
 	const struct weir_config *config = graph->config;
 	struct membership members = { 0 };
 	unsigned buckets[WEIR_REGIONS_MAX] = { 0 }, n_tables = config->n_regions;
+	bool ok;
 	int ret;
 
 	weir_config_order(config, graph->order);
@@ -311,13 +326,11 @@ int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports
 	}
 	assign_tx_queues(graph, &members);
 
-	graph->tables = calloc(n_tables + 1, sizeof(*graph->tables));
-	if (!graph->tables)
-		return weir_fail(err, -ENOMEM, "out of memory");
-	for (unsigned region = 0; region < config->n_regions; region++)
-		replicate(graph, &members, (int)region, buckets[region]);
-	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (graph->stages[i].traits.lease_key)
-			add_balance_table(graph, &graph->stages[i]);
-	return weir_graph_place(graph, notes, err);
+	ok = (graph->tables = calloc(n_tables + 1, sizeof(*graph->tables)));
+	for (unsigned region = 0; ok && region < config->n_regions; region++)
+		ok = replicate(graph, &members, (int)region, buckets[region]);
+	for (unsigned i = 0; ok && i < graph->n_stages; i++)
+		ok = !graph->stages[i].traits.lease_key ||
+		     add_output_table(graph, &graph->stages[i]);
+	return ok ? weir_graph_place(graph, notes, err) : weir_fail(err, -ENOMEM, "out of memory");
 }

@@ -5,13 +5,13 @@
  */
 #pragma once
 
-#include "core/packet/protect.h"
+#include "core/packet/scan.h"
 #include "dpdk_app/engine/packet.h"
 #include "dpdk_app/match/match.h"
 
 struct weir_protection {
 	bool none;
-	bool avx2; /* for scan.h */
+	bool avx2; /* for the scan */
 	enum weir_link link;
 	struct weir_match *expr; /* may be NULL */
 	struct weir_protect_limit limit;
@@ -28,12 +28,11 @@ WEIR_INLINE enum weir_protect weir_classify(const struct weir_protection *protec
 					    struct rte_mbuf *pkt, uint64_t now_ns)
 {
 	struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
-	const struct weir_frame frame = weir_pkt_frame(pkt);
 	enum weir_protect protocol;
 
 	if (meta->flags & WEIR_PKT_CLASSIFIED)
 		return meta->protect;
-	protocol = weir_protect_class(protection->link, frame.data, frame.len);
+	protocol = weir_view_protocol(weir_pkt_view(pkt, protection->link));
 	if (weir_unlikely(protocol || protection->expr)) {
 		protocol = weir_protection_admit(protection, pkt, protocol, now_ns);
 		meta->protect = protocol;
@@ -41,3 +40,7 @@ WEIR_INLINE enum weir_protect weir_classify(const struct weir_protection *protec
 	meta->flags |= WEIR_PKT_CLASSIFIED;
 	return protocol;
 }
+
+/* Finds the packets of a burst that are plain, and surely not protected. It may find none. */
+void weir_protection_scan(const struct weir_protection *protection, struct weir_scan *scan,
+			  struct rte_mbuf *const *pkts, unsigned n);

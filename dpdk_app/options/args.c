@@ -24,14 +24,14 @@ struct parser {
 	bool given[OPTIONS_MAX];
 };
 
-static int code_of(const struct weir_option *option)
+static int code_of(const struct weir_flag *option)
 {
-	return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - weir_options);
+	return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - weir_flags);
 }
 
-static const struct weir_option *option_of(int code)
+static const struct weir_flag *option_of(int code)
 {
-	for (const struct weir_option *option = weir_options; option->name; option++)
+	for (const struct weir_flag *option = weir_flags; option->name; option++)
 		if (code_of(option) == code)
 			return option;
 	return NULL;
@@ -39,8 +39,8 @@ static const struct weir_option *option_of(int code)
 
 static bool given(const struct parser *parser, const char *name)
 {
-	for (unsigned i = 0; weir_options[i].name; i++)
-		if (!strcmp(weir_options[i].name, name))
+	for (unsigned i = 0; weir_flags[i].name; i++)
+		if (!strcmp(weir_flags[i].name, name))
 			return parser->given[i];
 	return false;
 }
@@ -110,7 +110,7 @@ static int append(struct weir_arg_list *list, const char *text, int capacity, st
 	return 0;
 }
 
-static int store(struct parser *parser, const struct weir_option *option, const char *text,
+static int store(struct parser *parser, const struct weir_flag *option, const char *text,
 		 struct weir_err *err)
 {
 	void *field = (char *)parser->args + option->offset;
@@ -154,7 +154,7 @@ static int store(struct parser *parser, const struct weir_option *option, const 
 
 static int refuse_unknown(const struct parser *parser, struct weir_err *err)
 {
-	const struct weir_option *known = option_of(optopt);
+	const struct weir_flag *known = option_of(optopt);
 	const char *typed = parser->argv[optind - 1];
 	char word[WEIR_NAME_SIZE], candidate[WEIR_NAME_SIZE];
 	struct weir_guess guess = { .word = word };
@@ -165,7 +165,7 @@ static int refuse_unknown(const struct parser *parser, struct weir_err *err)
 		snprintf(word, sizeof(word), "-%c", optopt);
 	else
 		snprintf(word, sizeof(word), "%.*s", (int)strcspn(typed, "="), typed);
-	for (const struct weir_option *option = weir_options; option->name && !optopt; option++) {
+	for (const struct weir_flag *option = weir_flags; option->name && !optopt; option++) {
 		snprintf(candidate, sizeof(candidate), "--%s", option->name);
 		weir_guess_offer(&guess, candidate);
 	}
@@ -179,7 +179,7 @@ static void describe_to_getopt(struct option *longs, char *shorts)
 {
 	/* Stop at the first operand, and tell a missing argument from an unknown option. */
 	shorts = stpcpy(shorts, "+:");
-	for (const struct weir_option *option = weir_options; option->name; option++) {
+	for (const struct weir_flag *option = weir_flags; option->name; option++) {
 		const int has_arg = option->type == WEIR_OPTION_SLEEP ? optional_argument
 				    : option->arg                     ? required_argument
 								      : no_argument;
@@ -199,16 +199,16 @@ static int read_options(struct parser *parser, struct weir_err *err)
 	describe_to_getopt(longs, shorts);
 	optind = 0;
 	while ((code = getopt_long(parser->argc, parser->argv, shorts, longs, NULL)) != -1) {
-		const struct weir_option *option = option_of(code == ':' ? optopt : code);
+		const struct weir_flag *option = option_of(code == ':' ? optopt : code);
 
 		if (!option)
 			return refuse_unknown(parser, err);
 		if (code == ':')
 			return weir_fail(err, -EINVAL, "--%s needs %s", option->name, option->arg);
-		if (parser->given[option - weir_options] && option->arg &&
+		if (parser->given[option - weir_flags] && option->arg &&
 		    option->type != WEIR_OPTION_LIST)
 			return weir_fail(err, -EINVAL, "--%s is given twice", option->name);
-		parser->given[option - weir_options] = true;
+		parser->given[option - weir_flags] = true;
 		if (store(parser, option, optarg, err)) {
 			weir_err_prefix(err, "--%s: ", option->name);
 			return -EINVAL;
@@ -224,7 +224,7 @@ static int read_options(struct parser *parser, struct weir_err *err)
 static int check_eal_words(const struct weir_args *args, struct weir_err *err)
 {
 	for (int i = 1; i < args->eal_argc; i++)
-		for (const struct weir_option *option = weir_options; option->name; option++)
+		for (const struct weir_flag *option = weir_flags; option->name; option++)
 			if (!strncmp(args->eal_argv[i], "--", 2) &&
 			    !strcmp(args->eal_argv[i] + 2, option->name) && option->letter != 'h')
 				return weir_fail(err, -EINVAL,
@@ -250,7 +250,7 @@ static int choose_way(struct weir_args *args, struct weir_err *err)
 	return 0;
 }
 
-static int check_way(const struct weir_option *option, enum weir_way way, struct weir_err *err)
+static int check_way(const struct weir_flag *option, enum weir_way way, struct weir_err *err)
 {
 	if (!option->ways || (option->ways & way))
 		return 0;
@@ -279,8 +279,8 @@ static int check_together(const struct parser *parser, struct weir_err *err)
 	char path[WEIR_SOCKET_PATH_SIZE];
 	uint32_t ppm;
 
-	for (unsigned i = 0; weir_options[i].name; i++)
-		if (parser->given[i] && check_way(&weir_options[i], args->way, err))
+	for (unsigned i = 0; weir_flags[i].name; i++)
+		if (parser->given[i] && check_way(&weir_flags[i], args->way, err))
 			return -EINVAL;
 	if (args->socket_group && find_group(args->socket_group, &args->socket_gid, err))
 		return -EINVAL;
@@ -335,24 +335,4 @@ void weir_args_free(struct weir_args *args)
 {
 	free(args->commands.items);
 	free(args->write_paths.items);
-}
-
-const char *weir_args_shortcut(const struct weir_args *args)
-{
-	const struct {
-		bool given;
-		const char *flag;
-	} shortcuts[] = {
-		{ args->shed_by, "--shed-by" },
-		{ args->rate, "--rate" },
-		{ args->keep, "--keep" },
-		{ args->key, "--key" },
-		{ args->max_age, "--max-age" },
-		{ args->nb_cores && (args->eal_argc || args->read_path), "--nb-cores" },
-	};
-
-	for (size_t i = 0; i < WEIR_LENGTH(shortcuts); i++)
-		if (shortcuts[i].given)
-			return shortcuts[i].flag;
-	return NULL;
 }

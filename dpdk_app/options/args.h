@@ -43,6 +43,3 @@ struct weir_args {
 /* Every failure is bad usage. Call weir_args_free whatever the result. */
 int weir_args_parse(int argc, char **argv, struct weir_args *args, struct weir_err *err);
 void weir_args_free(struct weir_args *args);
-
-/* The first option given that means nothing without the default pipeline, or NULL. */
-const char *weir_args_shortcut(const struct weir_args *args);

@@ -15,7 +15,7 @@ static const char general[] = "General", replay[] = "Replay", wire[] = "Kernel i
 		  shortcuts[] = "The default pipeline", monitoring[] = "Monitoring and control",
 		  tuning[] = "Ports and lcores";
 
-const struct weir_option weir_options[] = {
+const struct weir_flag weir_flags[] = {
 	{ general, "cmdline-file", 'c', "FILE",
 	  "Run the commands in FILE at start-up. SIGHUP applies it again.",
 	  INTO(TEXT, config_path) },
@@ -136,7 +136,7 @@ static void print_wrapped(FILE *out, int column, const char *text)
 	fputc('\n', out);
 }
 
-void weir_options_help(FILE *out)
+void weir_flags_help(FILE *out)
 {
 	const char *group = NULL;
 
@@ -146,7 +146,7 @@ void weir_options_help(FILE *out)
 	      "Sits in front of something that cannot take all of its traffic, and decides\n"
 	      "which packets are lost.\n",
 	      out);
-	for (const struct weir_option *option = weir_options; option->name; option++) {
+	for (const struct weir_flag *option = weir_flags; option->name; option++) {
 		int column;
 
 		if (option->group != group)

@@ -18,7 +18,7 @@ enum weir_way {
 };
 
 /* What follows an option, and so the type of its field in struct weir_args. */
-enum weir_option_type {
+enum weir_flag_type {
 	WEIR_OPTION_FLAG,       /* bool */
 	WEIR_OPTION_TEXT,       /* const char * */
 	WEIR_OPTION_CHOICE,     /* const char *: one of the words in `arg`, between bars */
@@ -32,20 +32,20 @@ enum weir_option_type {
 	WEIR_OPTION_SLEEP,      /* the same, or `off`, or nothing for the default */
 };
 
-struct weir_option {
+struct weir_flag {
 	const char *group; /* its heading in --help */
 	const char *name;  /* without the dashes */
 	char letter;       /* of the short form, or 0 */
 	const char *arg;   /* NULL if it takes none */
 	const char *help;
-	enum weir_option_type type;
+	enum weir_flag_type type;
 	size_t offset; /* in struct weir_args */
 	unsigned ways; /* 0 for all */
 	unsigned max;
 };
 
 /* Ends with a row that has no name. */
-extern const struct weir_option weir_options[];
+extern const struct weir_flag weir_flags[];
 
 /* Prints --help. */
-void weir_options_help(FILE *out);
+void weir_flags_help(FILE *out);

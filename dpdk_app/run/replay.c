@@ -29,9 +29,9 @@ static void catch_signals(void)
 	pthread_sigmask(SIG_UNBLOCK, &caught, NULL);
 }
 
-static void print_view(const struct weir_app *app, enum weir_command_id id, json_t *view)
+static void print_view(const struct weir_app *app, enum weir_layout layout, json_t *view)
 {
-	weir_app_print(app, id, view);
+	weir_app_print(app, layout, view);
 	json_decref(view);
 }
 
@@ -39,7 +39,7 @@ static void on_period(void *ctx)
 {
 	struct weir_app *app = ctx;
 
-	print_view(app, WEIR_CMD_SHOW_STATS, weir_app_stats(app));
+	print_view(app, WEIR_LAYOUT_STATS, weir_app_stats(app));
 	/* Twice, so that the next rates cover one period exactly. */
 	weir_meter_tick(&app->meter, weir_app_snapshot(app));
 	weir_meter_tick(&app->meter, weir_app_snapshot(app));
@@ -90,7 +90,7 @@ static enum weir_exit play(struct weir_app *app, struct weir_replay *replay,
 		return weir_run_fail(status, &err);
 	status = weir_replay_run(replay, app->engine, &interrupted, &err);
 	if (app->flows_wanted)
-		print_view(app, WEIR_CMD_SHOW_FLOWS, weir_view_flows(app->engine, false));
+		print_view(app, WEIR_LAYOUT_GENERIC, weir_view_flows(app->engine, false));
 	result = weir_run_summarise(app);
 	if (status)
 		weir_log("%s", err.text);

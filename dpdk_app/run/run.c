@@ -79,7 +79,7 @@ static enum weir_exit write_stats(const struct weir_app *app, const json_t *stat
 	int status = file ? 0 : -errno;
 
 	if (file) {
-		weir_render(file, WEIR_CMD_SHOW_STATS, stats, true);
+		weir_render(file, WEIR_LAYOUT_STATS, stats, true);
 		if (fflush(file) || ferror(file))
 			status = -errno;
 		if (!to_out && fclose(file))
@@ -115,7 +115,7 @@ enum weir_exit weir_run_summarise(struct weir_app *app)
 	weir_meter_finish(&app->meter);
 	stats = weir_app_stats(app);
 	if (app->started && !(path && !strcmp(path, "-")))
-		weir_app_print(app, WEIR_CMD_SHOW_STATS, stats);
+		weir_app_print(app, WEIR_LAYOUT_STATS, stats);
 	if (path)
 		result = write_stats(app, stats);
 	json_decref(stats);

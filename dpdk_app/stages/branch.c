@@ -29,30 +29,12 @@ static const struct weir_stage_output outputs[] = {
 };
 
 #ifdef WEIR_PACKET_PATH
-
-uint64_t weir_burst_match(const struct weir_match *match, const struct weir_burst *burst)
-{
-	struct weir_frame frames[WEIR_BURST_MAX];
-	uint32_t wire_lens[WEIR_BURST_MAX];
-	const size_t n = burst->n;
-	uint64_t bytes = 0;
-
-#pragma GCC unroll 4
-	for (size_t i = 0; i < n; i++) {
-		frames[i] = weir_pkt_frame(burst->pkts[i]);
-		bytes += frames[i].len;
-	}
-	if (weir_likely(bytes == burst->bytes))
-		return weir_match_burst(match, frames, NULL, weir_burst_mask(n));
-	for (size_t i = 0; i < n; i++)
-		wire_lens[i] = weir_pkt_bytes(burst->pkts[i]);
-	return weir_match_burst(match, frames, wire_lens, weir_burst_mask(n));
-}
+#include "dpdk_app/engine/burst_match.h"
 
 static void split(struct weir_node *node, const struct weir_burst *burst,
 		  void (*send)(struct weir_edge *edge, const struct weir_burst *burst))
 {
-	const uint64_t matches = weir_burst_match(node->stage->match, burst);
+	const uint64_t matches = weir_burst_match(node->match, burst);
 	struct rte_mbuf *pkts[2][WEIR_BURST_MAX];
 	struct weir_burst parts[2] = {
 		{ .pkts = pkts[0], .fresh = burst->fresh },
@@ -67,7 +49,7 @@ static void split(struct weir_node *node, const struct weir_burst *burst,
 			send(&node->outputs[i], &parts[i]);
 }
 
-static unsigned branch_push(struct weir_node *node, const struct weir_burst *burst)
+static unsigned push(struct weir_node *node, const struct weir_burst *burst)
 {
 	if (!weir_node_outputs_ready(node))
 		return 0;
@@ -75,16 +57,13 @@ static unsigned branch_push(struct weir_node *node, const struct weir_burst *bur
 	return burst->n;
 }
 
-static void branch_push_protected(struct weir_node *node, const struct weir_burst *burst)
+static void push_protected(struct weir_node *node, const struct weir_burst *burst)
 {
 	split(node, burst, weir_edge_send_protected);
 }
 
-const struct weir_node_ops weir_branch_ops = {
-	.size = sizeof(struct weir_node),
-	.room = weir_node_room_of_outputs,
-	.push = branch_push,
-	.push_protected = branch_push_protected,
+static const struct weir_node_ops ops = {
+	.input = { .push = push, .push_protected = push_protected },
 };
 #endif
 
@@ -95,5 +74,5 @@ const struct weir_stage_type weir_branch_type = {
 	.counters = { [MATCHED] = WEIR_MATCHED_COUNTER },
 	.outputs = { .min = 2, .max = 2, .named = outputs },
 	.describe = describe,
-	.ops = WEIR_STAGE_OPS(weir_branch_ops),
+	.ops = WEIR_STAGE_OPS(ops),
 };

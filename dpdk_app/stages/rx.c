@@ -20,6 +20,7 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 }
 
 #ifdef WEIR_PACKET_PATH
+#include "dpdk_app/engine/tickets.h"
 
 struct rx {
 	struct weir_node node;
@@ -28,18 +29,18 @@ struct rx {
 	unsigned burst_pkts;
 };
 
-static int rx_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+static void update(struct weir_node *node, const struct weir_vertex *vertex)
 {
 	struct rx *rx = weir_node_as(struct rx, node);
-	const struct weir_engine_params *params = node->graph->params;
+	const struct weir_graph *graph = vertex->stage->graph;
+	const struct options *options = node->options;
 
-	rx->wire = params->wire;
-	rx->port = ((const struct options *)weir_stage_options(node->stage->config))->port;
+	rx->wire = graph->params->wire;
+	rx->port = options->port;
 	rx->first_queue = node->channel;
-	rx->n_queues =
-		node->stage->n_channels > 1 ? 1 : node->graph->ports.grants[rx->port].rx_queues;
-	rx->burst_pkts = params->burst ? params->burst : WEIR_BURST_MAX;
-	return 0;
+	rx->n_queues = node->n_channels > 1 ? 1 : graph->ports.grants[rx->port].rx_queues;
+	rx->turn = 0;
+	rx->burst_pkts = graph->params->burst ? graph->params->burst : WEIR_BURST_MAX;
 }
 
 /* Asks for `want` even if the room is less: vector drivers return nothing when asked for few. */
@@ -60,10 +61,10 @@ static unsigned receive(struct rx *rx, unsigned want)
 	lcore->live.in_bytes += burst.bytes;
 	node->counters.in_pkts += burst.n;
 	node->counters.in_bytes += burst.bytes;
-	weir_flows_count(&lcore->flows[WEIR_FLOWS_RECEIVED], &node->graph->flow_keyer, pkts,
+	weir_flows_count(&lcore->flows[WEIR_FLOWS_RECEIVED], &lcore->globals->flow_keyer, pkts,
 			 burst.n, lcore->now_ns);
-	if (node->graph->n_reply_valves)
-		weir_valves_see_replies(node, &burst);
+	if (lcore->globals->n_listeners)
+		weir_issuers_see_replies(lcore, &burst);
 	weir_edge_send(node->outputs, &burst);
 	return burst.n;
 }
@@ -89,10 +90,10 @@ static uint64_t rx_poll(struct weir_node *node)
 	return WEIR_NEVER;
 }
 
-const struct weir_node_ops weir_rx_ops = {
+static const struct weir_node_ops ops = {
 	.size = sizeof(struct rx),
-	.init = rx_init,
 	.poll = rx_poll,
+	.update = update,
 };
 #endif
 
@@ -103,5 +104,5 @@ const struct weir_stage_type weir_rx_type = {
 	.outputs = { .min = 1, .max = 1 },
 	.traits = { .source = true, .weight = 2 },
 	.describe = describe,
-	.ops = WEIR_STAGE_OPS(weir_rx_ops),
+	.ops = WEIR_STAGE_OPS(ops),
 };

@@ -57,74 +57,73 @@ static struct weir_stage_share measured_share(const struct weir_counters *recent
 #ifdef WEIR_PACKET_PATH
 #include "bpf/shed_vars.h"
 #include "core/shed/shedder.h"
-#include "dpdk_app/engine/scan.h"
+#include "dpdk_app/engine/burst_match.h"
 
 struct shed {
 	struct weir_node node;
-	bool observe;
+	bool seeded, observe;
 	bool after_xdp; /* which may have judged its packets already */
 	struct weir_shedder shedder;
 };
 
-static int shed_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+static void update(struct weir_node *node, const struct weir_vertex *vertex)
 {
 	struct shed *shed = weir_node_as(struct shed, node);
-	const struct weir_graph *graph = node->graph;
-	const struct options *options = weir_stage_options(node->stage->config);
-	struct weir_rng seeds = { graph->params->seed ^ (node->stage->id << 8 | node->channel) };
+	const struct weir_engine_params *params = &node->datapath->params;
+	const struct options *options = node->options;
+	const struct weir_rng draws = shed->shedder.rng;
+	struct weir_rng seeds = { params->seed ^ (vertex->stage->id << 8 | node->channel) };
 
-	shed->observe = options->observe;
 	weir_shedder_init(&shed->shedder, options->by.on ? &options->by.spec : NULL, options->salt,
-			  graph->protection.link, weir_rng_u64(&seeds));
-	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (graph->stages[i].traits.source &&
-		    weir_stage_output(graph, &graph->stages[i], 0) == node->stage)
-			shed->after_xdp = graph->params->wire->sheds_early;
-	return 0;
+			  node->datapath->link, weir_rng_u64(&seeds));
+	/* Draws go on where they were, so that frequent changes do not repeat the same ones. */
+	if (shed->seeded)
+		shed->shedder.rng = draws;
+	shed->seeded = true;
+	shed->observe = options->observe;
+	shed->after_xdp = false;
+	for (unsigned i = 0; params->wire->sheds_early && i < vertex->n_inputs; i++)
+		shed->after_xdp |= vertex->inputs[i].from->sender->traits.source;
 }
 
-/* Draws go on where they were, so that frequent changes do not repeat the same ones. */
-static void shed_adopt(struct weir_node *node, struct weir_node *old)
+struct viewed_burst {
+	struct rte_mbuf **pkts;
+	enum weir_link link;
+};
+
+WEIR_INLINE struct weir_view view_of(const void *viewed, unsigned i)
 {
-	weir_node_as(struct shed, node)->shedder.rng = weir_node_as(struct shed, old)->shedder.rng;
+	const struct viewed_burst *burst = viewed;
+
+	return weir_pkt_view(burst->pkts[i], burst->link);
 }
 
 /* Which of the candidates the fraction drops. Protected ones are taken out of the candidates. */
 static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64_t *candidates,
 		       uint64_t cutoff)
 {
-	const struct weir_protection *protection = &shed->node.graph->protection;
-	struct weir_shedder *shedder = &shed->shedder;
-	uint64_t drawn = shedder->by_key ? 0 : weir_shedder_draw(shedder, burst->n, cutoff);
-	uint64_t chosen, ordinary = 0;
-	uint64_t quick = 0; /* those for which `drawn` is the verdict */
+	const struct weir_protection *protection = &shed->node.lcore->globals->protection;
+	uint64_t judged = 0;
 	struct weir_scan scan;
 
-	if (!shed->after_xdp) {
-		weir_scan_burst(&scan, protection, burst->pkts, burst->n);
-		ordinary = scan.ordinary;
-		quick = shedder->by_key ? scan.ipv4 : ordinary;
-	}
-	if (shedder->by_key && quick)
-		drawn = weir_shedder_drops_plain4(shedder, scan.data, burst->n, cutoff, &quick);
-	chosen = drawn & quick & *candidates;
-
-	for (uint64_t left = *candidates & ~quick; left; left &= left - 1) {
+	if (shed->after_xdp)
+		scan.ordinary = scan.ipv4 = 0;
+	else
+		weir_protection_scan(protection, &scan, burst->pkts, burst->n);
+	for (uint64_t left = *candidates & ~scan.ordinary; left; left &= left - 1) {
 		const unsigned i = __builtin_ctzll(left);
-		struct rte_mbuf *pkt = burst->pkts[i];
-		struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
+		struct weir_pkt_meta *meta = weir_pkt_meta(burst->pkts[i]);
 
-		if (!(ordinary >> i & 1) &&
-		    weir_classify(protection, pkt, shed->node.lcore->now_ns))
+		if (weir_node_classify(&shed->node, burst->pkts[i])) {
 			*candidates &= ~(1ULL << i);
-		else if (shed->after_xdp && (meta->flags & WEIR_PKT_JUDGED))
-			meta->flags &= ~WEIR_PKT_JUDGED; /* a later shed may follow an rx too */
-		else
-			chosen |= (uint64_t)weir_shedder_drops(shedder, weir_pkt_frame(pkt), cutoff,
-							       drawn >> i & 1)
-				  << i;
+		} else if (shed->after_xdp && (meta->flags & WEIR_PKT_JUDGED)) {
+			meta->flags &= ~WEIR_PKT_JUDGED; /* a later shed may follow a source too */
+			judged |= 1ULL << i;
+		}
 	}
-	return chosen;
+	return weir_shedder_choose(&shed->shedder, &scan, view_of,
+				   &(struct viewed_burst){ burst->pkts, protection->link },
+				   burst->n, *candidates & ~judged, cutoff);
 }
 
 /* Drops the chosen packets, and closes up the others in order. */
@@ -142,18 +141,16 @@ static void drop_chosen(struct weir_node *node, struct weir_burst *burst, uint64
 	weir_node_drop(node, dropped, n_dropped, WEIR_DROP_SHED);
 }
 
-static unsigned shed_push(struct weir_node *node, const struct weir_burst *burst)
+static unsigned push(struct weir_node *node, const struct weir_burst *burst)
 {
 	struct shed *shed = weir_node_as(struct shed, node);
-	const struct weir_stage *stage = node->stage;
-	const uint32_t ppm = weir_shed_read_ppm(stage->shed_word);
+	const uint32_t ppm = weir_shed_read_ppm(node->variable);
 	struct weir_burst kept = *burst;
 	uint64_t candidates, chosen = 0;
 
 	if (!weir_edge_ready(node->outputs))
 		return 0;
-	candidates =
-		stage->match ? weir_burst_match(stage->match, burst) : weir_burst_mask(burst->n);
+	candidates = node->match ? weir_burst_match(node->match, burst) : weir_burst_mask(burst->n);
 	if (ppm)
 		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm));
 	node->counters.own[MATCHED] += __builtin_popcountll(candidates);
@@ -167,23 +164,15 @@ static unsigned shed_push(struct weir_node *node, const struct weir_burst *burst
 	return burst->n;
 }
 
-static struct weir_room shed_room(const struct weir_node *node)
+static struct weir_room room(const struct weir_node *node)
 {
 	return weir_edge_room(node->outputs);
 }
 
-static void shed_push_protected(struct weir_node *node, const struct weir_burst *burst)
-{
-	weir_edge_send_protected(node->outputs, burst);
-}
-
-const struct weir_node_ops weir_shed_ops = {
+static const struct weir_node_ops ops = {
 	.size = sizeof(struct shed),
-	.init = shed_init,
-	.adopt = shed_adopt,
-	.room = shed_room,
-	.push = shed_push,
-	.push_protected = shed_push_protected,
+	.input = { .push = push, .room = room },
+	.update = update,
 };
 #endif
 
@@ -200,5 +189,5 @@ const struct weir_stage_type weir_shed_type = {
 	.outputs = { .min = 1, .max = 1 },
 	.traits = { .transparent = true },
 	.describe = describe,
-	.ops = WEIR_STAGE_OPS(weir_shed_ops),
+	.ops = WEIR_STAGE_OPS(ops),
 };

@@ -11,7 +11,7 @@
 #include <errno.h>
 
 #ifdef WEIR_PACKET_PATH
-#include "dpdk_app/stages/stages.h"
+#include "dpdk_app/engine/graph.h"
 #define WEIR_STAGE_OPS(ops) (&(ops))
 #else
 #define WEIR_STAGE_OPS(ops) NULL
@@ -39,5 +39,5 @@
 	{                                                                                          \
 		"matched", "weir_stage_matched_packets_total",                                     \
 			"Packets subject to shedding, or sent to a branch's first output.",        \
-			.quiet = true                                                              \
+			.subset = true                                                             \
 	}

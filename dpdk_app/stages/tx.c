@@ -34,7 +34,8 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 }
 
 #ifdef WEIR_PACKET_PATH
-#include "dpdk_app/stages/tx_state.h"
+#include "core/pacer/pacer.h"
+#include "dpdk_app/engine/tickets.h"
 
 #include <rte_ether.h>
 
@@ -56,105 +57,375 @@ static void describe(const void *given, struct weir_stage_traits *traits)
  */
 #define LEAD_NS (20 * WEIR_NS_PER_US)
 
-static int tx_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
-{
-	struct tx *tx = weir_node_as(struct tx, node);
-	struct weir_stage *stage = node->stage;
-	const struct options *options = weir_stage_options(stage->config);
+/* A channel whose turn it is loses it when it leaves the wire idle for this long. */
+#define TURN_GRACE_NS WEIR_NS_PER_MS
 
-	tx->wire = node->graph->params->wire;
-	tx->port = options->port;
-	tx->device = &tx->wire->ports[tx->port];
-	tx->queue = stage->first_queue + node->channel;
-	tx->queue_pkts = weir_node_share(node, options->queue);
-	tx->protected_credit = PROTECTED_CREDIT_MAX;
-	tx->batch_pkts = 1;
-	tx->lead_ns = node->graph->params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
-	tx->long_bytes = RTE_ETHER_MAX_LEN;
-	tx->paced = options->rate.per_s > 0;
-	tx->shares_wire = tx->paced && stage->n_channels > 1;
-	if (tx->paced)
-		weir_pacer_init(&tx->pacer, &stage->wire_free_ns, (double)options->rate.per_s,
-				options->rate.packets, options->overhead_bytes);
-	node->capacity_pkts = tx->queue_pkts + WEIR_PROTECTED_RESERVE;
-	return 0;
+/* With a rate, the channels share one wire, and take turns on it. */
+struct shared {
+	_Atomic uint64_t free_ns; /* when the next packet may start */
+	_Atomic uint64_t waiters; /* a bit for each channel that has packets */
+	_Atomic unsigned last_user;
+};
+
+struct tx {
+	struct weir_node node;
+	struct weir_wire *wire;
+	const struct weir_port *device;
+	uint16_t port, queue;
+	bool paced;
+	uint32_t queue_pkts;
+	struct weir_lanes fifos;
+	int64_t protected_credit;
+	unsigned batch_pkts; /* how many to take from a FIFO, going by how many went last time */
+
+	struct weir_pacer pacer;
+	uint64_t lead_ns;
+	bool takes_turns;
+	uint64_t turn_ns;        /* the round of its last turn */
+	uint32_t long_bytes;     /* about the longest of recent packets */
+	uint64_t empty_since_ns; /* the last poll, if nothing was queued then or since */
+	/* A packet is in flight until its time on the wire ends. These are of the last one sent. */
+	uint64_t wire_end_ns;
+	unsigned n_wire_tickets;
+	uint32_t wire_tickets[WEIR_PATH_VALVES_MAX];
+
+	uint64_t refused_since_ns, probe_ns; /* 0 while the device takes packets */
+	unsigned n_probes;
+};
+
+/* The time by which the wire is run. */
+static uint64_t wire_now_ns(const struct tx *tx)
+{
+	return tx->node.lcore->now_ns + tx->lead_ns;
+}
+
+static bool link_down(const struct tx *tx)
+{
+	return atomic_load_explicit(&tx->device->link_down, memory_order_relaxed);
+}
+
+static uint32_t n_queued(const struct tx *tx)
+{
+	return tx->fifos.ordinary.n + tx->fifos.protect.n;
+}
+
+/* Without turns, the channel that is polled first could keep the wire for ever. */
+static bool has_turn(const struct tx *tx)
+{
+	const struct weir_node *node = &tx->node;
+	const struct shared *shared = node->shared;
+	const uint64_t now_ns = node->lcore->now_ns;
+	uint64_t waiters, later;
+
+	if (!tx->takes_turns || tx->turn_ns == now_ns ||
+	    weir_pacer_free_ns(&tx->pacer) + TURN_GRACE_NS < now_ns)
+		return true;
+	waiters = shared->waiters | 1ULL << node->channel;
+	later = waiters & ~weir_burst_mask(shared->last_user + 1);
+	return (unsigned)__builtin_ctzll(later ? later : waiters) == node->channel;
 }
 
 static void ask_for_turn(const struct tx *tx, bool wanted)
 {
+	struct shared *shared = tx->node.shared;
 	const uint64_t own = 1ULL << tx->node.channel;
 
-	if (wanted != !!(tx->node.stage->wire_waiters & own))
-		tx->node.stage->wire_waiters ^= own;
+	if (wanted != !!(shared->waiters & own))
+		shared->waiters ^= own;
 }
 
-static void tx_settle(struct weir_node *node)
+static void end_wire_packet(struct tx *tx)
 {
-	weir_tx_end_wire_packet(weir_node_as(struct tx, node));
+	weir_tickets_return(tx->node.datapath, tx->node.lcore, tx->wire_tickets, tx->n_wire_tickets,
+			    WEIR_OUTCOME_SENT);
+	tx->n_wire_tickets = 0;
 }
 
-/* The packets come back through the inbox. At an unchanged rate the wire stays booked. */
-static void tx_adopt(struct weir_node *node, struct weir_node *old)
+/* Sending. Every packet goes through send_run. */
+
+#define SENDABLE WEIR_DROP_COUNT
+
+/* Why a packet must be dropped instead of sent, or SENDABLE. */
+static enum weir_drop reason_to_drop(const struct tx *tx, const struct rte_mbuf *pkt)
+{
+	const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
+	const uint32_t max_bytes = tx->device->max_frame_bytes;
+
+	if ((meta->flags & WEIR_PKT_REFUSED) || (max_bytes && pkt->pkt_len > max_bytes))
+		return WEIR_DROP_TX_ERROR;
+	if (meta->rx_ns < tx->wire->overtaken_ns)
+		return WEIR_DROP_OVERTAKEN;
+	if (!(meta->flags & WEIR_PKT_DEADLINE) || meta->protect ||
+	    weir_pkt_cold(pkt)->deadline_ns >= tx->node.lcore->now_ns)
+		return SENDABLE;
+	return meta->flags & WEIR_PKT_ORPHAN ? WEIR_DROP_ORPHANED : WEIR_DROP_EXPIRED;
+}
+
+/* A prefix of a burst in which no packet has to be dropped. */
+struct run {
+	struct weir_burst burst;
+	bool has_tickets;
+	uint32_t longest_bytes;
+	uint64_t first_rx_ns;
+};
+
+/* Reads no packet of a fresh burst, unless a rate or the longest frame makes that necessary. */
+WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *burst)
+{
+	const uint32_t max_bytes =
+		atomic_load_explicit(&tx->device->max_frame_bytes, memory_order_relaxed);
+	struct run run = { *burst, .first_rx_ns = tx->node.lcore->now_ns };
+	const size_t n = burst->n;
+	uint8_t tickets = 0, flags = 0;
+
+	if (burst->fresh && !tx->paced && (!max_bytes || burst->bytes <= max_bytes))
+		return run;
+	for (size_t i = 0; i < n; i++) {
+		const struct rte_mbuf *pkt = burst->pkts[i];
+		const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
+
+		tickets |= meta->n_tickets;
+		flags |= meta->flags;
+		run.first_rx_ns = WEIR_MIN(run.first_rx_ns, meta->rx_ns);
+		run.longest_bytes = WEIR_MAX(run.longest_bytes, pkt->pkt_len);
+	}
+	run.has_tickets = tickets;
+	if ((flags & (WEIR_PKT_DEADLINE | WEIR_PKT_REFUSED)) ||
+	    (max_bytes && run.longest_bytes > max_bytes) ||
+	    run.first_rx_ns < atomic_load_explicit(&tx->wire->overtaken_ns, memory_order_relaxed)) {
+		run.burst.n = 0;
+		while (run.burst.n < n && reason_to_drop(tx, burst->pkts[run.burst.n]) == SENDABLE)
+			run.burst.n++;
+		run.burst.bytes -= weir_burst_after(burst, run.burst.n).bytes;
+	}
+	return run;
+}
+
+/*
+ * These two book the wire for a prefix of a run, cut the run to that, and return
+ * the time at which it ends. The first takes packets that can start by now.
+ */
+static uint64_t book_starting(struct tx *tx, struct run *run)
+{
+	struct weir_paced paced[WEIR_BURST_MAX];
+	struct weir_burst *burst = &run->burst;
+	const unsigned n = burst->n;
+
+	for (unsigned i = 0; i < n; i++)
+		paced[i] = (struct weir_paced){ weir_pkt_meta(burst->pkts[i])->rx_ns,
+						weir_pkt_bytes(burst->pkts[i]) };
+	burst->n = weir_pacer_book(&tx->pacer, paced, n, wire_now_ns(tx));
+	for (unsigned i = burst->n; i < n; i++)
+		burst->bytes -= paced[i].bytes;
+	return burst->n ? paced[burst->n - 1].end_ns : 0;
+}
+
+/* The second takes those that can have ended by now, and books them as one. */
+static uint64_t book_ended(struct tx *tx, struct run *run)
+{
+	struct weir_burst *burst = &run->burst;
+
+	tx->long_bytes = WEIR_MAX(run->longest_bytes, tx->long_bytes * 7 / 8);
+	tx->empty_since_ns = 0;
+	for (; burst->n; burst->bytes -= weir_pkt_bytes(burst->pkts[--burst->n])) {
+		struct weir_paced whole = { run->first_rx_ns, burst->bytes };
+
+		if (weir_pacer_book_run(&tx->pacer, &whole, burst->n, wire_now_ns(tx)))
+			return whole.end_ns;
+	}
+	return 0;
+}
+
+/* The device did not take the end of what was booked. Returns when the part that it took ends. */
+static uint64_t cancel_booking(struct tx *tx, uint64_t end_ns, const struct weir_burst *refused,
+			       bool all)
+{
+	const uint64_t free_ns =
+		all ? 0 : end_ns - weir_pacer_duration_ns(&tx->pacer, refused->n, refused->bytes);
+
+	weir_pacer_cancel(&tx->pacer, end_ns, WEIR_MAX(free_ns, tx->node.lcore->now_ns));
+	return free_ns;
+}
+
+/* The tickets of a run, in order. Packet i has those from before[i] up to before[i + 1]. */
+struct run_tickets {
+	uint32_t all[WEIR_BURST_MAX * WEIR_PATH_VALVES_MAX];
+	uint16_t before[WEIR_BURST_MAX + 1];
+};
+
+static void copy_tickets(struct run_tickets *tickets, const struct weir_burst *burst)
+{
+	unsigned n = tickets->before[0] = 0;
+
+	for (unsigned i = 0; i < burst->n; i++) {
+		for (unsigned k = 0; k < weir_pkt_meta(burst->pkts[i])->n_tickets; k++)
+			tickets->all[n++] = weir_pkt_cold(burst->pkts[i])->tickets[k];
+		tickets->before[i + 1] = n;
+	}
+}
+
+/* Returns the tickets of the packets sent, but keeps the last one's if it is still on the wire. */
+static void return_tickets(struct tx *tx, const struct run_tickets *tickets, unsigned n_sent,
+			   uint64_t end_ns)
+{
+	const unsigned n_ended = tickets->before[n_sent - (end_ns > wire_now_ns(tx))];
+
+	tx->wire_end_ns = end_ns;
+	tx->n_wire_tickets = tickets->before[n_sent] - n_ended;
+	memcpy(tx->wire_tickets, tickets->all + n_ended, tx->n_wire_tickets * sizeof(uint32_t));
+	weir_tickets_return(tx->node.datapath, tx->node.lcore, tickets->all, n_ended,
+			    WEIR_OUTCOME_SENT);
+}
+
+WEIR_INLINE unsigned transmit(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
+{
+	struct weir_lcore *lcore = tx->node.lcore;
+
+	if (tx->takes_turns) {
+		tx->turn_ns = lcore->now_ns;
+		((struct shared *)tx->node.shared)->last_user = tx->node.channel;
+	}
+	n = tx->wire->ops->transmit(tx->wire, tx->port, tx->queue, pkts, n, lcore->now_ns);
+	if (n) {
+		tx->refused_since_ns = 0;
+		lcore->moved = true;
+	} else if (!tx->refused_since_ns) {
+		tx->refused_since_ns = tx->probe_ns = lcore->now_ns;
+		tx->n_probes = 0;
+	}
+	return n;
+}
+
+/* Sends the prefix that the rate and the device allow, and returns its length. */
+WEIR_INLINE unsigned send_run(struct tx *tx, struct run *run, bool must_end)
+{
+	struct weir_counters *counters = &tx->node.counters;
+	const struct weir_burst *burst = &run->burst;
+	uint64_t end_ns = 0, ages_ns[WEIR_BURST_MAX];
+	struct run_tickets tickets;
+	struct weir_burst refused;
+
+	if (tx->paced && !(end_ns = must_end ? book_ended(tx, run) : book_starting(tx, run)))
+		return 0;
+	const unsigned n = burst->n, stride = burst->fresh ? n : weir_delay_stride(n);
+
+	/* A packet that the device takes is gone, so what is needed afterwards is copied first. */
+	for (unsigned i = 0; i < n; i += stride)
+		ages_ns[i] =
+			weir_age_ns(weir_pkt_meta(burst->pkts[i])->rx_ns, tx->node.lcore->now_ns);
+	if (run->has_tickets)
+		copy_tickets(&tickets, burst);
+
+	const unsigned n_sent = transmit(tx, burst->pkts, n);
+
+	refused = weir_burst_after(burst, n_sent);
+	if (tx->paced && refused.n)
+		end_ns = cancel_booking(tx, end_ns, &refused, !n_sent);
+	if (!n_sent)
+		return 0;
+	counters->out_pkts += n_sent;
+	counters->out_bytes += burst->bytes - refused.bytes;
+	for (unsigned i = 0; i < WEIR_MIN(n_sent, n); i += stride)
+		weir_histogram_add(&counters->delay, ages_ns[i], WEIR_MIN(stride, n_sent - i));
+	if (tx->n_wire_tickets)
+		end_wire_packet(tx);
+	if (run->has_tickets)
+		return_tickets(tx, &tickets, n_sent, end_ns);
+	return n_sent;
+}
+
+/*
+ * Sends or drops a prefix of a burst, and returns its length. With must_end, it
+ * sends only packets whose time on the wire is over, and so are complete.
+ */
+static unsigned send_prefix(struct tx *tx, const struct weir_burst *burst, bool must_end)
+{
+	struct weir_burst rest = *burst;
+
+	while (rest.n) {
+		struct run run = find_run(tx, &rest);
+		const unsigned n_run = run.burst.n;
+		const unsigned n_sent = n_run ? send_run(tx, &run, must_end) : 0;
+		enum weir_drop reason;
+
+		if (weir_likely(n_sent == rest.n))
+			return burst->n;
+		/* The driver may just have marked the next one as a packet that it never takes. */
+		rest = weir_burst_after(&rest, n_sent);
+		while (rest.n && (reason = reason_to_drop(tx, rest.pkts[0])) != SENDABLE) {
+			rest.bytes -= weir_pkt_bytes(rest.pkts[0]);
+			weir_node_drop(&tx->node, rest.pkts++, 1, reason);
+			rest.n--;
+		}
+		if (n_sent < n_run && rest.pkts == run.burst.pkts + n_sent)
+			break;
+	}
+	return burst->n - rest.n;
+}
+
+static bool is_clear(const struct tx *tx)
+{
+	return !n_queued(tx) && !link_down(tx);
+}
+
+static uint32_t room_now(const struct weir_node *node)
+{
+	const struct tx *tx = weir_node_as(const struct tx, node);
+	uint64_t due;
+
+	if (!tx->paced || !tx->lead_ns || !is_clear(tx) || tx->refused_since_ns || !has_turn(tx))
+		return 0;
+	due = weir_pacer_due(&tx->pacer, tx->long_bytes, wire_now_ns(tx));
+	return WEIR_MIN(due, WEIR_ROOM_AMPLE);
+}
+
+static unsigned send_now(struct weir_node *node, const struct weir_burst *burst)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
-	const struct tx *before = weir_node_as(struct tx, old);
 
-	tx->protected_credit = before->protected_credit;
-	tx->refused_since_ns = before->refused_since_ns;
-	tx->probe_ns = before->probe_ns;
-	tx->pacer.earliest_ns = before->pacer.earliest_ns;
-	tx->empty_since_ns = before->empty_since_ns;
-	if (tx->pacer.byte_cost == before->pacer.byte_cost &&
-	    tx->pacer.pkt_cost == before->pacer.pkt_cost)
-		node->stage->wire_free_ns = old->stage->wire_free_ns;
-	else
-		tx->pacer.earliest_ns = old->lcore->now_ns;
+	return (tx->paced ? room_now(node) : is_clear(tx)) ? send_prefix(tx, burst, true) : 0;
 }
+
+/* Queueing. */
 
 /* Sends from one FIFO. False if some of those that it tried stay. */
 static bool send_from(struct tx *tx, struct weir_pkt_list *fifo, unsigned max)
 {
-	const bool contended = tx->fifo.n || tx->protected_credit > 0;
+	const bool contended = tx->fifos.ordinary.n || tx->protected_credit > 0;
 	const uint64_t bytes_before = tx->node.counters.out_bytes;
 	struct rte_mbuf *pkts[WEIR_BURST_MAX];
 	const unsigned n = weir_list_take(fifo, pkts, max);
-	const unsigned done = weir_tx_send_prefix(tx, pkts, n);
+	const struct weir_burst burst = weir_burst_of(pkts, n, false);
+	const unsigned done = send_prefix(tx, &burst, false);
 	const int64_t bytes = (int64_t)(tx->node.counters.out_bytes - bytes_before);
 
 	weir_list_put_back(fifo, pkts + done, n - done);
 	if (done < n || n == tx->batch_pkts)
 		tx->batch_pkts = WEIR_MIN(2 * done + 1, WEIR_BURST_MAX);
-	if (fifo == &tx->fifo)
+	if (fifo == &tx->fifos.ordinary)
 		tx->protected_credit = WEIR_MIN(tx->protected_credit + bytes, PROTECTED_CREDIT_MAX);
 	else if (contended)
 		tx->protected_credit -= PROTECTED_PRICE * bytes;
 	return done == n;
 }
 
-static void drop_from(struct tx *tx, struct weir_pkt_list *fifo, unsigned n, enum weir_drop reason)
-{
-	while (n) {
-		struct rte_mbuf *pkts[WEIR_BURST_MAX];
-		const unsigned taken = weir_list_take(fifo, pkts, WEIR_MIN(n, WEIR_BURST_MAX));
-
-		weir_node_drop(&tx->node, pkts, taken, reason);
-		n -= taken;
-	}
-}
-
-/* The device has refused the first of this FIFO again. If it takes a later one, it means it. */
+/*
+ * The device has refused the first packet of this FIFO again. Skips one or more
+ * and offers the next. If the device takes that, the skipped ones are dropped.
+ */
 static void probe(struct tx *tx, struct weir_pkt_list *fifo)
 {
 	const uint64_t now_ns = tx->node.lcore->now_ns;
 	const uint64_t sent_before = tx->node.counters.out_pkts;
-	struct weir_pkt_list *other = fifo == &tx->fifo ? &tx->protected_fifo : &tx->fifo;
+	struct weir_pkt_list *other =
+		fifo == &tx->fifos.ordinary ? &tx->fifos.protect : &tx->fifos.ordinary;
 	/* One must be left to try. */
 	const unsigned most_skipped = WEIR_MIN(fifo->n - !other->n, WEIR_BURST_MAX);
 	struct rte_mbuf *skipped[WEIR_BURST_MAX];
 	unsigned n_skipped;
 
 	if (now_ns - tx->refused_since_ns >= GIVE_UP_NS) {
-		drop_from(tx, fifo, 1, WEIR_DROP_TX_ERROR);
+		weir_node_drop_from(&tx->node, fifo, 1, WEIR_DROP_TX_ERROR);
 		tx->refused_since_ns = 0;
 		return;
 	}
@@ -174,23 +445,31 @@ static bool wire_busy(const struct tx *tx)
 	return tx->paced && weir_pacer_free_ns(&tx->pacer) > wire_now_ns(tx);
 }
 
-/* may_overdraw: protected packets past their share may use a wire that would be idle. */
+/*
+ * Sends a slice of what is queued. Protected packets past their share may use a
+ * wire that would be idle, but only with may_overdraw.
+ */
 static void serve(struct tx *tx, bool may_overdraw)
 {
+	struct weir_pkt_list *ordinary = &tx->fifos.ordinary, *protect = &tx->fifos.protect;
+	const uint32_t last_n = n_queued(tx) - WEIR_MIN(n_queued(tx), WEIR_SLICE_PKTS);
+
 	if (weir_unlikely(link_down(tx))) {
-		drop_from(tx, &tx->fifo, tx->fifo.n, WEIR_DROP_LINK_DOWN);
-		drop_from(tx, &tx->protected_fifo, tx->protected_fifo.n, WEIR_DROP_LINK_DOWN);
+		weir_node_drop_from(&tx->node, ordinary, WEIR_MIN(ordinary->n, WEIR_SLICE_PKTS),
+				    WEIR_DROP_LINK_DOWN);
+		weir_node_drop_from(&tx->node, protect, WEIR_MIN(protect->n, WEIR_SLICE_PKTS),
+				    WEIR_DROP_LINK_DOWN);
 		tx->refused_since_ns = 0;
 		return;
 	}
-	while (!wire_busy(tx) && has_turn(tx)) {
-		const bool protect = tx->protected_fifo.n &&
-				     (tx->protected_credit > 0 || (may_overdraw && !tx->fifo.n));
-		struct weir_pkt_list *fifo = protect ? &tx->protected_fifo : &tx->fifo;
+	while (n_queued(tx) > last_n && !wire_busy(tx) && has_turn(tx)) {
+		const bool protected_next =
+			protect->n && (tx->protected_credit > 0 || (may_overdraw && !ordinary->n));
+		struct weir_pkt_list *fifo = protected_next ? protect : ordinary;
 
 		if (!fifo->n)
 			return;
-		if (send_from(tx, fifo, protect && tx->fifo.n ? 1 : tx->batch_pkts))
+		if (send_from(tx, fifo, protected_next && ordinary->n ? 1 : tx->batch_pkts))
 			continue;
 		if (weir_unlikely(tx->refused_since_ns))
 			probe(tx, fifo);
@@ -201,7 +480,8 @@ static void serve(struct tx *tx, bool may_overdraw)
 /* Protected packets beyond their reserve use ordinary room, for as long as there is some. */
 static uint32_t ordinary_room(const struct tx *tx)
 {
-	const uint32_t used = tx->fifo.n + WEIR_MAX(tx->protected_fifo.n, WEIR_PROTECTED_RESERVE) -
+	const uint32_t used = tx->fifos.ordinary.n +
+			      WEIR_MAX(tx->fifos.protect.n, WEIR_PROTECTED_RESERVE) -
 			      WEIR_PROTECTED_RESERVE;
 
 	return tx->queue_pkts - WEIR_MIN(used, tx->queue_pkts);
@@ -211,35 +491,34 @@ static uint32_t ordinary_room(const struct tx *tx)
 static struct weir_room tx_room(const struct weir_node *node)
 {
 	const struct tx *tx = weir_node_as(const struct tx, node);
-	const uint32_t invited = tx->paced ? 2 + weir_tx_room_now(node) : WEIR_BURST_MAX;
+	const uint32_t invited = tx->paced ? 2 + room_now(node) : WEIR_BURST_MAX;
 
 	return (struct weir_room){ ordinary_room(tx),
-				   invited - WEIR_MIN(tx->protected_fifo.n, invited) };
+				   invited - WEIR_MIN(tx->fifos.protect.n, invited) };
 }
 
 static void keep_protected(struct tx *tx, struct rte_mbuf *pkt)
 {
-	if (tx->protected_fifo.n < WEIR_PROTECTED_RESERVE || ordinary_room(tx))
-		weir_list_append(&tx->protected_fifo, pkt);
+	if (tx->fifos.protect.n < WEIR_PROTECTED_RESERVE || ordinary_room(tx))
+		weir_list_append(&tx->fifos.protect, pkt);
 	else
 		weir_node_drop(&tx->node, &pkt, 1, WEIR_DROP_PROTECTED_FULL);
 }
 
-static unsigned tx_push(struct weir_node *node, const struct weir_burst *burst)
+static unsigned push(struct weir_node *node, const struct weir_burst *burst)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
-	unsigned taken = weir_tx_send_now(node, burst);
+	unsigned taken = send_now(node, burst);
 
 	if (taken == burst->n)
 		return taken;
 	for (; taken < burst->n; taken++) {
 		struct rte_mbuf *pkt = burst->pkts[taken];
 
-		if (weir_unlikely(
-			    weir_classify(&node->graph->protection, pkt, node->lcore->now_ns)))
+		if (weir_unlikely(weir_node_classify(node, pkt)))
 			keep_protected(tx, pkt);
 		else if (ordinary_room(tx))
-			weir_list_append(&tx->fifo, pkt);
+			weir_list_append(&tx->fifos.ordinary, pkt);
 		else
 			break;
 	}
@@ -248,7 +527,7 @@ static unsigned tx_push(struct weir_node *node, const struct weir_burst *burst)
 	return taken;
 }
 
-static void tx_push_protected(struct weir_node *node, const struct weir_burst *burst)
+static void push_protected(struct weir_node *node, const struct weir_burst *burst)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
 
@@ -267,8 +546,8 @@ static uint64_t tx_poll(struct weir_node *node)
 	uint64_t next_ns = WEIR_NEVER;
 
 	if (ended)
-		weir_tx_end_wire_packet(tx);
-	if (tx->fifo.n || tx->protected_fifo.n) {
+		end_wire_packet(tx);
+	if (n_queued(tx)) {
 		/* A valve that has just reopened gets one round to offer an ordinary packet. */
 		serve(tx, !ended);
 		if (tx->refused_since_ns)
@@ -281,37 +560,99 @@ static uint64_t tx_poll(struct weir_node *node)
 			weir_pacer_idle(&tx->pacer, tx->empty_since_ns, now_ns);
 		tx->empty_since_ns = now_ns;
 	}
-	if (tx->shares_wire)
-		ask_for_turn(tx, tx->fifo.n || tx->protected_fifo.n);
+	if (tx->takes_turns)
+		ask_for_turn(tx, n_queued(tx));
 	return tx->n_wire_tickets ? WEIR_MIN(next_ns, tx->wire_end_ns - tx->lead_ns) : next_ns;
 }
 
-static void tx_extract(struct weir_node *node, struct weir_sieve *sieve)
+/* Changes. */
+
+static size_t shared_size(const void *options)
+{
+	return sizeof(struct shared);
+}
+
+static int prepare(struct weir_vertex *vertex, struct weir_err *err)
+{
+	const struct options *options = weir_vertex_options(vertex);
+
+	vertex->capacity_pkts = weir_vertex_share(vertex, options->queue) + WEIR_PROTECTED_RESERVE;
+	return 0;
+}
+
+/* A new rate applies at once, even to the packet on the wire. At the same rate, nothing changes. */
+static void set_rate(struct tx *tx, const struct options *options)
+{
+	struct shared *shared = tx->node.shared;
+	struct weir_pacer pacer = { 0 };
+
+	if (options->rate.per_s)
+		weir_pacer_init(&pacer, &shared->free_ns, (double)options->rate.per_s,
+				options->rate.packets, options->overhead_bytes);
+	if (pacer.byte_cost == tx->pacer.byte_cost && pacer.pkt_cost == tx->pacer.pkt_cost)
+		return;
+	end_wire_packet(tx);
+	ask_for_turn(tx, false);
+	shared->free_ns = 0;
+	tx->pacer = pacer;
+	tx->pacer.earliest_ns = tx->node.lcore->now_ns;
+	tx->paced = options->rate.per_s > 0;
+	tx->takes_turns = tx->paced && tx->node.n_channels > 1;
+}
+
+static void update(struct weir_node *node, const struct weir_vertex *vertex)
+{
+	struct tx *tx = weir_node_as(struct tx, node);
+	const struct weir_engine_params *params = &node->datapath->params;
+	const struct options *options = node->options;
+
+	if (!tx->wire) {
+		tx->wire = params->wire;
+		tx->lead_ns = params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
+		tx->protected_credit = PROTECTED_CREDIT_MAX;
+		tx->batch_pkts = 1;
+		tx->long_bytes = RTE_ETHER_MAX_LEN;
+	}
+	if (tx->port != options->port)
+		tx->refused_since_ns = 0;
+	tx->port = options->port;
+	tx->device = &tx->wire->ports[tx->port];
+	tx->queue = vertex->stage->first_queue + node->channel;
+	tx->queue_pkts = weir_vertex_share(vertex, options->queue);
+	set_rate(tx, options);
+}
+
+static uint64_t held(const struct weir_node *node)
+{
+	return n_queued(weir_node_as(const struct tx, node));
+}
+
+static void unload(struct weir_node *node, struct weir_lanes *lanes)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
 
-	weir_list_sift(&tx->protected_fifo, sieve);
-	weir_list_sift(&tx->fifo, sieve);
+	/* If no lcore will poll it again, this is the last chance. */
+	if (!node->lcore)
+		end_wire_packet(tx);
+	weir_list_join(&lanes->protect, &tx->fifos.protect);
+	weir_list_join(&lanes->ordinary, &tx->fifos.ordinary);
 }
 
-static void tx_snapshot(struct weir_node *node, struct weir_node_snapshot *snapshot)
-{
-	const struct tx *tx = weir_node_as(struct tx, node);
-
-	snapshot->held_pkts += tx->fifo.n + tx->protected_fifo.n;
-}
-
-const struct weir_node_ops weir_tx_ops = {
+static const struct weir_node_ops ops = {
 	.size = sizeof(struct tx),
-	.init = tx_init,
-	.settle = tx_settle,
-	.adopt = tx_adopt,
-	.extract = tx_extract,
-	.room = tx_room,
-	.push = tx_push,
-	.push_protected = tx_push_protected,
+	.shared_size = shared_size,
+	.input = {
+		.push = push,
+		.room = tx_room,
+		.push_protected = push_protected,
+		.send_now = send_now,
+		.room_now = room_now,
+	},
 	.poll = tx_poll,
-	.snapshot = tx_snapshot,
+	.prepare = prepare,
+	.update = update,
+	.held = held,
+	.unload = unload,
 };
 #endif
 
@@ -321,5 +662,5 @@ const struct weir_stage_type weir_tx_type = {
 	.options = WEIR_STAGE_OPTIONS(fields, .overhead_bytes = 24, .queue = 1024),
 	.traits = { .sink = true, .measures_delay = true, .weight = 2 },
 	.describe = describe,
-	.ops = WEIR_STAGE_OPS(weir_tx_ops),
+	.ops = WEIR_STAGE_OPS(ops),
 };

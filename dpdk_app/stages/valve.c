@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * valve limits the packets in flight. Each one that passes gets a ticket, which
- * comes back when it is sent or dropped. Tickets and replies from other lcores
- * arrive by a counter or a ring, and are taken in at the next poll.
+ * comes back when it is sent or dropped (engine/tickets.h).
  */
 #include "dpdk_app/stages/stage.h"
 
@@ -63,6 +62,7 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 	const struct options *options = given;
 
 	traits->can_close = options->threshold != WEIR_THRESHOLD_OFF || options->per_key;
+	traits->limit_key = options->per_key ? &options->key : NULL;
 	traits->awaits_replies = options->reply;
 	traits->total_name = "threshold";
 	traits->total = WEIR_MAX(options->threshold, 0);
@@ -76,9 +76,6 @@ static struct weir_stage_share closed_share(const struct weir_counters *recent, 
 #ifdef WEIR_PACKET_PATH
 #include "core/valve/flights.h"
 #include "dpdk_app/engine/tickets.h"
-
-#include <rte_ring.h>
-#include <stdlib.h>
 
 /* Flights that a valve with `threshold off` can tell apart. It closes when they are used up. */
 #define UNLIMITED_FLIGHTS 65536
@@ -95,441 +92,325 @@ static struct weir_stage_share closed_share(const struct weir_counters *recent, 
 #define AUTO_REMOTE_FACTOR 4 /* tickets that cross lcores take longer */
 #define AUTO_MAX_PKTS 1024
 
-/* What is in flight. It outlives a change of configuration that does not alter its meaning. */
-struct ledger {
+/* What is in flight. It lasts until a change of options alters what that means. */
+struct in_flight {
+	struct weir_issuer issuer;
 	struct weir_valve gate;
 	struct weir_flights *flights; /* NULL if a count is enough */
-	struct valve *valve;
-	/* From other lcores. */
-	struct rte_ring *fates;   /* a flight's number, doubled, plus its enum weir_fate */
-	struct rte_ring *replies; /* fingerprints; if it is full, the request times out */
-	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t completed; /* without flights */
+	uint32_t n_flights;
+	struct options options; /* that it was made for */
+};
+
+/* The threshold in force is `pkts`, plus as many packets as make up `bytes`. */
+struct threshold {
+	int64_t pkts; /* 0 for none */
+	double bytes; /* only for `auto`, before a rate in bits */
 };
 
 struct valve {
 	struct weir_node node;
-	struct ledger *ledger;
-	const struct options *options;
-	uint32_t id, capacity; /* of flights; 0 if a count is enough */
-	int64_t threshold;
-	bool before_tx, closed;
-	struct weir_node *reliever;       /* the paired one, or NULL */
-	double horizon_bytes, mean_bytes; /* `threshold auto` before a rate in bits */
+	struct in_flight *in_flight;
+	struct threshold threshold;
+	double mean_bytes;
+	uint32_t per_key;
+	bool reply;
+	bool by_key;           /* its one input edge is */
+	bool may_skip_tickets; /* its output can send at once, and sending completes a packet */
+	bool closed;
 	struct weir_keyer keyer;
 };
 
-static void on_unblocked(void *ledger, const struct weir_key *key)
+static void on_complete(struct weir_issuer *issuer, uint32_t flight, unsigned n,
+			enum weir_outcome outcome)
 {
-	const struct valve *valve = ((struct ledger *)ledger)->valve;
+	struct in_flight *in_flight = (struct in_flight *)issuer;
 
-	if (valve->reliever)
-		weir_relieve_resume(valve->reliever, key);
+	if (!in_flight->flights)
+		weir_valve_complete_many(&in_flight->gate, n);
+	else if (outcome == WEIR_OUTCOME_SENT)
+		weir_flights_sent(in_flight->flights, flight, issuer->node->lcore->now_ns);
+	else
+		weir_flights_dropped(in_flight->flights, flight);
 }
 
-static void destroy_ledger(struct ledger *ledger)
+static bool may_await(const struct weir_issuer *issuer, uint64_t fingerprint)
 {
-	if (!ledger)
-		return;
-	weir_flights_destroy(ledger->flights);
-	weir_valve_release(&ledger->gate);
-	free(ledger->fates);
-	free(ledger->replies);
-	free(ledger);
+	return weir_flights_may_await(((const struct in_flight *)issuer)->flights, fingerprint);
 }
 
-static bool create_ledger(struct valve *valve)
+static void on_reply(struct weir_issuer *issuer, uint64_t fingerprint)
 {
-	struct ledger *ledger = aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof(*ledger));
-	const struct weir_flights_params params = {
-		.capacity = valve->capacity,
-		.per_key = valve->options->per_key,
-		.await_reply = valve->options->reply,
-		.timeout_ns = valve->options->timeout_ns,
-		.unblocked = on_unblocked,
-		.ctx = ledger,
-	};
-
-	if (!ledger)
-		return false;
-	valve->ledger = ledger;
-	*ledger = (struct ledger){ .valve = valve };
-	if (weir_valve_init(&ledger->gate, valve->threshold, valve->capacity + 1, NULL))
-		return false;
-	if (!valve->capacity)
-		return true;
-	ledger->flights = weir_flights_create(&ledger->gate, &params);
-	ledger->fates = weir_ring_create(valve->capacity, sizeof(uint32_t), false);
-	ledger->replies = weir_ring_create(2 * valve->capacity, sizeof(uint64_t), false);
-	return ledger->flights && ledger->fates && ledger->replies;
+	issuer->node->counters.own[REPLIES] +=
+		weir_flights_reply(((struct in_flight *)issuer)->flights, fingerprint);
 }
 
-static void add_auto_for_tx(struct valve *valve, const struct weir_stage *tx)
+static void on_unblocked(void *issuer, const struct weir_key *key)
 {
-	const struct weir_rate rate = tx->traits.rate;
-	const struct weir_node *own = tx->nodes[valve->node.channel % tx->n_channels];
-	const unsigned factor = own->lcore == valve->node.lcore ? 1 : AUTO_REMOTE_FACTOR;
+	const struct weir_node *node = ((struct weir_issuer *)issuer)->node;
+
+	if (weir_node_as(const struct valve, node)->by_key)
+		weir_edge_resume(node->inputs[0], key);
+}
+
+static void release_in_flight(struct weir_issuer *issuer)
+{
+	weir_flights_destroy(((struct in_flight *)issuer)->flights);
+	weir_valve_release(&((struct in_flight *)issuer)->gate);
+}
+
+static int create_in_flight(struct weir_vertex *vertex, uint32_t n_flights, struct weir_err *err)
+{
+	static const struct weir_issuer_ops issuer_ops = { on_complete, may_await, on_reply,
+							   release_in_flight };
+	const struct options *options = weir_vertex_options(vertex);
+	const struct weir_allocator *allocator = vertex->node->allocator;
+	const struct weir_issuer_params params = { sizeof(struct in_flight), &issuer_ops, n_flights,
+						   options->reply };
+	const int ret = weir_issuer_create(vertex->lcore, &params, &vertex->issuer, err);
+	struct in_flight *in_flight = (struct in_flight *)vertex->issuer;
+
+	if (ret)
+		return ret;
+	in_flight->n_flights = n_flights;
+	in_flight->options = *options;
+	if (weir_valve_init(&in_flight->gate, 0, n_flights + 1, allocator))
+		return weir_fail(err, -ENOMEM, "out of memory");
+	if (!n_flights)
+		return 0;
+	in_flight->flights =
+		weir_flights_create(&in_flight->gate, &(struct weir_flights_params){
+							      .capacity = n_flights,
+							      .per_key = options->per_key,
+							      .await_reply = options->reply,
+							      .unblocked = on_unblocked,
+							      .ctx = in_flight,
+							      .allocator = allocator,
+						      });
+	return in_flight->flights ? 0 : weir_fail(err, -ENOMEM, "out of memory");
+}
+
+static bool can_skip_tickets(const struct weir_vertex *vertex)
+{
+	const struct options *options = weir_vertex_options(vertex);
+
+	return !options->reply && vertex->outputs[0] && vertex->outputs[0]->ops->input.send_now;
+}
+
+static void add_auto_for_sink(struct threshold *threshold, const struct weir_vertex *vertex,
+			      const struct weir_stage *sink)
+{
+	const struct weir_rate rate = sink->traits.rate;
+	const struct weir_vertex *own = sink->channels[vertex->channel % sink->n_channels];
+	const unsigned factor = own->lcore == vertex->lcore ? 1 : AUTO_REMOTE_FACTOR;
 	const double horizon = (double)rate.per_s * AUTO_HORIZON_S * factor;
 
-	valve->threshold += rate.per_s ? AUTO_BASE_PKTS : AUTO_UNPACED_PKTS * factor;
-	if (valve->before_tx) /* which takes what is due without tickets */
+	threshold->pkts += rate.per_s ? AUTO_BASE_PKTS : AUTO_UNPACED_PKTS * factor;
+	if (can_skip_tickets(vertex))
 		return;
 	if (rate.packets)
-		valve->threshold += (int64_t)WEIR_MIN(horizon, AUTO_MAX_PKTS);
+		threshold->pkts += (int64_t)WEIR_MIN(horizon, AUTO_MAX_PKTS);
 	else
-		valve->horizon_bytes += horizon / 8;
+		threshold->bytes += horizon / 8;
 }
 
-static void choose_auto_threshold(struct valve *valve)
+/* In replay no lcore ever looks away, so the base is enough. */
+static struct threshold auto_threshold(const struct weir_vertex *vertex)
 {
-	const struct weir_graph *graph = valve->node.graph;
-	bool reached[WEIR_STAGES_MAX] = { false };
+	const struct weir_graph *graph = vertex->stage->graph;
+	struct threshold threshold = { 0 };
+	bool reached[WEIR_STAGES_MAX];
 
-	reached[valve->node.stage - graph->stages] = graph->params->mode != WEIR_ENGINE_STEPPED;
-	for (unsigned i = 0; i < graph->n_stages; i++) {
-		const struct weir_stage *stage = &graph->stages[graph->order[i]];
-
-		if (!reached[graph->order[i]])
-			continue;
-		if (stage->traits.sink)
-			add_auto_for_tx(valve, stage);
-		for (unsigned k = 0; k < stage->config->n_outputs; k++)
-			if (stage->config->outputs[k] != WEIR_NONE)
-				reached[stage->config->outputs[k]] = true;
-	}
-	valve->threshold = WEIR_MAX(valve->threshold, AUTO_BASE_PKTS);
-	valve->mean_bytes = 1500;
+	weir_config_reach(graph->config, (int)weir_stage_index(vertex->stage), true, reached);
+	for (unsigned i = 0; graph->params->mode != WEIR_ENGINE_STEPPED && i < graph->n_stages; i++)
+		if (reached[i] && graph->stages[i].traits.sink)
+			add_auto_for_sink(&threshold, vertex, &graph->stages[i]);
+	threshold.pkts = WEIR_MAX(threshold.pkts, AUTO_BASE_PKTS);
+	return threshold;
 }
 
-static bool can_keep(const struct valve *valve, const struct valve *old)
+static bool can_keep(const struct in_flight *in_flight, const struct options *now, int64_t n_needed)
 {
-	const struct options *now = valve->options, *before = old->options;
-	const int64_t needed =
-		valve->threshold ? WEIR_MIN(valve->threshold, valve->capacity) : valve->capacity;
-
-	return needed <= old->capacity && now->per_key == before->per_key &&
-	       now->reply == before->reply && weir_key_spec_equal(&now->key, &before->key);
+	return in_flight && n_needed <= in_flight->n_flights &&
+	       now->per_key == in_flight->options.per_key &&
+	       now->reply == in_flight->options.reply &&
+	       weir_key_spec_equal(&now->key, &in_flight->options.key);
 }
 
-/* An id of the running graph is not free, since packets still carry it. */
-static bool choose_id(struct valve *valve)
+static int prepare(struct weir_vertex *vertex, struct weir_err *err)
 {
-	const struct weir_graph *graph = valve->node.graph;
+	const struct options *options = weir_vertex_options(vertex);
+	struct threshold *threshold = vertex->prepared;
+	int64_t n_flights = 0;
 
-	while (valve->id < WEIR_VALVE_IDS &&
-	       (graph->valves[valve->id] || (graph->old && graph->old->valves[valve->id])))
-		valve->id++;
-	return valve->id < WEIR_VALVE_IDS;
-}
-
-static int valve_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
-{
-	struct valve *valve = weir_node_as(struct valve, node);
-	const struct valve *before = weir_node_as(const struct valve, old);
-	const struct options *options = weir_stage_options(node->stage->config);
-	struct weir_graph *graph = node->graph;
-	const struct weir_node *to = node->outputs->to;
-
-	valve->options = options;
-	valve->before_tx = to && to->ops == &weir_tx_ops && !options->reply;
-	weir_keyer_init(&valve->keyer, &options->key, graph->protection.link, graph->params->seed);
 	if (options->threshold == WEIR_THRESHOLD_AUTO)
-		choose_auto_threshold(valve);
+		*threshold = auto_threshold(vertex);
 	else if (options->threshold > 0)
-		valve->threshold = weir_node_share(node, options->threshold);
+		threshold->pkts = weir_vertex_share(vertex, options->threshold);
 	if (options->per_key || options->reply) {
 		/* Twice the threshold: an answered request keeps its number until it has left. */
-		const int64_t wanted = valve->threshold ? 2 * valve->threshold : UNLIMITED_FLIGHTS;
-
-		valve->capacity = WEIR_MIN(WEIR_MAX(wanted, MIN_FLIGHTS), WEIR_FLIGHTS_MAX);
+		n_flights = threshold->pkts ? 2 * threshold->pkts : UNLIMITED_FLIGHTS;
+		n_flights = WEIR_MIN(WEIR_MAX(n_flights, MIN_FLIGHTS), WEIR_TICKET_NUMBERS);
 	}
-
-	if (before && can_keep(valve, before)) {
-		valve->id = before->id;
-		valve->capacity = before->capacity;
-	} else if (!choose_id(valve)) {
-		return weir_fail(err, -EINVAL,
-				 "there are too many valves: at most %u channels in all",
-				 WEIR_VALVE_IDS / 2);
-	} else if (!create_ledger(valve)) {
-		return weir_fail(err, -ENOMEM, "out of memory");
-	}
-	graph->valves[valve->id] = node;
-	if (options->reply)
-		graph->reply_valves[graph->n_reply_valves++] = node;
-	return 0;
+	if (!vertex->stage->voids_tickets &&
+	    can_keep((struct in_flight *)vertex->issuer, options,
+		     threshold->pkts ? WEIR_MIN(threshold->pkts, n_flights) : n_flights))
+		return 0;
+	return create_in_flight(vertex, n_flights, err);
 }
 
-static void valve_adopt(struct weir_node *node, struct weir_node *old)
+static void update(struct weir_node *node, const struct weir_vertex *vertex)
 {
 	struct valve *valve = weir_node_as(struct valve, node);
-	struct valve *before = weir_node_as(struct valve, old);
+	const struct options *options = node->options;
 
-	if (valve->ledger)
-		return;
-	valve->ledger = before->ledger;
-	before->ledger = NULL;
-	valve->ledger->valve = valve;
-	valve->ledger->gate.threshold = valve->threshold;
-	if (valve->ledger->flights)
-		weir_flights_set_timeout(valve->ledger->flights, valve->options->timeout_ns);
+	valve->in_flight = (struct in_flight *)node->issuer;
+	valve->threshold = *(const struct threshold *)vertex->prepared;
+	valve->in_flight->gate.threshold = valve->threshold.pkts;
+	valve->mean_bytes = 1500;
+	valve->per_key = options->per_key;
+	valve->reply = options->reply;
+	valve->by_key = vertex->n_inputs && weir_vertex_sends_by_key(vertex->inputs[0].from);
+	valve->may_skip_tickets = can_skip_tickets(vertex);
+	weir_keyer_init(&valve->keyer, &options->key, node->datapath->link,
+			node->datapath->params.seed);
+	if (valve->in_flight->flights)
+		weir_flights_set_timeout(valve->in_flight->flights, options->timeout_ns);
 }
 
-static void valve_release(struct weir_node *node)
-{
-	destroy_ledger(weir_node_as(struct valve, node)->ledger);
-}
-
-bool weir_valve_pair(struct weir_node *node, struct weir_node *reliever)
-{
-	struct valve *valve = weir_node_as(struct valve, node);
-
-	if (node->ops != &weir_valve_ops || node->n_inputs > 1 || !valve->options->per_key ||
-	    !weir_key_spec_equal(&valve->options->key, reliever->stage->traits.queue_key))
-		return false;
-	valve->reliever = reliever;
-	return true;
-}
-
-bool weir_valve_blocks(const struct weir_node *node, const struct rte_mbuf *pkt)
+static bool blocks(const struct weir_node *node, struct rte_mbuf *pkt)
 {
 	const struct valve *valve = weir_node_as(const struct valve, node);
 	struct weir_key key;
 
-	if (!valve->ledger->gate.n_blocked)
+	if (!valve->in_flight->gate.n_blocked)
 		return false;
 	weir_pkt_key(&valve->keyer, pkt, &key);
-	return weir_flights_blocked(valve->ledger->flights, &key);
+	return weir_flights_blocked(valve->in_flight->flights, &key);
 }
 
-static void end_flight(struct valve *valve, uint32_t flight, enum weir_fate fate)
-{
-	if (fate == WEIR_FATE_SENT)
-		weir_flights_sent(valve->ledger->flights, flight, valve->node.lcore->now_ns);
-	else
-		weir_flights_dropped(valve->ledger->flights, flight);
-}
-
-void weir_tickets_return(const struct weir_graph *graph, struct weir_lcore *lcore,
-			 const uint32_t *tickets, unsigned n, enum weir_fate fate)
-{
-	for (unsigned i = 0, run; i < n; i += run) {
-		struct valve *valve =
-			weir_node_as(struct valve, graph->valves[weir_ticket_valve(tickets[i])]);
-		struct ledger *ledger = valve->ledger;
-		const uint32_t flight = tickets[i] % WEIR_FLIGHTS_MAX, event = 2 * flight + fate;
-		const bool local = valve->node.lcore == lcore;
-
-		/* Without flights, all of a valve's tickets are alike. */
-		for (run = 1; i + run < n && tickets[i + run] == tickets[i];)
-			run++;
-		if (!valve->capacity && local)
-			weir_valve_complete_many(&ledger->gate, run);
-		else if (!valve->capacity)
-			atomic_fetch_add_explicit(&ledger->completed, run, memory_order_relaxed);
-		else if (local)
-			end_flight(valve, flight, fate);
-		else /* It has a place for every flight. */
-			rte_ring_mp_enqueue_elem(ledger->fates, (void *)&event, sizeof(event));
-	}
-	if (lcore)
-		lcore->moved = true;
-}
-
-static void take_reply(struct valve *valve, uint64_t connection)
-{
-	valve->node.counters.own[REPLIES] += weir_flights_reply(valve->ledger->flights, connection);
-}
-
-void weir_valves_see_replies(const struct weir_node *rx, const struct weir_burst *burst)
-{
-	const struct weir_graph *graph = rx->graph;
-
-	for (unsigned i = 0; i < burst->n; i++) {
-		const struct weir_frame frame = weir_pkt_frame(burst->pkts[i]);
-		uint64_t connection =
-			weir_key_reply_fingerprint(&graph->flow_keyer, frame.data, frame.len);
-
-		for (unsigned k = 0; k < graph->n_reply_valves; k++) {
-			struct valve *valve = weir_node_as(struct valve, graph->reply_valves[k]);
-
-			if (!weir_flights_may_await(valve->ledger->flights, connection))
-				continue;
-			if (valve->node.lcore == rx->lcore)
-				take_reply(valve, connection);
-			else
-				rte_ring_mp_enqueue_elem(valve->ledger->replies, &connection,
-							 sizeof(connection));
-		}
-	}
-}
-
-/* Takes in what other lcores have reported. */
-static void valve_settle(struct weir_node *node)
-{
-	struct valve *valve = weir_node_as(struct valve, node);
-	struct ledger *ledger = valve->ledger;
-	uint64_t connection;
-	uint32_t event;
-
-	if (!valve->capacity) {
-		if (atomic_load_explicit(&ledger->completed, memory_order_relaxed)) {
-			weir_valve_complete_many(&ledger->gate,
-						 atomic_exchange(&ledger->completed, 0));
-			node->lcore->moved = true;
-		}
-		return;
-	}
-	while (!rte_ring_sc_dequeue_elem(ledger->fates, &event, sizeof(event))) {
-		end_flight(valve, event / 2, event % 2);
-		node->lcore->moved = true;
-	}
-	/* Bounded, since a flood of replies could refill the ring for ever. */
-	for (unsigned left = rte_ring_get_capacity(ledger->replies); left; left--) {
-		if (rte_ring_sc_dequeue_elem(ledger->replies, &connection, sizeof(connection)))
-			break;
-		take_reply(valve, connection);
-		node->lcore->moved = true;
-	}
-}
-
+/* A blocked key closes the valve to all, unless the sender can hold that key back by itself. */
 static uint32_t own_room(const struct valve *valve)
 {
-	const struct ledger *ledger = valve->ledger;
-	const uint32_t room = WEIR_MIN(weir_valve_room(&ledger->gate), WEIR_ROOM_AMPLE);
+	const struct in_flight *in_flight = valve->in_flight;
+	const uint64_t open = valve->by_key ? weir_valve_room(&in_flight->gate)
+					    : weir_valve_open_room(&in_flight->gate);
+	const uint32_t room = WEIR_MIN(open, WEIR_ROOM_AMPLE);
 
-	if (!valve->capacity)
-		return room;
-	if (ledger->gate.n_blocked && !valve->reliever)
-		return 0;
-	return WEIR_MIN(room, weir_flights_free(ledger->flights));
+	return in_flight->flights ? WEIR_MIN(room, weir_flights_free(in_flight->flights)) : room;
 }
 
 /* Packets that a device takes at once are never in flight, and need no tickets. */
 static bool may_send_now(const struct valve *valve)
 {
-	return valve->before_tx && !valve->ledger->gate.pending &&
-	       !valve->node.outputs->to->waiting;
+	return valve->may_skip_tickets && !valve->in_flight->gate.pending &&
+	       weir_edge_can_send_now(valve->node.outputs);
 }
 
 static struct weir_room valve_room(const struct weir_node *node)
 {
 	const struct valve *valve = weir_node_as(const struct valve, node);
-	const uint32_t per_key = valve->options->per_key;
 	const uint32_t own =
-		own_room(valve) + (may_send_now(valve) ? weir_tx_room_now(node->outputs->to) : 0);
+		own_room(valve) + (may_send_now(valve) ? weir_edge_room_now(node->outputs) : 0);
 	struct weir_room room = weir_edge_room(node->outputs);
 
 	room.ordinary = WEIR_MIN(room.ordinary, own);
 	/* More might all be of one key, and would grow stale before the valve. */
-	if (per_key)
-		room.ordinary = WEIR_MIN(room.ordinary, per_key);
+	if (valve->per_key)
+		room.ordinary = WEIR_MIN(room.ordinary, valve->per_key);
 	return room;
 }
 
-static uint32_t begin_flight(struct valve *valve, const struct rte_mbuf *pkt)
+static uint32_t begin_flight(struct valve *valve, struct rte_mbuf *pkt)
 {
-	const struct weir_frame frame = weir_pkt_frame(pkt);
+	const struct weir_keyer *keyer = &valve->node.lcore->globals->flow_keyer;
+	uint64_t fingerprint = 0;
 	struct weir_key key;
-	uint64_t connection = 0;
 
-	if (valve->options->per_key)
+	if (valve->per_key)
 		weir_pkt_key(&valve->keyer, pkt, &key);
-	if (valve->options->reply)
-		connection = weir_key_request_fingerprint(&valve->node.graph->flow_keyer,
-							  frame.data, frame.len);
-	return weir_flights_begin(valve->ledger->flights, &key, connection);
+	if (valve->reply)
+		fingerprint = weir_key_request_fingerprint(keyer, weir_pkt_view(pkt, keyer->link));
+	return weir_flights_begin(valve->in_flight->flights, &key, fingerprint);
 }
 
 /* Gives tickets to the prefix that may pass, and returns its length. */
 static unsigned issue_tickets(struct valve *valve, struct rte_mbuf **pkts, unsigned n)
 {
-	const struct weir_protection *protection = &valve->node.graph->protection;
-	const uint64_t now_ns = valve->node.lcore->now_ns;
+	struct in_flight *in_flight = valve->in_flight;
 	uint32_t room = own_room(valve);
 
 	for (unsigned i = 0; i < n; i++) {
-		struct weir_pkt_meta *meta = weir_pkt_meta(pkts[i]);
-		uint32_t ticket = valve->id << WEIR_FLIGHT_BITS;
+		uint32_t flight = 0;
 
 		/* Only a packet that a change sent through valves again can be out of places. */
-		if (weir_unlikely(weir_classify(protection, pkts[i], now_ns) ||
-				  meta->n_tickets == WEIR_PATH_VALVES_MAX))
+		if (weir_unlikely(weir_node_classify(&valve->node, pkts[i]) ||
+				  weir_pkt_meta(pkts[i])->n_tickets == WEIR_PATH_VALVES_MAX))
 			continue;
 		if (!room)
 			return i;
-		if (valve->capacity) {
-			ticket |= begin_flight(valve, pkts[i]);
+		if (in_flight->flights) {
+			flight = begin_flight(valve, pkts[i]);
 			room = own_room(valve);
 		} else {
-			weir_valve_register(&valve->ledger->gate, 1);
+			weir_valve_register(&in_flight->gate, 1);
 			room--;
 		}
-		weir_pkt_cold(pkts[i])->tickets[meta->n_tickets++] = ticket;
+		weir_ticket_issue(&in_flight->issuer, pkts[i], flight);
 	}
 	return n;
 }
 
+/* Turns the part of the threshold that is in bytes into packets, by a running mean of their size.
+ */
 static void follow_packet_size(struct valve *valve, const struct weir_burst *burst)
 {
 	const double weight = (double)burst->n / (2 * WEIR_BURST_MAX);
 
 	valve->mean_bytes +=
 		(double)burst->bytes / (2 * WEIR_BURST_MAX) - valve->mean_bytes * weight;
-	valve->ledger->gate.threshold =
-		valve->threshold +
-		(int64_t)WEIR_MIN(valve->horizon_bytes / (valve->mean_bytes + 1), AUTO_MAX_PKTS);
+	valve->in_flight->gate.threshold =
+		valve->threshold.pkts +
+		(int64_t)WEIR_MIN(valve->threshold.bytes / (valve->mean_bytes + 1), AUTO_MAX_PKTS);
 }
 
-static unsigned valve_push(struct weir_node *node, const struct weir_burst *burst)
+static unsigned push(struct weir_node *node, const struct weir_burst *burst)
 {
 	struct valve *valve = weir_node_as(struct valve, node);
 	struct weir_edge *edge = node->outputs;
-	struct weir_burst rest = *burst;
-	unsigned taken = 0, passed;
+	struct weir_burst rest;
+	unsigned n_sent, n_passed;
 
 	if (!weir_edge_ready(edge))
 		return 0;
-	if (!valve->threshold && !valve->capacity) {
+	if (!valve->threshold.pkts && !valve->in_flight->flights) {
 		weir_edge_send(edge, burst);
 		return burst->n;
 	}
-	if (may_send_now(valve)) {
-		taken = weir_tx_send_now(edge->to, burst);
-		rest = weir_burst_after(burst, taken);
-		edge->pkts += taken;
-		edge->bytes += burst->bytes - rest.bytes;
-		if (weir_likely(!rest.n))
-			return taken;
-	}
-	passed = issue_tickets(valve, rest.pkts, rest.n);
-	if (!passed)
-		return taken;
-	rest.bytes -= weir_burst_after(&rest, passed).bytes;
-	rest.n = passed;
+	rest = may_send_now(valve) ? weir_edge_send_now(edge, burst) : *burst;
+	n_sent = burst->n - rest.n;
+	if (weir_likely(!rest.n) || !(n_passed = issue_tickets(valve, rest.pkts, rest.n)))
+		return n_sent;
+	rest.bytes -= weir_burst_after(&rest, n_passed).bytes;
+	rest.n = n_passed;
 	rest.fresh = false;
-	if (valve->horizon_bytes > 0)
+	if (valve->threshold.bytes > 0)
 		follow_packet_size(valve, &rest);
 	weir_edge_send(edge, &rest);
 	valve->closed = !own_room(valve);
-	return taken + passed;
-}
-
-static void valve_push_protected(struct weir_node *node, const struct weir_burst *burst)
-{
-	weir_edge_send_protected(node->outputs, burst);
+	return n_sent + n_passed;
 }
 
 static uint64_t valve_poll(struct weir_node *node)
 {
 	struct valve *valve = weir_node_as(struct valve, node);
-	struct weir_flights *flights = valve->ledger->flights;
+	struct weir_flights *flights = valve->in_flight->flights;
 	struct weir_lcore *lcore = node->lcore;
 	uint32_t n_expired;
 
 	if (valve->closed)
-		node->counters.own[CLOSED_NS] += lcore->elapsed_ns / node->stage->n_channels;
-	valve_settle(node);
-	n_expired = flights ? weir_flights_expire(flights, lcore->now_ns) : 0;
+		node->counters.own[CLOSED_NS] += lcore->elapsed_ns / node->n_channels;
+	weir_issuer_poll(node->issuer);
+	n_expired = flights ? weir_flights_expire_some(flights, lcore->now_ns, WEIR_SLICE_PKTS) : 0;
 	if (n_expired) {
 		node->counters.own[TIMEOUTS] += n_expired;
 		lcore->moved = true;
@@ -538,27 +419,23 @@ static uint64_t valve_poll(struct weir_node *node)
 	return flights ? weir_flights_next_timeout(flights) : WEIR_NEVER;
 }
 
-static void valve_snapshot(struct weir_node *node, struct weir_node_snapshot *snapshot)
+static void read_gauges(struct weir_node *node, struct weir_node_snapshot *snapshot)
 {
-	const struct ledger *ledger = weir_node_as(struct valve, node)->ledger;
+	const struct weir_valve *gate = &weir_node_as(struct valve, node)->in_flight->gate;
 
-	if (!ledger)
-		return;
-	snapshot->gauges[IN_FLIGHT] = ledger->gate.pending;
-	snapshot->gauges[THRESHOLD] = ledger->gate.threshold;
+	snapshot->gauges[IN_FLIGHT] = gate->pending;
+	snapshot->gauges[THRESHOLD] = gate->threshold;
 }
 
-const struct weir_node_ops weir_valve_ops = {
+static const struct weir_node_ops ops = {
 	.size = sizeof(struct valve),
-	.init = valve_init,
-	.settle = valve_settle,
-	.adopt = valve_adopt,
-	.release = valve_release,
-	.room = valve_room,
-	.push = valve_push,
-	.push_protected = valve_push_protected,
+	.input = { .push = push, .room = valve_room },
 	.poll = valve_poll,
-	.snapshot = valve_snapshot,
+	.prepared_size = sizeof(struct threshold),
+	.prepare = prepare,
+	.update = update,
+	.blocks = blocks,
+	.snapshot = read_gauges,
 };
 #endif
 
@@ -580,8 +457,10 @@ const struct weir_stage_type weir_valve_type = {
 			       "Requests whose reply did not come in time." },
 	},
 	.share = closed_share,
+	.summary = "closed {closed_fraction} of the time ({closed_ns} in all), "
+		   "{in_flight}[ of {threshold}] in flight",
 	.outputs = { .min = 1, .max = 1 },
 	.traits = { .gates = true },
 	.describe = describe,
-	.ops = WEIR_STAGE_OPS(weir_valve_ops),
+	.ops = WEIR_STAGE_OPS(ops),
 };

@@ -7,6 +7,7 @@
 #include "core/key/key.h"
 #include "core/packet/protect.h"
 #include "dpdk_app/match/match.h"
+#include "tests/unit/bare_frames.h"
 #include "tests/unit/frames.h"
 
 #include <rte_vect.h>
@@ -28,21 +29,22 @@ static uint64_t protection(const struct weir_frame *burst)
 	uint64_t sum = 0;
 
 	for (int i = 0; i < BURST; i++)
-		sum += weir_protect_class(flow.link, burst[i].data, burst[i].len);
+		sum += protocol_of_frame(flow.link, burst[i].data, burst[i].len);
 	return sum;
 }
 
 static uint64_t key_and_hash(const struct weir_frame *burst)
 {
 	for (int i = 0; i < BURST; i++)
-		weir_key_of_frame(&flow, burst[i].data, burst[i].len, &keys[i]);
+		key_of_frame(&flow, burst[i].data, burst[i].len, &keys[i]);
 	return keys[0].hash;
 }
 
 static uint64_t general_key(const struct weir_frame *burst)
 {
 	for (int i = 0; i < BURST; i++) {
-		weir_key_words_general(&flow, burst[i].data, burst[i].len, &keys[i]);
+		key_words_by_parser(&flow, WEIR_VIEW(flow.link, burst[i].data, burst[i].len),
+				    &keys[i]);
 		keys[i].hash = weir_key_hash(&flow, keys[i].words, keys[i].n_words);
 	}
 	return keys[0].hash;

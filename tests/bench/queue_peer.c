@@ -13,6 +13,7 @@
 #include "core/base/rng.h"
 #include "core/key/key.h"
 #include "dpdk_app/ports/pool.h"
+#include "tests/unit/bare_frames.h"
 
 #include <rte_cycles.h>
 #include <rte_eal.h>
@@ -114,8 +115,8 @@ static int schedule(void *arg)
 		for (unsigned i = 0; i < n; i++) {
 			struct weir_key key;
 
-			weir_key_of_frame(&keyer, rte_pktmbuf_mtod(pkts[i], uint8_t *),
-					  pkts[i]->data_len, &key);
+			key_of_frame(&keyer, rte_pktmbuf_mtod(pkts[i], uint8_t *),
+				     pkts[i]->data_len, &key);
 			rte_sched_port_pkt_write(run->sched, pkts[i], 0, key.hash % PIPES,
 						 RTE_SCHED_TRAFFIC_CLASS_BE, 0, RTE_COLOR_GREEN);
 		}

@@ -123,8 +123,7 @@ static void a_valve_does_not_wait_for_packets_that_are_now_before_it(void **stat
 
 static void the_pool_must_also_cover_what_a_deleted_stage_leaves(void **state)
 {
-	const char *swap =
-		"stage del r; stage add q relieve count 1 budget 40000; connect in q out";
+	const char *swap = "stage del r; stage add q relieve count 1 budget 40000; connect in out";
 	struct weir_err err;
 
 	rig.ports[1].allowance = 0;

@@ -63,7 +63,7 @@ static int run(struct weir_maps *maps, const char *line)
 	assert(out && !status);
 	status = weir_map_command_run(maps, &command, NOW_NS, NULL, &result, &err);
 	check_rows(result);
-	weir_render(out, command.id, result, false);
+	weir_render(out, command.form->layout, result, false);
 	fclose(out);
 	for (size_t i = 0; i < length; i++)
 		assert((unsigned char)text[i] >= ' ' || text[i] == '\n');

@@ -48,9 +48,9 @@ static void render(const json_t *result)
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	weir_render(out, WEIR_CMD_SHOW_STATS, result, false);
-	weir_render(out, WEIR_CMD_NONE, result, false);
-	weir_render(out, WEIR_CMD_NONE, result, true);
+	weir_render(out, WEIR_LAYOUT_STATS, result, false);
+	weir_render(out, WEIR_LAYOUT_GENERIC, result, false);
+	weir_render(out, WEIR_LAYOUT_GENERIC, result, true);
 	fclose(out);
 	for (size_t i = 0; i < size; i++)
 		assert((unsigned char)text[i] >= ' ' || text[i] == '\n');

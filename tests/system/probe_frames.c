@@ -7,6 +7,7 @@
  */
 #include "core/key/key.h"
 #include "dpdk_app/match/match.h"
+#include "tests/unit/bare_frames.h"
 
 #include <err.h>
 #include <pcap/pcap.h>
@@ -20,7 +21,7 @@ static void print_key(int dlt, struct weir_frame frame)
 	struct weir_key key;
 
 	weir_keyer_init(&keyer, &flow, weir_link_of_dlt(dlt), 1);
-	weir_key_of_frame(&keyer, frame.data, frame.len, &key);
+	key_of_frame(&keyer, frame.data, frame.len, &key);
 	fputs(weir_key_format(&flow, &key, text), stdout);
 }
 

@@ -11,6 +11,7 @@
 #include "bpf/xdp_program.h"
 #include "cli/command.h"
 #include "config/config.h"
+#include "tests/unit/bare_frames.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/shedding.h"
 
@@ -80,7 +81,7 @@ static void compare(struct weir_frame frame, const char *source, unsigned number
 		return;
 	weir_packet_parse(&packet, WEIR_LINK_ETHERNET, frame.data, frame.len);
 	const uint32_t ppm = shedder.by_key || packet.fragment ? WEIR_PPM / 2 : WEIR_PPM;
-	const bool expected = !weir_protect_class(WEIR_LINK_ETHERNET, frame.data, frame.len) &&
+	const bool expected = !protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len) &&
 			      shed_frames(&shedder, &frame, 1, ppm);
 
 	if (xdp_sheds(frame, ppm) != expected)

@@ -62,3 +62,18 @@ def test_ip_over_mpls_keeps_its_key_when_padded_or_cut(replay, hosts):
     made = [labelled_ip(frames.udp(*hosts, sport=port, size=size))
             for port in range(1000, 1005) for size in (0, 64, 600, 1500)]
     assert flow_count(replay, made, 2000) == flow_count(replay, made, 96) == 5
+
+
+@each_address
+def test_ethernet_over_mpls_is_one_key_whether_whole_or_cut(replay, mac):
+    made = [pseudowire(mac, frames.udp(sport=1000 + number, size=100 + 20 * number))
+            for number in range(50)]
+    assert flow_count(replay, made, 2000) == flow_count(replay, made, 96) == 1
+
+
+@each_version
+def test_ip_over_mpls_is_marked_when_cut(replay, hosts):
+    made = [labelled_ip(frames.udp(*hosts, size=200, tos=2)) for _ in range(550)]
+    packets = [pcap.Packet(time_ns, data[:96], len(data) - 96)
+               for time_ns, data, _ in pcap.paced(made, pps=1100)]
+    assert harness.stage(replay(packets, "--rate", "1000pps").stats, "relieve0")["marked"] > 0

@@ -2,9 +2,8 @@
 /* What must hold for any bytes at all. A unit test and a fuzzer both check it. */
 #pragma once
 
-#include "core/packet/ecn.h"
 #include "core/packet/protect_avx2.h"
-#include "core/shed/shedder.h"
+#include "tests/unit/bare_frames.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,17 +11,19 @@
 static inline const char *broken_key_promise(const struct weir_keyer *keyer, const uint8_t *data,
 					     uint32_t len)
 {
+	struct weir_view window = WEIR_VIEW(keyer->link, data, len);
 	struct weir_key key, general;
 	char text[WEIR_KEY_TEXT_SIZE];
 
-	weir_key_of_frame(keyer, data, len, &key);
-	weir_key_words_general(keyer, data, len, &general);
+	key_of_frame(keyer, data, len, &key);
+	key_words_by_parser(keyer, WEIR_VIEW(keyer->link, data, len), &general);
 	if (key.n_words < WEIR_KEY_MIN_WORDS || key.n_words > WEIR_KEY_MAX_WORDS)
 		return "a key has a legal size";
 	if (!weir_key_equal(&key, &general) ||
 	    key.hash != weir_key_hash(keyer, general.words, general.n_words))
 		return "the short path gives the general path's key";
-	weir_key_words_general(keyer, data, WEIR_MIN(len, WEIR_FRAME_WINDOW), &general);
+	window.len = WEIR_MIN(len, WEIR_FRAME_WINDOW);
+	key_words_by_parser(keyer, window, &general);
 	if (!weir_key_equal(&key, &general))
 		return "a key depends on the window alone";
 	if (strlen(weir_key_format(&keyer->spec, &key, text)) + 1 == sizeof(text) || !*text)
@@ -46,28 +47,28 @@ static inline const char *broken_frame_promise(const struct weir_keyer *keyer, u
 {
 	const enum weir_link link = keyer->link;
 	struct weir_packet packet;
-	struct weir_shedder shedder = { .keyer.link = link };
 	struct weir_key before, after;
 
-	weir_packet_parse(&packet, link, data, len);
+	weir_packet_parse_head(&packet, link, data, len, len);
 	if (packet.network > len || packet.transport > len || packet.ip_end > len)
 		return "offsets lie in the frame";
-	if (packet.fragment && (packet.ports || !weir_shedder_may_be_fragment(&shedder, data, len)))
+	if (packet.fragment && (packet.ports || !weir_view_is_fragment(WEIR_VIEW(link, data, len))))
 		return "a fragment has no ports and is never taken for a whole datagram";
-	if (weir_protect_class(link, data, len) != weir_protect_class_general(link, data, len))
+	if (protocol_of_frame(link, data, len) != weir_protect_of_packet(&packet, data, len))
 		return "the short path gives the general path's protection";
 #ifdef WEIR_AVX2
 	if (__builtin_cpu_supports("avx2") && !vector_test_agrees(data, len))
 		return "the vector test gives what the portable one does";
 #endif
 
-	weir_key_of_frame(keyer, data, len, &before);
-	const uint64_t fingerprint = weir_key_request_fingerprint(keyer, data, len);
+	key_of_frame(keyer, data, len, &before);
+	const uint64_t fingerprint =
+		weir_key_request_fingerprint(keyer, WEIR_VIEW(link, data, len));
 
-	weir_ecn_mark(link, data, len);
-	weir_key_of_frame(keyer, data, len, &after);
+	mark_frame(link, data, len);
+	key_of_frame(keyer, data, len, &after);
 	if (!weir_key_equal(&before, &after) ||
-	    fingerprint != weir_key_request_fingerprint(keyer, data, len))
+	    fingerprint != weir_key_request_fingerprint(keyer, WEIR_VIEW(link, data, len)))
 		return "an ECN mark keeps the key";
 	return broken_key_promise(keyer, data, len);
 }

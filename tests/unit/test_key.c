@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "core/key/key.h"
+#include "tests/unit/bare_frames.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/unit.h"
 
@@ -29,7 +30,7 @@ static struct weir_key key_of(const struct weir_keyer *keyer, const struct frame
 {
 	struct weir_key key;
 
-	weir_key_of_frame(keyer, frame->data, frame->len, &key);
+	key_of_frame(keyer, frame->data, frame->len, &key);
 	return key;
 }
 
@@ -278,14 +279,16 @@ static void a_reply_has_the_fingerprint_of_its_request_alone(void **state)
 		reply.vlan = PICK(&rng, 0, 7);
 		frame_of_fields(&a, request);
 		frame_of_fields(&b, reply);
-		assert_int_equal(weir_key_request_fingerprint(&keyer, a.data, a.len) ==
-					 weir_key_reply_fingerprint(&keyer, b.data, b.len),
+		assert_int_equal(weir_key_request_fingerprint(
+					 &keyer, WEIR_VIEW(keyer.link, a.data, a.len)) ==
+					 weir_key_reply_fingerprint(
+						 &keyer, WEIR_VIEW(keyer.link, b.data, b.len)),
 				 same_exchange(request, mirror(reply)));
 	}
 	a = frame_of(MACS "88b5");
 	b = frame_of("020000000001 020000000002 88b5");
-	assert_int_equal(weir_key_request_fingerprint(&keyer, a.data, a.len),
-			 weir_key_reply_fingerprint(&keyer, b.data, b.len));
+	assert_int_equal(weir_key_request_fingerprint(&keyer, WEIR_VIEW(keyer.link, a.data, a.len)),
+			 weir_key_reply_fingerprint(&keyer, WEIR_VIEW(keyer.link, b.data, b.len)));
 }
 
 /* With 255 degrees of freedom, chance exceeds 400 about once in 10^8 times. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The parser, and the ECN mark that relies on it. */
+#include "tests/unit/bare_frames.h"
 #include "tests/unit/frame_promises.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/unit.h"
@@ -16,7 +17,7 @@ static void assert_flow_of(enum weir_link link, const struct frame *frame, const
 	char text[WEIR_KEY_TEXT_SIZE];
 
 	weir_keyer_init(&keyer, &flow, link, 1);
-	weir_key_of_frame(&keyer, frame->data, frame->len, &key);
+	key_of_frame(&keyer, frame->data, frame->len, &key);
 	assert_string_equal(weir_key_format(&flow, &key, text), expected);
 }
 
@@ -127,7 +128,7 @@ static void an_ecn_mark_leaves_ethernet_over_mpls_alone(void **state)
 		frame_add(&frame, "%s 020000000001 0800" IP4("06") TCP "000000000000", inner[i]);
 		for (uint32_t id = 0; id <= UINT16_MAX; id++) {
 			frame_put16(&frame, LABELLED_BYTES + WEIR_ETHER_BYTES + 4, id);
-			assert_false(weir_ecn_mark(WEIR_LINK_ETHERNET, frame.data, frame.len));
+			assert_false(mark_frame(WEIR_LINK_ETHERNET, frame.data, frame.len));
 		}
 	}
 }
@@ -275,8 +276,7 @@ static void an_ecn_mark_keeps_every_ipv4_checksum_right(void **state)
 		const uint16_t checksum = weir_be16(~ipv4_sum(header));
 
 		memcpy(header + 10, &checksum, 2);
-		assert_int_equal(weir_ecn_mark(WEIR_LINK_ETHERNET, frame.data, frame.len),
-				 ecn != 0);
+		assert_int_equal(mark_frame(WEIR_LINK_ETHERNET, frame.data, frame.len), ecn != 0);
 		assert_int_equal(header[1], ecn ? 0xbb : 0xb8);
 		assert_int_equal(ipv4_sum(header), 0xffff);
 	}
@@ -289,13 +289,12 @@ static void an_ecn_mark_changes_nothing_else(void **state)
 
 		frame_add(&frame, "6f%xfffff 00001140" ADDRS6 UDP, 0xc | ecn);
 		frame_add(&expected, "6f%xfffff 00001140" ADDRS6 UDP, ecn ? 0xf : 0xc);
-		assert_int_equal(weir_ecn_mark(WEIR_LINK_ETHERNET, frame.data, frame.len),
-				 ecn != 0);
+		assert_int_equal(mark_frame(WEIR_LINK_ETHERNET, frame.data, frame.len), ecn != 0);
 		assert_memory_equal(frame.data, expected.data, frame.len);
 	}
 	struct frame arp = frame_of(MACS "0806 5555" IP4("11"));
 
-	assert_false(weir_ecn_mark(WEIR_LINK_ETHERNET, arp.data, arp.len));
+	assert_false(mark_frame(WEIR_LINK_ETHERNET, arp.data, arp.len));
 }
 
 int main(void)

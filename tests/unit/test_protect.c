@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "tests/unit/bare_frames.h"
 #include "tests/unit/frame_promises.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/unit.h"
@@ -46,7 +47,7 @@ static void control_protocols_are_told_from_their_neighbours(void **state)
 		struct frame frame = frame_of(MACS);
 
 		frame_add(&frame, "%s", cases[i].hex);
-		if (weir_protect_class(WEIR_LINK_ETHERNET, frame.data, frame.len) !=
+		if (protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len) !=
 		    cases[i].expected)
 			fail_msg("%s", cases[i].hex);
 	}
@@ -63,7 +64,7 @@ static void assert_ports(const char *hex, unsigned from_end, enum weir_protect c
 		frame.data[frame.len - from_end - 2] = port >> 8;
 		frame.data[frame.len - from_end - 1] = port;
 		const enum weir_protect got =
-			weir_protect_class(WEIR_LINK_ETHERNET, frame.data, frame.len);
+			protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len);
 
 		if (got == WEIR_PROTECT_NONE)
 			continue;

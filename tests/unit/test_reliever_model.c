@@ -359,18 +359,14 @@ static bool on_blocked(void *ctx, void *pkt)
 	return m.blocked[((struct packet *)pkt)->key];
 }
 
-static bool on_extract(void *rng, const struct weir_reliever_item *item)
+static bool on_extract(void *rng, void *pkt)
 {
-	struct packet *packet = item->pkt;
-	int index = 0;
+	struct packet *packet = pkt;
 
-	assert_int_equal(item->bytes, packet->bytes);
-	assert_int_equal(item->arrival_ns, packet->arrival_ns);
+	assert_ptr_equal(m.members[packet->key].queue[0], packet);
 	if (weir_rng_below(rng, 3))
 		return false;
-	while (m.members[packet->key].queue[index] != packet)
-		assert_true(++index < m.members[packet->key].n);
-	settle(take(packet->key, index, EXTRACTED), EXTRACTED);
+	settle(take(packet->key, 0, EXTRACTED), EXTRACTED);
 	return true;
 }
 
@@ -440,6 +436,8 @@ static void step_set_count(struct weir_reliever *reliever, uint32_t count)
 {
 	m.params.count = count;
 	weir_reliever_set_limits(reliever, count, m.params.max_age_ns);
+	while (!weir_reliever_catch_up(reliever))
+		;
 	for (int id = 0; id < KEYS; id++)
 		while (m.members[id].n > (int)count)
 			take(id, 0, WEIR_DROP_RELIEVED);

@@ -5,7 +5,7 @@
 #include "tests/unit/language.h"
 
 /* Single quotes in json stand for double ones. */
-static const char *render(enum weir_command_id id, bool as_json, const char *json)
+static const char *render(enum weir_layout layout, bool as_json, const char *json)
 {
 	static char text[8192];
 	json_t *result;
@@ -17,7 +17,7 @@ static const char *render(enum weir_command_id id, bool as_json, const char *jso
 	result = json_loads(text, 0, NULL);
 	assert_non_null(result);
 	out = fmemopen(text, sizeof(text), "w");
-	weir_render(out, id, result, as_json);
+	weir_render(out, layout, result, as_json);
 	fclose(out);
 	json_decref(result);
 	return text;
@@ -25,7 +25,7 @@ static const char *render(enum weir_command_id id, bool as_json, const char *jso
 
 static const char *plain(const char *json)
 {
-	return render(WEIR_CMD_NONE, false, json);
+	return render(WEIR_LAYOUT_GENERIC, false, json);
 }
 
 static void rows_become_columns_with_units(void **state)
@@ -75,7 +75,7 @@ static void text_is_printed_as_it_is_but_cannot_drive_the_terminal(void **state)
 
 static void json_is_one_line_with_short_reals(void **state)
 {
-	assert_string_equal(render(WEIR_CMD_SHOW_STATS, true, "{'f': 0.3, 's': 'a\\n\\u009b'}"),
+	assert_string_equal(render(WEIR_LAYOUT_STATS, true, "{'f': 0.3, 's': 'a\\n\\u009b'}"),
 			    "{\"f\":0.3,\"s\":\"a\\n\\u009B\"}\n");
 }
 
@@ -90,7 +90,7 @@ static void rounding_never_hides_a_loss(void **state)
 static void stats_say_what_was_dropped_where_and_why_in_80_columns(void **state)
 {
 	const char *text = render(
-		WEIR_CMD_SHOW_STATS, false,
+		WEIR_LAYOUT_STATS, false,
 		"{'seconds': 2.0, 'received': 100000000000, 'sent': 40000000000, 'missed': 7,"
 		"'dropped': {'shed': 30000000000, 'budget': 30000000000, 'codel': 0}, 'stages': ["
 		"{'name': 'shed0', 'type': 'shed', 'in_packets': 100000000000, 'control': 'web',"
@@ -121,7 +121,7 @@ static void alarms_come_first_and_name_only_a_few_loose_ends(void **state)
 		"            output\n"
 		"STALLED: lcore 3 does not answer\n\n";
 
-	assert_memory_equal(render(WEIR_CMD_SHOW_STATS, false,
+	assert_memory_equal(render(WEIR_LAYOUT_STATS, false,
 				   "{'forwarding': false, 'bypass': true, 'bypassed': 1,"
 				   "'loose_ends': ['a', 'b\\u001b', 'c', 'd', 'e'],"
 				   "'lcores': [{'lcore': 2}, {'lcore': 3, 'stalled': true}]}"),
@@ -154,6 +154,19 @@ static void a_new_type_is_shown_from_its_descriptor(void **state)
 	assert_string_equal(text, ", over rate 25%, 7 over rate, 2.5ms idle, 3 keys in use");
 }
 
+static void what_tells_nothing_is_left_out(void **state)
+{
+	const char *text = render(
+		WEIR_LAYOUT_STATS, false,
+		"{'stages': [{'name': 'all', 'type': 'branch', 'in_packets': 9, 'matched': 9},"
+		"{'name': 'none', 'type': 'branch', 'in_packets': 9, 'matched': 0},"
+		"{'name': 'v', 'type': 'valve', 'closed_ns': 0, 'closed_fraction': 0.0,"
+		"'in_flight': 4, 'threshold': 0, 'replies': 0}]}");
+
+	assert_contains(text, "all   branch\nnone  branch, 0 matched\n");
+	assert_contains(text, "(0 in all), 4 in flight\n");
+}
+
 /* Prometheus takes a metric's type from the end of its name. */
 static void every_counter_of_every_type_can_be_exported(void **state)
 {
@@ -180,6 +193,7 @@ int main(void)
 		cmocka_unit_test(stats_say_what_was_dropped_where_and_why_in_80_columns),
 		cmocka_unit_test(alarms_come_first_and_name_only_a_few_loose_ends),
 		cmocka_unit_test(a_new_type_is_shown_from_its_descriptor),
+		cmocka_unit_test(what_tells_nothing_is_left_out),
 		cmocka_unit_test(every_counter_of_every_type_can_be_exported),
 	};
 

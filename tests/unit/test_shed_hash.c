@@ -20,15 +20,18 @@ static void check_line(char *line)
 	if (strcmp(by, "packet") == 0) {
 		weir_shedder_init(&shedder, NULL, salt, WEIR_LINK_ETHERNET, 1);
 		assert_false(weir_shedder_drops(
-			&shedder, (struct weir_frame){ frame.data, frame.len }, expected, true));
+			&shedder, WEIR_VIEW(WEIR_LINK_ETHERNET, frame.data, frame.len), expected,
+			true));
 		assert_true(weir_shedder_drops(&shedder,
-					       (struct weir_frame){ frame.data, frame.len },
+					       WEIR_VIEW(WEIR_LINK_ETHERNET, frame.data, frame.len),
 					       expected + 1, false));
 		return;
 	}
 	assert_int_equal(weir_key_spec_parse(by, &spec, &err), 0);
 	weir_shedder_init(&shedder, &spec, salt, WEIR_LINK_ETHERNET, 1);
-	assert_int_equal(weir_shedder_hash(&shedder, frame.data, frame.len), expected);
+	assert_int_equal(
+		weir_shedder_hash(&shedder, WEIR_VIEW(WEIR_LINK_ETHERNET, frame.data, frame.len)),
+		expected);
 }
 
 static void the_shed_hash_is_frozen(void **state)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "tests/unit/bare_frames.h"
 #include "tests/unit/frames.h"
 #include "tests/unit/shedding.h"
 #include "tests/unit/unit.h"
@@ -181,7 +182,7 @@ static void salts_and_leases_choose_independently(void **state)
 		for (int i = 0; i < 64; i++) {
 			struct weir_key key;
 
-			weir_key_words_of_frame(&a.keyer, frames[i].data, frames[i].len, &key);
+			key_of_frame(&a.keyer, frames[i].data, frames[i].len, &key);
 			in_lease[weir_key_lease(&key)]++;
 			dropped_in_lease[weir_key_lease(&key)] += drops >> i & 1;
 		}

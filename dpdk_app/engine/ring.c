@@ -5,10 +5,12 @@
  * against that room, so the ring never becomes a queue of its own, and a
  * protected packet is never stuck behind ordinary ones.
  */
-#include "dpdk_app/stages/stages.h"
+#include "dpdk_app/engine/ring.h"
+
+#include "dpdk_app/engine/graph.h"
+#include "dpdk_app/engine/memory.h"
 
 #include <rte_ring.h>
-#include <stdlib.h>
 
 /* Most ordinary packets between the two ends. */
 #define RING_PKTS 512
@@ -34,29 +36,12 @@ struct ring_in {
 	uint64_t sent, last_protected; /* `sent` just after the last protected packet */
 };
 
-struct rte_ring *weir_ring_create(unsigned capacity, unsigned element_bytes, bool one_producer)
-{
-	const ssize_t size =
-		rte_ring_get_memsize_elem(element_bytes, rte_align32pow2(capacity + 1));
-	struct rte_ring *ring = size > 0 ? aligned_alloc(RTE_CACHE_LINE_SIZE, size) : NULL;
-
-	if (ring)
-		rte_ring_init(ring, "weir", capacity,
-			      RING_F_EXACT_SZ | RING_F_SC_DEQ | (one_producer ? RING_F_SP_ENQ : 0));
-	return ring;
-}
-
-void weir_ring_join(struct weir_node *in, struct weir_node *out)
-{
-	weir_node_as(struct ring_in, in)->out = weir_node_as(struct ring_out, out);
-}
-
-static int in_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+static void in_update(struct weir_node *node, const struct weir_vertex *vertex)
 {
 	struct ring_in *in = weir_node_as(struct ring_in, node);
 
+	in->out = weir_node_as(struct ring_out, vertex->far_end->node);
 	in->ring = in->out->ring;
-	return 0;
 }
 
 static uint32_t ordinary_room(const struct ring_in *in)
@@ -103,32 +88,32 @@ static void in_push_protected(struct weir_node *node, const struct weir_burst *b
 		weir_node_drop(node, burst->pkts + n, burst->n - n, WEIR_DROP_PROTECTED_FULL);
 }
 
-static void in_snapshot(struct weir_node *node, struct weir_node_snapshot *snapshot)
+static uint64_t in_held(const struct weir_node *node)
 {
-	snapshot->held_pkts += weir_node_as(struct ring_in, node)->sent;
+	return weir_node_as(const struct ring_in, node)->sent;
 }
 
 const struct weir_node_ops weir_ring_in_ops = {
 	.size = sizeof(struct ring_in),
-	.init = in_init,
-	.room = in_room,
-	.push = in_push,
-	.push_protected = in_push_protected,
-	.snapshot = in_snapshot,
+	.input = { .push = in_push, .room = in_room, .push_protected = in_push_protected },
+	.update = in_update,
+	.held = in_held,
 };
 
-static int out_init(struct weir_node *node, const struct weir_node *old, struct weir_err *err)
+static int out_prepare(struct weir_vertex *vertex, struct weir_err *err)
 {
-	struct ring_out *out = weir_node_as(struct ring_out, node);
+	struct ring_out *out = weir_node_as(struct ring_out, vertex->node);
 
-	node->capacity_pkts = RING_PKTS + WEIR_PROTECTED_RESERVE;
-	out->ring = weir_ring_create(node->capacity_pkts, sizeof(void *), true);
+	vertex->capacity_pkts = RING_PKTS + WEIR_PROTECTED_RESERVE;
+	if (!out->ring)
+		out->ring = weir_ring_create(out->node.allocator, vertex->capacity_pkts,
+					     sizeof(void *), true);
 	return out->ring ? 0 : weir_fail(err, -ENOMEM, "out of memory");
 }
 
 static void out_release(struct weir_node *node)
 {
-	free(weir_node_as(struct ring_out, node)->ring);
+	weir_free(node->allocator, weir_node_as(struct ring_out, node)->ring);
 }
 
 static void publish(struct ring_out *out)
@@ -159,11 +144,15 @@ static uint64_t out_poll(struct weir_node *node)
 		struct rte_mbuf *pkts[WEIR_BURST_MAX];
 		struct weir_burst burst;
 
-		/* Look first and ask afterwards, so that the answer covers all that was seen. */
+		/*
+		 * Read the ring before the flag. If the flag is then clear, these packets
+		 * were sent before the other lcore took its part of any snapshot that this
+		 * one still owes.
+		 */
 		n = rte_ring_dequeue_burst_start(out->ring, (void **)pkts, WEIR_BURST_MAX, NULL);
 		if (!n)
 			break;
-		if (weir_lcore_behind(lcore)) {
+		if (atomic_load_explicit(&lcore->snapshot_due, memory_order_acquire)) {
 			rte_ring_dequeue_finish(out->ring, 0);
 			break;
 		}
@@ -179,31 +168,44 @@ static uint64_t out_poll(struct weir_node *node)
 	return WEIR_NEVER;
 }
 
-static void out_extract(struct weir_node *node, struct weir_sieve *sieve)
+void weir_ring_flush(struct weir_node *node)
 {
 	struct ring_out *out = weir_node_as(struct ring_out, node);
 
-	for (unsigned left = out->ring ? rte_ring_count(out->ring) : 0; left; left--) {
-		void *pkt = NULL;
+	for (unsigned left = rte_ring_count(out->ring); left;) {
+		struct rte_mbuf *pkts[WEIR_BURST_MAX];
+		const struct weir_burst burst = {
+			pkts, rte_ring_sc_dequeue_burst(out->ring, (void **)pkts,
+							WEIR_MIN(left, WEIR_BURST_MAX), NULL)
+		};
 
-		rte_ring_sc_dequeue(out->ring, &pkt);
-		if (sieve->take(sieve, pkt))
-			out->taken++;
-		else
-			rte_ring_sp_enqueue(out->ring, pkt);
+		out->taken += burst.n;
+		left -= burst.n;
+		weir_edge_hold(node->outputs, &burst, 0);
 	}
 }
 
-static void out_snapshot(struct weir_node *node, struct weir_node_snapshot *snapshot)
+static void out_unload(struct weir_node *node, struct weir_lanes *lanes)
 {
-	snapshot->held_pkts -= weir_node_as(struct ring_out, node)->taken;
+	struct ring_out *out = weir_node_as(struct ring_out, node);
+	void *pkt;
+
+	while (out->ring && !rte_ring_sc_dequeue(out->ring, &pkt)) {
+		weir_list_append(&lanes->ordinary, pkt);
+		out->taken++;
+	}
+}
+
+static uint64_t out_held(const struct weir_node *node)
+{
+	return -weir_node_as(const struct ring_out, node)->taken;
 }
 
 const struct weir_node_ops weir_ring_out_ops = {
 	.size = sizeof(struct ring_out),
-	.init = out_init,
-	.release = out_release,
-	.extract = out_extract,
 	.poll = out_poll,
-	.snapshot = out_snapshot,
+	.prepare = out_prepare,
+	.release = out_release,
+	.held = out_held,
+	.unload = out_unload,
 };

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A frame, together with a place that remembers what has been found out about
+ * it. Whoever first needs to know does the work, and everybody after reads the
+ * result. Plain frames (see frame.h) need no parser, so for most the memory is
+ * one byte.
+ */
+#pragma once
+
+#include "core/packet/protect.h"
+
+/* Bits. None is set until somebody has looked. */
+enum weir_form {
+	WEIR_FORM_PLAIN4 = 1 << 0,
+	WEIR_FORM_PLAIN6 = 1 << 1,
+	WEIR_FORM_ORDINARY = 1 << 2, /* plain, and of none of the protected protocols */
+	WEIR_FORM_PARSED = 1 << 3,   /* `outer` is filled in */
+};
+
+struct weir_headers {
+	struct weir_packet outer;
+	struct weir_packet inner; /* room for the packet in a tunnel; nothing fills it in */
+};
+
+struct weir_view {
+	const uint8_t *data;
+	uint32_t len;
+	uint32_t whole_len; /* on the wire, which a snap length or a chain of mbufs makes more */
+	enum weir_link link;
+	uint8_t *form;
+	struct weir_headers *headers;
+};
+
+/* A view of a bare frame. What it learns lasts until the end of the enclosing block. */
+#define WEIR_VIEW(link_, data_, len_)                                                              \
+	((struct weir_view){ (data_), (len_), (len_), (link_), &(uint8_t){ 0 },                    \
+			     &(struct weir_headers){ .outer.kind = 0 } })
+
+WEIR_INLINE const struct weir_packet *weir_view_headers(struct weir_view view)
+{
+	if (!(*view.form & WEIR_FORM_PARSED)) {
+		weir_packet_parse_head(&view.headers->outer, view.link, view.data, view.len,
+				       view.whole_len);
+		*view.form |= WEIR_FORM_PARSED;
+	}
+	return &view.headers->outer;
+}
+
+/* Says whether the frame is plain IPv4 or plain IPv6. If it is neither, it has been parsed. */
+WEIR_INLINE unsigned weir_view_form(struct weir_view view)
+{
+	if (*view.form)
+		return *view.form;
+	if (weir_likely(view.link == WEIR_LINK_ETHERNET)) {
+		if (weir_likely(weir_frame_is_plain4(view.data, view.len)))
+			return *view.form = WEIR_FORM_PLAIN4;
+		if (weir_frame_is_plain6(view.data, view.len))
+			return *view.form = WEIR_FORM_PLAIN6;
+	}
+	weir_view_headers(view);
+	return WEIR_FORM_PARSED;
+}
+
+WEIR_INLINE bool weir_view_is_fragment(struct weir_view view)
+{
+	return !(weir_view_form(view) & (WEIR_FORM_PLAIN4 | WEIR_FORM_PLAIN6)) &&
+	       view.headers->outer.fragment;
+}
+
+/* Which of the default protected protocols the frame belongs to. */
+WEIR_INLINE enum weir_protect weir_view_protocol(struct weir_view view)
+{
+	const unsigned form = weir_view_form(view);
+	const uint32_t ports = form & WEIR_FORM_PLAIN4 ? WEIR_PLAIN4_PORTS : WEIR_PLAIN6_PORTS;
+
+	if (weir_likely(form & (WEIR_FORM_PLAIN4 | WEIR_FORM_PLAIN6)) &&
+	    weir_likely(weir_protect_ports_are_ordinary(view.data, ports)))
+		return WEIR_PROTECT_NONE;
+	return weir_protect_of_parsed(weir_view_headers(view), view.data, view.len);
+}
+
+/* How a mechanism asks its caller for frame i of a burst. */
+typedef struct weir_view weir_view_fn(const void *burst, unsigned i);
