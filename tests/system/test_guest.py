@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What needs a machine of its own, under qemu: real PCI drivers, and systemd."""
 
+import contextlib
 import json
 import math
 import shutil
@@ -136,54 +137,60 @@ def test_e1000_and_virtio_shed_and_relieve_on_hugepages(wire, guest, tmp_path):
     harness.assert_balanced(json.loads((tmp_path / "stats.json").read_text()))
 
 
-@pytest.fixture
-def virtio_guest(wire, tmp_path):
-    """In the wire by eth0 and eth1, which can have 8 queues and start with 2. eth2 is idle."""
+@contextlib.contextmanager
+def weir_on_virtio(wire, folder, queues):
+    """Yields the guest, where weir runs between eth0 and eth1. eth2 is an idle e1000."""
     machine = []
     for side in (0, 1):
-        wire.middle.ip(f"tuntap add t{side} mode tap multi_queue",
+        wire.middle.ip(f"tuntap add t{side} mode tap {'multi_queue' if queues > 1 else ''}",
                        f"link add b{side} up type bridge mcast_snooping 0 ageing_time 0",
                        f"link set t{side} up master b{side}", f"link set m{side} master b{side}")
-        machine += ["-netdev", f"tap,id=n{side},ifname=t{side},script=no,downscript=no,queues=8",
-                    "-device", f"virtio-net-pci,netdev=n{side},mq=on,vectors=18,romfile="]
-    with vm.guest(tmp_path, qemu_args=[*machine, "-device", "e1000,romfile="],
-                  kernel_args="ipv6.disable=1", prefix=wire.middle.prefix) as shell:
-        shell("modprobe -a virtio_net e1000")
-        yield shell
-
-
-def test_virtio_keeps_its_policy_through_added_queues_a_self_test_and_a_reload(wire, virtio_guest):
-    guest = virtio_guest
-
-    def show(what):
-        return json.loads(guest(f"{harness.WEIRCTL} --json show {what}"))
-
-    def assert_every_flow_goes_through_weir():
-        wait_for_ping(wire)
-        before = show("stats")["received"]
-        wire.client.raw("c0").send(*(frames.udp(sport=n + 1, dst="10.0.0.9") for n in range(200)))
-        harness.wait_for(lambda: show("stats")["received"] >= before + 200, "every flow")
-
+        machine += [
+            "-netdev", f"tap,id=n{side},ifname=t{side},script=no,downscript=no,queues={queues}",
+            "-device", f"virtio-net-pci,netdev=n{side},mq=on,vectors={2 * queues + 2},romfile="]
     wire.skip_arp()
-    guest(f"{harness.WEIR} --inline eth0 eth1 --idle-sleep >weir.log 2>&1 &")
-    wait_for_ping(wire)
-    info = show("port info 0")["ports"][0]
-    assert (info["xdp_mode"], info["xdp_queues"]) == ("native", 4)
-    assert_every_flow_goes_through_weir()
+    with vm.guest(folder, qemu_args=[*machine, "-device", "e1000,romfile="], timeout_s=300,
+                  kernel_args="ipv6.disable=1", prefix=wire.middle.prefix) as guest:
+        guest(f"""modprobe -a virtio_net e1000
+                  {harness.WEIR} --inline eth0 eth1 --idle-sleep >weir.log 2>&1 &""")
+        wait_for_ping(wire)
+        yield guest
 
-    # e1000's self-test holds the RTNL lock for over four seconds.
-    guest(f"""ip link set eth2 up
-              ethtool -t eth2 online >/dev/null & test=$!
-              until grep -qs e1000_diag_test /proc/$test/stack; do kill -0 $test; done
-              {harness.WEIRCTL} show stats
-              grep -q e1000_diag_test /proc/$test/stack
-              wait $test || true""")
 
-    guest("rmmod virtio_net; modprobe virtio_net")
-    assert_every_flow_goes_through_weir()
-    assert show("port info 0")["ports"][0]["xdp_mode"] == "native"
-    guest("kill -9 $(pgrep -xo weir)")
-    wait_for_ping(wire)
+def show(guest, what):
+    return json.loads(guest(f"{harness.WEIRCTL} --json show {what}"))
+
+
+def assert_every_flow_goes_through_weir(wire, guest):
+    before = show(guest, "stats")
+    wire.client.raw("c0").send(*(frames.udp(sport=n + 1, dst="10.0.0.9") for n in range(200)))
+    harness.wait_for(lambda: show(guest, "stats")["received"] >= before["received"] + 200)
+    assert show(guest, "stats")["bypassed"] == before["bypassed"]
+    assert show(guest, "port info 0")["ports"][0]["xdp_mode"] == "native"
+
+
+def test_the_queues_that_virtio_adds_for_native_xdp_are_served(wire, tmp_path):
+    """It starts with a queue for each of the two CPUs, and XDP adds as many."""
+    with weir_on_virtio(wire, tmp_path, queues=8) as guest:
+        assert show(guest, "port info 0")["ports"][0]["xdp_queues"] == 4
+        assert_every_flow_goes_through_weir(wire, guest)
+
+
+def test_weir_answers_during_a_self_test_and_follows_a_reload_of_the_driver(wire, tmp_path):
+    with weir_on_virtio(wire, tmp_path, queues=1) as guest:
+        # e1000's self-test holds the RTNL lock for over four seconds.
+        guest(f"""ip link set eth2 up
+                  ethtool -t eth2 online >/dev/null & test=$!
+                  until grep -qs e1000_diag_test /proc/$test/stack; do kill -0 $test; done
+                  {harness.WEIRCTL} show stats
+                  grep -q e1000_diag_test /proc/$test/stack
+                  wait $test || true""")
+
+        guest("rmmod virtio_net; modprobe virtio_net")
+        wait_for_ping(wire)
+        assert_every_flow_goes_through_weir(wire, guest)
+        guest("kill -9 $(pgrep -xo weir)")
+        wait_for_ping(wire)
 
 
 @pytest.fixture
