@@ -63,6 +63,7 @@ struct {
 /* By port. weir changes an index when its interface is replaced; it is 0 while there is none. */
 volatile __u32 ifindexes[2];
 volatile struct weir_xdp_stall stalls[2];
+volatile bool reopening[2]; /* weir is replacing the sockets, which is no reason to bypass it */
 
 struct weir_allowance allowances[WEIR_PROTECT_COUNT];
 
@@ -227,7 +228,8 @@ int weir_xdp(struct xdp_md *ctx)
 	const bool to_weir = !by_hand && !stalled && queue < WEIR_XDP_QUEUES_MAX &&
 			     bpf_map_lookup_elem(&sockets, &socket);
 
-	const bool bypass = !to_weir && (by_hand || fails_open);
+	const bool expects_socket = port ? reopening[1] : reopening[0];
+	const bool bypass = !to_weir && (by_hand || stalled || (fails_open && !expects_socket));
 	const int verdict =
 		to_weir || bypass ? apply_rule(ctx, port, to_weir, now_ns) : VERDICT_NONE;
 

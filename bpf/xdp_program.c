@@ -83,6 +83,11 @@ void weir_xdp_program_set_interface(struct weir_xdp_program *program, unsigned p
 	program->object->bss->ifindexes[port] = ifindex;
 }
 
+void weir_xdp_program_set_reopening(struct weir_xdp_program *program, unsigned port, bool on)
+{
+	program->object->bss->reopening[port] = on;
+}
+
 const volatile struct weir_xdp_stall *
 weir_xdp_program_stalls(const struct weir_xdp_program *program)
 {

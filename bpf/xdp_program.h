@@ -21,6 +21,9 @@ int weir_xdp_program_fd(const struct weir_xdp_program *program);
 void weir_xdp_program_set_interface(struct weir_xdp_program *program, unsigned port,
 				    unsigned ifindex);
 
+/* While this is on and weir is alive, a frame that finds no socket is blocked, not bypassed. */
+void weir_xdp_program_set_reopening(struct weir_xdp_program *program, unsigned port, bool on);
+
 /* Indexed by port. The program writes this memory, and any thread may read it. */
 const volatile struct weir_xdp_stall *
 weir_xdp_program_stalls(const struct weir_xdp_program *program);

@@ -4,11 +4,11 @@
  * a driver moves packets and answers for its devices. To add a way of doing
  * --inline, fill in a weir_port_driver and list it in inline.c.
  *
- * Three kinds of thread use the ports once they have started. The monitor thread
- * (monitor.h) makes every call that may wait for the kernel's RTNL lock, and it alone
- * replaces sockets, interfaces, the pool and the driver. It prepares a replacement first, and
- * takes `swap_lock` for writing only to put it in place. Lcores and the control thread take
- * that lock for reading while they use any of those.
+ * Three kinds of thread use the ports once they have started. The monitor thread (monitor.h)
+ * does the routine work that may wait for the kernel's RTNL lock, and holds `device_lock`
+ * meanwhile. Sockets, interfaces, the pool and the driver are replaced only under that lock.
+ * A replacement is prepared first, and `swap_lock` is taken for writing just to put it in
+ * place. Lcores and the control thread take `swap_lock` for reading while they use any of those.
  */
 #pragma once
 
@@ -63,7 +63,7 @@ struct weir_port_driver {
 	int (*start)(struct weir_ports *ports, const struct weir_port_wish *wishes,
 		     struct weir_err *err);
 	/*
-	 * For --inline, on the monitor thread. `sync` makes a port's sockets fit its interface as
+	 * For --inline, under device_lock. `sync` makes a port's sockets fit its interface as
 	 * that is now, and is called at least every WEIR_PORTS_POLL_NS. `unbind` closes them when
 	 * the interface has gone. `stop` gives up both interfaces until the next `start`, which
 	 * then gets NULL for wishes. Counters last through all three.
@@ -127,6 +127,7 @@ struct weir_inline_state {
 	bool found_down[2];       /* the interface was down when weir started */
 	bool ready[2];            /* the driver has opened the port's present interface */
 	struct weir_err error[2]; /* the last one logged, so that a retry does not repeat it */
+	uint64_t retry_ns[2];     /* after an interface could not be claimed */
 	unsigned fitted_mtu;      /* for which the pool and the driver were last chosen */
 };
 

@@ -2,9 +2,13 @@
 #include "dpdk_app/ports/follow.h"
 
 #include "bpf/xdp_link.h"
+#include "cli/clock.h"
 #include "dpdk_app/ports/driver.h"
 #include "dpdk_app/ports/monitor.h"
 #include "dpdk_app/ports/pool.h"
+
+/* A claim that fails can itself cause link events, which would start the next one at once. */
+#define CLAIM_RETRY_NS (500 * WEIR_NS_PER_MS)
 
 /* The data room of later pools. Each is kept until weir ends, so there are few sizes. */
 static const unsigned pool_rooms[WEIR_POOL_GROWTHS_MAX] = { 4096, 10240, 16384 };
@@ -71,6 +75,7 @@ static int adopt_interface(struct weir_ports *ports, uint16_t port, const char *
 		ret = weir_iface_claim(&iface, ports->notes, err);
 	if (ret) {
 		weir_iface_release(&iface);
+		ports->following.retry_ns[port] = weir_clock_ns() + CLAIM_RETRY_NS;
 		return ret;
 	}
 	/* A new interface is always down at first. That is not how its owner wants it left. */
@@ -118,6 +123,8 @@ static void query_interfaces(struct weir_ports *ports)
 	for (uint16_t port = 0; port < 2; port++) {
 		if (ports->ifaces[port].index)
 			update_interface(ports, port);
+		else if (weir_clock_ns() < ports->following.retry_ns[port])
+			weir_monitor_query_again(ports->monitor);
 		else if (find_successor(ports, port, &found) &&
 			 adopt_interface(ports, port, found.name, &err))
 			report(ports, port, &err);
@@ -210,7 +217,8 @@ static void follow_mtu(struct weir_ports *ports)
 
 	/* A change of driver needs both interfaces, and would end the operator's `bypass on`. */
 	if (mtu == ports->following.fitted_mtu || !ports->ifaces[0].index ||
-	    !ports->ifaces[1].index || weir_maps_meta(ports->options.maps)->bypass == 1)
+	    !ports->ifaces[1].index ||
+	    (ports->driver == &weir_xdp_driver && weir_maps_meta(ports->options.maps)->bypass == 1))
 		return;
 	ports->following.fitted_mtu = mtu;
 	if (fit_pool(ports, mtu, &err))

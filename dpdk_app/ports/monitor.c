@@ -2,6 +2,7 @@
 #include "dpdk_app/ports/monitor.h"
 
 #include "cli/log.h"
+#include "cli/thread.h"
 #include "dpdk_app/ports/driver.h"
 
 #include <poll.h>
@@ -80,13 +81,12 @@ int weir_monitor_start(struct weir_ports *ports, weir_monitor_round *round, stru
 	monitor->query = true;
 	ports->notes = &monitor->notes;
 
-	const int ret = pthread_create(&monitor->thread, NULL, run, ports);
+	const int ret = weir_thread_start(&monitor->thread, "weir-links", run, ports);
 
 	if (ret) {
 		monitor->round = NULL;
-		return weir_fail(err, -EIO, "cannot start the link monitor: %s", strerror(ret));
+		return weir_fail(err, -EIO, "cannot start the link monitor: %s", strerror(-ret));
 	}
-	pthread_setname_np(monitor->thread, "weir-links");
 	return 0;
 }
 

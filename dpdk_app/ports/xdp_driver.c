@@ -104,6 +104,11 @@ static unsigned count_queues(const struct weir_iface *iface)
 	return WEIR_MAX(channels.rx_count + channels.combined_count, 1);
 }
 
+static unsigned buffer_bytes(const struct weir_ports *ports)
+{
+	return weir_xsk_buffer_bytes(weir_ports_largest_mtu(ports) + WEIR_FRAME_EXTRA_BYTES);
+}
+
 /* Gives a socket to each queue that has none. The kernel does not remove a queue that has one. */
 static int open_queues(struct weir_ports *ports, uint16_t port, struct weir_err *err)
 {
@@ -117,6 +122,7 @@ static int open_queues(struct weir_ports *ports, uint16_t port, struct weir_err 
 				 iface->name, n_queues, WEIR_XDP_QUEUES_MAX);
 	for (unsigned queue = self->n_queues; queue < n_queues; queue++) {
 		const struct weir_xsk_shape shape = {
+			.buffer_bytes = buffer_bytes(ports),
 			.rx_slots =
 				rte_align32pow2(ports->options.rxd ? ports->options.rxd : rx_slots),
 			.tx_slots = queue ? 0 : self->tx_slots,
@@ -173,6 +179,22 @@ static void close_queues(struct weir_ports *ports, uint16_t port)
 	pthread_rwlock_unlock(&ports->swap_lock);
 	for (unsigned queue = 0; queue < n_queues; queue++)
 		weir_xsk_close(self->sockets[queue]);
+}
+
+/* A queue takes one socket at a time, so larger buffers mean a gap. Its frames count as missed. */
+static int fit_queues(struct weir_ports *ports, uint16_t port, struct weir_err *err)
+{
+	const struct weir_xdp_port *self = &ports->xdp->ports[port];
+
+	if (self->n_queues && self->sockets[0]->shape.buffer_bytes < buffer_bytes(ports)) {
+		weir_xdp_program_set_reopening(ports->xdp->program, port, true);
+		close_queues(ports, port);
+	}
+
+	const int ret = open_queues(ports, port, err);
+
+	weir_xdp_program_set_reopening(ports->xdp->program, port, false);
+	return ret;
 }
 
 /*
@@ -331,7 +353,7 @@ static int xdp_sync(struct weir_ports *ports, uint16_t port, struct weir_err *er
 {
 	struct weir_xdp *xdp = ports->xdp;
 	const unsigned queues_before = xdp->ports[port].n_queues;
-	int ret = open_queues(ports, port, err);
+	int ret = fit_queues(ports, port, err);
 
 	if (!ret && xdp->links[port] < 0) {
 		ret = attach_successor(ports, port, err);

@@ -14,7 +14,7 @@ static void count(_Atomic uint64_t *counter, uint64_t amount)
 
 static size_t area_bytes(const struct weir_xsk *xsk)
 {
-	return (size_t)(xsk->shape.rx_slots + xsk->shape.tx_slots) * WEIR_XSK_BUFFER_BYTES;
+	return (size_t)(xsk->shape.rx_slots + xsk->shape.tx_slots) * xsk->shape.buffer_bytes;
 }
 
 static int create(struct weir_xsk *xsk, const char *interface, unsigned queue)
@@ -23,7 +23,7 @@ static int create(struct weir_xsk *xsk, const char *interface, unsigned queue)
 	const struct xsk_umem_config umem = {
 		.fill_size = shape->rx_slots,
 		.comp_size = WEIR_MAX(shape->tx_slots, 1),
-		.frame_size = WEIR_XSK_BUFFER_BYTES,
+		.frame_size = xsk->shape.buffer_bytes,
 	};
 	const struct xsk_socket_config socket = {
 		.rx_size = shape->rx_slots,
@@ -68,10 +68,10 @@ int weir_xsk_open(struct weir_xsk **result, const char *interface, unsigned queu
 	xsk->fd = xsk_socket__fd(xsk->socket);
 	xsk_ring_prod__reserve(&xsk->fill, shape->rx_slots, &at);
 	for (uint64_t i = 0; i < shape->rx_slots; i++)
-		*xsk_ring_prod__fill_addr(&xsk->fill, at + i) = i * WEIR_XSK_BUFFER_BYTES;
+		*xsk_ring_prod__fill_addr(&xsk->fill, at + i) = i * xsk->shape.buffer_bytes;
 	xsk_ring_prod__submit(&xsk->fill, shape->rx_slots);
 	for (uint64_t i = 0; i < shape->tx_slots; i++)
-		xsk->free_buffers[xsk->n_free++] = (shape->rx_slots + i) * WEIR_XSK_BUFFER_BYTES;
+		xsk->free_buffers[xsk->n_free++] = (shape->rx_slots + i) * xsk->shape.buffer_bytes;
 	*result = xsk;
 	return 0;
 }
@@ -234,7 +234,7 @@ static void submit(struct weir_xsk *xsk, struct rte_mbuf **pkts, unsigned n, str
 
 	/* tx checks lengths too, but against a limit that may have just changed. */
 	n = WEIR_MIN(WEIR_MIN(n, xsk->n_free), WEIR_BURST_MAX);
-	while (n_fit < n && pkts[n_fit]->data_len <= WEIR_XSK_BUFFER_BYTES)
+	while (n_fit < n && pkts[n_fit]->data_len <= xsk->shape.buffer_bytes)
 		n_fit++;
 	burst->n = xsk_ring_prod__reserve(&xsk->tx, n_fit, &at);
 	burst->dropped_from = burst->dropped_to = 0;

@@ -16,15 +16,17 @@
 #include <stdatomic.h>
 #include <xdp/xsk.h>
 
-/*
- * A buffer has the largest size that the kernel allows, so that a socket can stay open
- * when the MTU grows. The kernel keeps the start of it.
- */
-#define WEIR_XSK_BUFFER_BYTES 4096U
+/* A buffer is half a page or a whole one, and the kernel keeps the start of it. */
 #define WEIR_XSK_EXTRA_BYTES (XDP_PACKET_HEADROOM + (unsigned)sizeof(struct weir_xdp_header))
-#define WEIR_XSK_FRAME_BYTES_MAX (WEIR_XSK_BUFFER_BYTES - WEIR_XSK_EXTRA_BYTES)
+#define WEIR_XSK_FRAME_BYTES_MAX (4096 - WEIR_XSK_EXTRA_BYTES)
+
+static inline unsigned weir_xsk_buffer_bytes(unsigned frame_bytes)
+{
+	return frame_bytes + WEIR_XSK_EXTRA_BYTES <= 2048 ? 2048 : 4096;
+}
 
 struct weir_xsk_shape {
+	unsigned buffer_bytes;
 	unsigned rx_slots, tx_slots; /* powers of two; tx_slots is 0 if it is not to send */
 };
 

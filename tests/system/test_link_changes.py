@@ -11,7 +11,7 @@ import pytest
 import frames
 import harness
 from test_bypass import pause, start, wait_for_wire
-from test_xdp import connections, cross, open_tap
+from test_xdp import LAST, connections, cross, open_tap
 
 pytestmark = pytest.mark.bpf
 
@@ -31,6 +31,14 @@ def assert_forwards(weir, wire, offered=connections(20)):
     """Through weir, not round it."""
     wait_for_links(weir)
     assert sorted(cross(weir, wire, offered)) == sorted(offered)
+
+
+def wait_until_crosses(wire, frame):
+    """Returns with no copy of the frame still on its way."""
+    sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
+    harness.wait_for(lambda: sender.send(frame) or receiver.receive(timeout=0.1) == frame)
+    sender.send(LAST)
+    receiver.receive_until(LAST)
 
 
 def last_logged(weir, number):
@@ -116,6 +124,17 @@ def test_queues_that_are_added_get_sockets(make_wire, live):
     assert port(weir, "xstats")["xdp_bypassed"] == 0
 
 
+def test_a_successor_that_is_unfit_is_reported_once_and_a_later_one_is_taken(wire, live):
+    weir = start(live, wire)
+    wire.middle.ip("link del m0", "tuntap add m0 mode tun")
+    harness.wait_for(lambda: "m0 is not an Ethernet interface" in weir.stderr, "the reason")
+    wait_for_links(weir, "down up")
+    wire.middle.ip("link del m0")
+    wire.plug(0)
+    assert_forwards(weir, wire)
+    assert weir.stderr.count("not an Ethernet interface") == 1
+
+
 @pytest.mark.parametrize("options, drivers", [
     ((), ["xdp", "packet", "xdp"]),
     (("--driver", "packet"), ["packet"] * 3),
@@ -123,13 +142,13 @@ def test_queues_that_are_added_get_sockets(make_wire, live):
 def test_the_mtu_is_followed_with_the_driver_that_a_start_would_choose(wire, live, options,
                                                                        drivers):
     weir = start(live, wire, *options)
-    sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
     for mtu, driver in zip((3000, 9000, 1500), drivers):
         wire.set_mtu(mtu)
         frame = frames.udp(size=mtu + 14)
         harness.wait_for(lambda: port(weir, "summary")["driver"] == driver)
-        harness.wait_for(lambda: sender.send(frame) or receiver.receive(timeout=0.1) == frame)
+        wait_until_crosses(wire, frame)
         assert_forwards(weir, wire, [frame] * 20)
+    assert weir.stats()["bypassed"] == 0
     assert port(weir, "stats", 1)["tx_packets"] == weir.stats()["sent"]
     if not options:
         assert "using af_packet, which has no bypass" in weir.stderr
@@ -141,8 +160,10 @@ def test_with_the_xdp_driver_forced_an_mtu_too_large_for_it_is_reported(wire, li
     weir = start(live, wire, "--driver", "xdp")
     wire.set_mtu(9000)
     harness.wait_for(lambda: "cannot carry an MTU of 9000" in weir.stderr, "the warning")
+    wait_until_crosses(wire, frames.udp(size=3800))
+    missed = weir.stats()["missed"]
     wire.client.raw("c0").send(frames.udp(size=9000))
-    weir.wait_for_stats(lambda stats: stats["missed"] == 1)
+    weir.wait_for_stats(lambda stats: stats["missed"] == missed + 1)
     assert_forwards(weir, wire)
 
 
