@@ -1,6 +1,7 @@
 # The engine and its stages, between simulated ports. Name of test_NAME.c: whether it polls.
 engine_tests = {
   'back_pressure': false,
+  'backlogs': true,
   'changes': false,
   'faults': false,
   'lcores': true,

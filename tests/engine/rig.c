@@ -6,7 +6,6 @@
 #include "dpdk_app/engine/meta.h"
 #include "dpdk_app/ports/eal.h"
 #include "dpdk_app/ports/pool.h"
-#include "dpdk_app/views/counters.h"
 
 #include <pcap/dlt.h>
 #include <stdlib.h>
@@ -78,6 +77,8 @@ static unsigned receive(struct weir_wire *wire, uint16_t port_id, uint16_t queue
 		return 1;
 	}
 	enter_queue(&queue->receiving);
+	if (port->most_per_poll)
+		max = WEIR_MIN(max, port->most_per_poll);
 	for (; n < max && n < left; n++) {
 		const unsigned flow =
 			queue->first_flow + queue_id +
@@ -241,6 +242,11 @@ int rig_teardown(void **state)
 	return 0;
 }
 
+static void keep_note(void *ctx, const char *text)
+{
+	snprintf(rig.notes, sizeof(rig.notes), "%s", text);
+}
+
 int rig_try(const char *commands, struct weir_err *err)
 {
 	struct weir_config *config = weir_config_clone(rig.config);
@@ -251,14 +257,15 @@ int rig_try(const char *commands, struct weir_err *err)
 		if (line[strspn(line, " ")])
 			ret = weir_config_edit_line(config, line, NULL, NULL, err);
 	free(text);
-	if (ret || (ret = weir_engine_apply(rig.engine, config, NULL, err))) {
+	if (ret ||
+	    (ret = weir_engine_apply(rig.engine, config, &(struct weir_notes){ keep_note }, err))) {
 		free(config);
 		return ret;
 	}
 	free(rig.config);
 	rig.config = config;
 	must(weir_engine_start(rig.engine, err), err);
-	if (rig.stepped)
+	if (rig.stepped && !rig.holds_still)
 		rig_run(0);
 	return 0;
 }
@@ -351,27 +358,18 @@ void rig_stream(unsigned port_id, unsigned first_flow, unsigned n_flows, uint64_
 	}
 }
 
-static uint64_t total_dropped(const uint64_t *dropped)
-{
-	uint64_t total = 0;
-
-	for (unsigned reason = 0; reason < WEIR_DROP_COUNT; reason++)
-		total += dropped[reason];
-	return total;
-}
-
 const struct weir_stats *rig_stats(void)
 {
 	const struct weir_stats *stats = weir_engine_stats(rig.engine);
 
 	assert_int_equal(stats->received,
-			 stats->sent + total_dropped(stats->dropped) + stats->held);
+			 stats->sent + weir_drops_sum(stats->dropped) + stats->held);
 	for (unsigned i = 0; i < stats->n_stages; i++) {
 		const struct weir_counters *counters = &stats->stages[i].counters;
 
 		assert_int_equal(counters->in_pkts, counters->out_pkts +
 							    stats->stages[i].held_pkts +
-							    total_dropped(counters->dropped));
+							    weir_drops_sum(counters->dropped));
 		assert_int_equal(counters->in_bytes, counters->in_pkts * rig.frame_bytes);
 		assert_int_equal(counters->out_bytes, counters->out_pkts * rig.frame_bytes);
 	}

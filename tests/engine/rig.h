@@ -9,6 +9,7 @@
 #include "config/config.h"
 #include "core/base/rng.h"
 #include "dpdk_app/engine/engine.h"
+#include "dpdk_app/views/counters.h"
 #include "tests/unit/unit.h"
 
 #include <stdatomic.h>
@@ -46,6 +47,8 @@ struct rig_port {
 	unsigned n_rx_queues, n_tx_queues;
 	struct rig_queue queues[RIG_QUEUES];
 
+	_Atomic unsigned most_per_poll; /* of a stream; 0 for no limit */
+
 	/* What the device takes. */
 	_Atomic uint32_t allowance; /* packets, or RIG_ANY; 0 is a stall */
 	uint32_t most_per_call;
@@ -66,6 +69,8 @@ extern struct rig {
 	struct weir_config *config;
 	struct rte_mempool *pool;
 	bool stepped;
+	bool holds_still; /* stepped: a change is not followed by a step */
+	char notes[1024]; /* the last warning of a change */
 	uint64_t now_ns, next_ns;
 	uint32_t frame_bytes;
 	uint32_t numbers[2][RIG_FLOWS];      /* of requests and of replies */

@@ -345,6 +345,24 @@ static void keys_that_collide_under_one_secret_spread_under_another(void **state
 	assert_even(counts, 4096);
 }
 
+static void a_frame_is_parsed_once_whoever_asks(void **state)
+{
+	const struct weir_keyer flow = keyer_of("flow", 1), source = keyer_of("src-ip", 1);
+	struct frame frame = frame_of(MACS "8100 0005 0800" IP4("11") UDP);
+	const struct weir_key expected = key_of(&flow, &frame);
+	const struct weir_view view = WEIR_VIEW(WEIR_LINK_ETHERNET, frame.data, frame.len);
+	struct weir_key key;
+
+	weir_key_of_view(&source, view, &key);
+	/* A second parse would now find ARP. */
+	frame.data[17] = 0x06;
+	weir_key_of_view(&flow, view, &key);
+	assert_true(weir_key_equal(&key, &expected));
+	assert_int_equal(weir_view_protocol(view), WEIR_PROTECT_NONE);
+	assert_int_equal(protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len),
+			 WEIR_PROTECT_ARP);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -357,6 +375,7 @@ int main(void)
 		cmocka_unit_test(a_reply_has_the_fingerprint_of_its_request_alone),
 		cmocka_unit_test(hashes_and_leases_spread_counting_keys_evenly),
 		cmocka_unit_test(keys_that_collide_under_one_secret_spread_under_another),
+		cmocka_unit_test(a_frame_is_parsed_once_whoever_asks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -146,6 +146,28 @@ static void a_bad_expression_is_refused_with_the_reason(void **state)
 	weir_match_free(match);
 }
 
+static void an_expression_is_compiled_once_for_as_long_as_it_is_used(void **state)
+{
+	struct weir_match *kept, *again, *other;
+	struct weir_err err;
+	char expr[32];
+
+	assert_int_equal(weir_match_compile("udp port 1", DLT_EN10MB, &kept, &err), 0);
+	for (unsigned port = 2; port < 1000; port++) {
+		sprintf(expr, "udp port %u", port);
+		assert_int_equal(weir_match_compile(expr, DLT_EN10MB, &other, &err), 0);
+		assert_ptr_not_equal(other, kept);
+		weir_match_free(other);
+	}
+	assert_int_equal(weir_match_compile("udp port 1", DLT_RAW, &other, &err), 0);
+	assert_int_equal(weir_match_compile("udp port 1", DLT_EN10MB, &again, &err), 0);
+	assert_ptr_not_equal(other, kept);
+	assert_ptr_equal(again, kept);
+	weir_match_free(other);
+	weir_match_free(again);
+	weir_match_free(kept);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -154,6 +176,7 @@ int main(void)
 		cmocka_unit_test(simple_expressions_need_no_interpreter_for_plain_frames),
 		cmocka_unit_test(ip6_on_loopback_is_that_of_the_bsds),
 		cmocka_unit_test(a_bad_expression_is_refused_with_the_reason),
+		cmocka_unit_test(an_expression_is_compiled_once_for_as_long_as_it_is_used),
 	};
 	int failed = 0;
 
