@@ -21,7 +21,7 @@ struct weir_engine {
 	struct weir_graph *graph;
 
 	unsigned pool_mbufs; /* 0 until the wire is open */
-	bool forwarding;
+	atomic_bool forwarding;
 	uint64_t started_ns, forwarded_ns; /* the latest start, and the time before it */
 
 	struct early_count early[WEIR_PORTS_MAX]; /* as much of XDP's shedding as has been booked */

@@ -63,6 +63,7 @@ int weir_engine_start(struct weir_engine *engine, struct weir_err *err);
 /* Stops forwarding. Held packets stay where they are until the next start. */
 void weir_engine_stop(struct weir_engine *engine);
 
+/* Any thread may ask. */
 bool weir_engine_forwarding(const struct weir_engine *engine);
 
 /*

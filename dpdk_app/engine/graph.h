@@ -9,7 +9,7 @@
  *	diff.c            which stages are as before, updated or reshaped
  *	successor.c       where the packets of deleted stages go
  *	build.c           vertices, and the nodes and edges that are new
- *	change.c          puts it in place; transfer.c moves the packets
+ *	change.c          puts it in place; handover.c moves the packets
  */
 #pragma once
 
@@ -143,6 +143,7 @@ struct weir_stage {
 	struct weir_stage *next;      /* itself in the new graph, or NULL */
 	struct weir_stage *successor; /* where its packets go: `next`, if there is that; or NULL */
 	bool orphans;                 /* they are a backlog that no reliever will take */
+	uint32_t n_handed_over;       /* to the successor, if it is deleted */
 };
 
 /* What the ports were, or would be, opened with. */
@@ -237,6 +238,18 @@ const struct weir_stage *weir_stage_exit(const struct weir_stage *stage);
 /* Over its channels: the most that it holds, and what it held at the last snapshot. */
 uint64_t weir_stage_capacity(const struct weir_stage *stage);
 uint64_t weir_stage_held(const struct weir_stage *stage);
+
+/* For a vertex of a graph that is being replaced: what the new graph does not take over. */
+static inline bool weir_vertex_loses_edges(const struct weir_vertex *vertex)
+{
+	return !vertex->stage->next || vertex->stage->next->change == WEIR_RESHAPED;
+}
+
+static inline bool weir_vertex_loses_node(const struct weir_vertex *vertex)
+{
+	return weir_vertex_loses_edges(vertex) &&
+	       (vertex->plumbing || !vertex->stage->next || !vertex->stage->next->keeps_nodes);
+}
 
 /* The options that the vertex's node has, or is about to get. */
 static inline const void *weir_vertex_options(const struct weir_vertex *vertex)

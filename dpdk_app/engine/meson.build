@@ -9,6 +9,7 @@ app_sources += files(
   'engine.c',
   'flows.c',
   'graph.c',
+  'handover.c',
   'lcore.c',
   'lcore_set.c',
   'lease_move.c',

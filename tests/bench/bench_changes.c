@@ -56,6 +56,7 @@ static const struct scenario {
 	{ "A larger `budget`", "", "set stage r budget 600000" },
 	{ "`budget 1000`", "", "set stage r budget 1000" },
 	{ "`per-key` on the valve", "", "set stage v threshold 64 per-key 1" },
+	{ "Nothing, with two channels", REGION, NULL },
 	{ "One lease moves", REGION, NULL, 1 },
 	{ "All of a channel's leases move", REGION, NULL, WEIR_LEASES },
 	{ "An unrelated `connect`", "", "connect spare spare_end" },
@@ -270,6 +271,7 @@ int main(int argc, char **argv)
 		bench.wire.ports[i].present = true;
 		bench.wire.ports[i].numa_node = -1;
 	}
+	must(weir_pkt_meta_register(&failure), &failure);
 	must(weir_pool_create(POOL_MBUFS, RTE_PKTMBUF_HEADROOM + 128, -1, &bench.pool, &failure),
 	     &failure);
 	must(weir_maps_open(&maps, "bench", WEIR_MAPS_PRIVATE, NULL, &failure), &failure);
