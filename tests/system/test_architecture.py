@@ -82,7 +82,7 @@ def test_the_example_stage_is_changed_and_shown_by_weirctl(with_example, live):
 
 
 def test_the_example_stage_is_in_help_and_the_manual_with_no_dpdk(with_example, example):
-    assert "Default: 1514." in harness.weirctl("help tally").stdout
+    assert "Default: 1514." in " ".join(harness.weirctl("help tally").stdout.split())
     assert "stage add NAME tally [longer BYTES]" in (example / "docs/man/commands.md").read_text()
     assert "librte" not in harness.run("ldd", harness.WEIRCTL).stdout
 
