@@ -16,11 +16,11 @@ def eal(role, lcores, megabytes, hugepages):
             "--lcores", lcores, *memory, "-m", str(megabytes)]
 
 
-def weir(folder):
+def weir(folder, build=BUILD):
     """The command for a weir with a bpffs and a socket of its own, which leaves nothing behind."""
     private = ["unshare", "--mount", "sh", "-c", 'mount -t bpf bpf /sys/fs/bpf; exec "$@"', "-"]
     return ["env", f"WEIR_RUN_DIR={folder}", *(private if os.geteuid() == 0 else []),
-            BUILD / "dpdk_app/weir"]
+            build / "dpdk_app/weir"]
 
 
 def spread(values, digits=2):

@@ -76,6 +76,7 @@ CASES = {
 class Bench:
     def __init__(self, folder, args):
         self.folder, self.n_turns, self.hugepages = folder, args.turns, args.hugepages
+        self.baseline = args.baseline
         self.bursts = {}
 
     def capture(self, name):
@@ -117,10 +118,10 @@ class Bench:
             self.bursts[which] = 32 if rates[0] > rates[1] else 64
         return make(*arguments, self.bursts[which])
 
-    def weir(self, name, arguments, instance="weir", **shape):
+    def weir(self, name, arguments, instance="weir", build=BUILD, **shape):
         options, mbufs = self.eal(instance, name, **shape)
-        return Weir([*weir(self.folder), *options, "--", "--name", instance, "--total-num-mbufs",
-                     mbufs, *arguments], self.folder / f"{instance}.sock")
+        return Weir([*weir(self.folder, build), *options, "--", "--name", instance,
+                     "--total-num-mbufs", mbufs, *arguments], self.folder / f"{instance}.sock")
 
 
 @contextlib.contextmanager
@@ -139,14 +140,19 @@ def run_case(bench, case, testpmd, row, perf_path):
     with contextlib.ExitStack() as stack:
         peers = [stack.enter_context(bench.fastest(bench.queue_peer, case.input, kind, pps))
                  for kind in kinds]
-        subject = stack.enter_context(
-            bench.weir(case.input, [word.format(pps=pps) for word in case.options]))
+        options = [word.format(pps=pps) for word in case.options]
+        subject = stack.enter_context(bench.weir(case.input, options))
+        if bench.baseline:
+            peers.append(stack.enter_context(
+                bench.weir(case.input, options, "baseline", bench.baseline)))
         if perf_path:
             stack.enter_context(profile(subject, perf_path))
         ceiling, own, *others = take_turns([testpmd, subject, *peers], bench.n_turns)
     row["weir"].append(own.received / 1e6)
     row["testpmd"].append(ceiling.received / 1e6)
     row["ratio"].append(own.received / ceiling.received)
+    if bench.baseline:
+        row["baseline"].append(own.received / others.pop().received)
     if pps:
         row["kept"].append(own.sent / pps)
     if others:
@@ -165,9 +171,10 @@ def run_cases(bench, names, rounds, perf_path):
                     run_case(bench, CASES[name], testpmd, figures[name], perf_path)
     print_table(
         ["Case", "weir, Mpps", "testpmd, Mpps", "x testpmd", "x rte_sched", "Paced rate kept",
-         "by rte_sched", "Bare queue, x testpmd"],
+         "by rte_sched", "Bare queue, x testpmd", "x baseline"],
         [[CASES[name].title, spread(row["weir"], 1), spread(row["testpmd"], 1),
-          *(spread(row[key]) for key in ("ratio", "sched", "kept", "sched kept", "hold"))]
+          *(spread(row[key])
+            for key in ("ratio", "sched", "kept", "sched kept", "hold", "baseline"))]
          for name, row in figures.items()])
 
 
@@ -196,6 +203,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--turns", type=int, default=12, help="of each program in a round")
     parser.add_argument("--hugepages", action="store_true", help="use reserved hugepages")
+    parser.add_argument("--baseline", type=Path, metavar="BUILD",
+                        help="also compare with the weir in this other build folder")
     parser.add_argument("--perf", metavar="FILE", help="record the last run of weir in FILE")
     args = parser.parse_args()
     if unknown := set(args.cases) - {*CASES, "scaling"}:
