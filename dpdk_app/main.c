@@ -18,16 +18,20 @@ static enum weir_exit run(const struct weir_args *args)
 	struct weir_script script = { 0 };
 	struct weir_err err;
 	enum weir_exit result;
+	int status = is_live(args) ? weir_output_start(&err) : 0;
 
-	if (is_live(args) && weir_output_start(&err))
-		result = weir_run_fail(-EIO, &err);
-	else if (weir_startup_read(args, true, &script, &err))
-		result = weir_run_fail(-EINVAL, &err);
+	if (!status)
+		status = weir_startup_read(args, true, &script, &err);
+	if (status)
+		result = weir_run_fail(status, &err);
 	else if (args->way == WEIR_WAY_REPLAY)
 		result = weir_run_replay(args, &script);
 	else
 		result = weir_run_live(args, &script);
 	weir_script_free(&script);
+	/* A supervisor retries a failed run. To a check or a replay, the options ask too much. */
+	if (result == WEIR_EXIT_UNAVAILABLE)
+		return is_live(args) ? WEIR_EXIT_FAILED : WEIR_EXIT_USAGE;
 	return result;
 }
 

@@ -24,6 +24,7 @@ struct weir_app {
 	struct weir_meter meter;
 
 	bool started;           /* at least once */
+	bool start_failed;      /* the engine or a port refused the last attempt */
 	bool stopped;           /* by the stop command, so it must not start by itself */
 	bool default_untouched; /* the default pipeline is there only because nothing else is yet */
 	bool flows_wanted;      /* in replay, `show flows` waits for the end */

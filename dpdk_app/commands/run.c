@@ -55,6 +55,7 @@ int weir_app_start(struct weir_app *app, struct weir_err *err)
 	if (status || app->args->check || weir_engine_forwarding(app->engine))
 		return status;
 	status = weir_engine_start(app->engine, err);
+	app->start_failed = status;
 	if (status)
 		return status;
 	weir_app_configure_ports(app);

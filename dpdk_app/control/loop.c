@@ -5,7 +5,6 @@
 #include "cli/log.h"
 #include "cli/output.h"
 #include "cli/prompt.h"
-#include "dpdk_app/control/heartbeat.h"
 #include "dpdk_app/control/metrics.h"
 #include "dpdk_app/control/server.h"
 #include "dpdk_app/control/telemetry.h"
@@ -28,7 +27,6 @@ struct weir_loop {
 	struct event_base *base;
 	struct weir_server *server;
 	struct weir_metrics *metrics;
-	struct weir_heartbeat *heartbeat;
 	int signal_fd;
 	struct event signals, ports, links, workers, upkeep, stats, duration, input;
 	bool ending;
@@ -196,12 +194,6 @@ int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state)
 	int status = 0;
 
 	loop->state = state;
-	status = weir_heartbeat_create(loop->app->engine, loop->app->maps, &loop->heartbeat, &err);
-	if (status) {
-		weir_log("%s", err.text);
-		return status;
-	}
-	weir_heartbeat_begin(loop->heartbeat);
 	weir_output_share_affinity();
 	if (weir_telemetry_start(loop->base, loop->app, &err))
 		weir_log("%s", err.text);
@@ -226,8 +218,6 @@ int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state)
 	else
 		event_base_dispatch(loop->base);
 	sd_notify(0, "STOPPING=1");
-	weir_heartbeat_destroy(loop->heartbeat);
-	loop->heartbeat = NULL;
 	return status;
 }
 
@@ -274,7 +264,6 @@ void weir_loop_destroy(struct weir_loop *loop)
 {
 	if (!loop)
 		return;
-	weir_heartbeat_destroy(loop->heartbeat);
 	weir_telemetry_stop();
 	weir_metrics_destroy(loop->metrics);
 	weir_server_destroy(loop->server);

@@ -5,6 +5,9 @@
 #include "dpdk_app/engine/meta.h"
 
 #include <getopt.h>
+#include <rte_bus.h>
+#include <rte_dev.h>
+#include <rte_devargs.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
@@ -253,4 +256,42 @@ bool weir_eal_is_own(void)
 unsigned weir_eal_expected_ports(void)
 {
 	return expected_ports;
+}
+
+bool weir_eal_may_find_devices(void)
+{
+	return rte_eal_has_pci() || rte_devargs_next(NULL, NULL);
+}
+
+static bool is_probed(const struct rte_devargs *named)
+{
+	struct rte_dev_iterator iterator;
+	struct rte_device *device;
+	char filter[64];
+
+	snprintf(filter, sizeof(filter), "bus=%s", rte_bus_name(named->bus));
+	RTE_DEV_FOREACH(device, filter, &iterator)
+	{
+		if (rte_dev_devargs(device) == named && rte_dev_is_probed(device))
+			return true;
+	}
+	return false;
+}
+
+/* Only these two buses are sure to let their devices be listed. */
+int weir_eal_check_devices(struct weir_err *err)
+{
+	static const char *const buses[] = { "pci", "vdev" };
+	struct rte_devargs *named;
+
+	for (size_t i = 0; i < WEIR_LENGTH(buses); i++)
+		RTE_EAL_DEVARGS_FOREACH(buses[i], named)
+		{
+			if (named->policy == RTE_DEV_ALLOWED && !is_probed(named))
+				return weir_fail(
+					err, -ENODEV,
+					"device %s is missing, or its driver did not start (`weirctl doctor` checks binding)",
+					named->name);
+		}
+	return 0;
 }

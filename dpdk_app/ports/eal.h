@@ -42,3 +42,9 @@ unsigned weir_eal_expected_ports(void);
 
 /* The first error that DPDK logged out of sight since the last call, or else rte_strerror. */
 const char *weir_eal_cause(int errnum);
+
+/* Whether the options let EAL find any device at all. */
+bool weir_eal_may_find_devices(void);
+
+/* Fails with -ENODEV if a device named by -a or --vdev did not come up, which EAL only logs. */
+int weir_eal_check_devices(struct weir_err *err);

@@ -27,8 +27,8 @@ int weir_iface_find(const char *name, struct weir_iface *iface, struct weir_err 
 	*iface = WEIR_NO_IFACE;
 	iface->index = strlen(name) < IFNAMSIZ ? if_nametoindex(name) : 0;
 	if (!iface->index || !if_indextoname(iface->index, iface->name))
-		return weir_fail(err, -ENODEV, "no interface named '%s' (`ip link` lists them)",
-				 name);
+		return weir_fail(err, strlen(name) < IFNAMSIZ ? -ENODEV : -EINVAL,
+				 "no interface named '%s' (`ip link` lists them)", name);
 
 	const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 

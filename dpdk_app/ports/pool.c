@@ -138,7 +138,7 @@ int weir_pool_create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node,
 	const uint64_t free_mb = weir_eal_is_own() ? available_mb() : UINT64_MAX;
 
 	if (n_mbufs > MBUFS_MAX)
-		return weir_fail(err, -ENOMEM, "a pool holds at most %u mbufs, not %u: %s",
+		return weir_fail(err, -EINVAL, "a pool holds at most %u mbufs, not %u: %s",
 				 MBUFS_MAX, n_mbufs, shrink);
 	if (mb > free_mb)
 		return weir_fail(err, -ENOMEM,
@@ -158,7 +158,7 @@ int weir_pool_create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node,
 			"%u mbufs need %" PRIu64
 			" MB of hugepages%s: reserve more (dpdk-hugepages.py --setup), or %s",
 			n_mbufs, mb, numa_node < 0 ? "" : " on the ports' NUMA node", shrink);
-	return weir_fail(err, -ENOMEM,
+	return weir_fail(err, -EINVAL,
 			 "%u mbufs need %" PRIu64 " MB, more than EAL has free of its %" PRIu64
 			 " MB: give it -m %" PRIu64 ", or %s",
 			 n_mbufs, mb, rte_eal_get_physmem_size() / MB, mb + mb / 8 + 64, shrink);

@@ -96,8 +96,10 @@ static int set_up_devices(struct weir_ports *ports, struct weir_err *err)
 			found |= RTE_BIT64(port);
 	if (!found)
 		return weir_fail(
-			err, -ENODEV,
+			err, weir_eal_may_find_devices() ? -ENODEV : -EINVAL,
 			"no ports: DPDK found no Ethernet device. Name one with -a or --vdev (`weirctl doctor` checks binding), or use --inline");
+	if (weir_eal_check_devices(err))
+		return -ENODEV;
 	if (options->portmask & ~found)
 		return weir_fail(err, -EINVAL,
 				 "--portmask %#" PRIx64

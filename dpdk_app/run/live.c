@@ -4,6 +4,7 @@
 #include "cli/clock.h"
 #include "cli/lockout.h"
 #include "cli/log.h"
+#include "dpdk_app/control/heartbeat.h"
 #include "dpdk_app/control/loop.h"
 #include "dpdk_app/control/metrics.h"
 #include "dpdk_app/ports/eal.h"
@@ -24,6 +25,7 @@ struct live {
 	struct weir_app app;
 	struct weir_instance instance;
 	struct weir_loop *loop;
+	struct weir_heartbeat *heartbeat;
 	struct weir_saved_state *state;
 	struct weir_wire any_ports; /* for --check without ports */
 	bool capturable;            /* by dpdk-dumpcap */
@@ -177,7 +179,12 @@ static int set_up(struct live *live, struct weir_err *err)
 		status = start_eal(live, err);
 	if (!status)
 		status = open_maps(live, err);
-	return status ? status : create_engine(live, err);
+	if (!status)
+		status = create_engine(live, err);
+	if (status || live->app.args->check)
+		return status;
+	/* Before the start-up script, since that may go on after `start`. */
+	return weir_heartbeat_create(live->app.engine, live->app.maps, &live->heartbeat, err);
 }
 
 static enum weir_exit serve(struct live *live, const struct weir_script *script)
@@ -198,8 +205,14 @@ static enum weir_exit serve(struct live *live, const struct weir_script *script)
 		status = weir_app_start(app, &err);
 	if (status)
 		return weir_run_fail(status, &err);
-	if (!finished && weir_loop_run(live->loop, live->state))
-		result = WEIR_EXIT_USAGE;
+	if (!finished) {
+		weir_heartbeat_begin(live->heartbeat);
+		if (weir_loop_run(live->loop, live->state))
+			result = WEIR_EXIT_USAGE;
+	}
+	/* Before the lcores stop, so that the kernel forwards while the summary is written. */
+	weir_heartbeat_destroy(live->heartbeat);
+	live->heartbeat = NULL;
 	return weir_exit_first(result, weir_run_summarise(app));
 }
 
@@ -208,6 +221,7 @@ static enum weir_exit tear_down(struct live *live, bool failed)
 	struct weir_app *app = &live->app;
 	unsigned leaked;
 
+	weir_heartbeat_destroy(live->heartbeat);
 	weir_loop_destroy(live->loop);
 	weir_saved_state_sync(live->state, &weir_log_notes);
 	weir_saved_state_close(live->state);

@@ -17,8 +17,9 @@
 enum weir_exit weir_run_fail(int status, const struct weir_err *err)
 {
 	weir_log("%s", err->text);
-	return status == -EINVAL || status == -ENODEV || status == -ENOMEM ? WEIR_EXIT_USAGE
-									   : WEIR_EXIT_FAILED;
+	if (status == -ENODEV || status == -ENOMEM)
+		return WEIR_EXIT_UNAVAILABLE;
+	return status == -EINVAL ? WEIR_EXIT_USAGE : WEIR_EXIT_FAILED;
 }
 
 int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *params,
@@ -56,8 +57,10 @@ enum weir_exit weir_run_configure(struct weir_app *app, const struct weir_script
 	if (status)
 		return weir_run_fail(status, &err);
 	status = weir_app_configure(app, script, &err);
+	/* A command that fails is the script's fault, unless it is `start` or memory is short. */
 	if (status < 0)
-		return weir_run_fail(-EINVAL, &err);
+		return weir_run_fail(app->start_failed || status == -ENOMEM ? status : -EINVAL,
+				     &err);
 	*finished = status == WEIR_QUIT;
 	return WEIR_EXIT_GOOD;
 }

@@ -8,6 +8,8 @@ enum weir_exit {
 	WEIR_EXIT_GOOD,
 	WEIR_EXIT_FAILED, /* at run time */
 	WEIR_EXIT_USAGE,  /* bad usage or configuration */
+	/* A device or memory is missing, and may come. main() turns this into one of the above. */
+	WEIR_EXIT_UNAVAILABLE,
 };
 
 /* Both take the start-up script, and also serve --check. */

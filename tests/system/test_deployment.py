@@ -7,6 +7,7 @@ import re
 import pytest
 
 import harness
+from control import on_wire
 
 ADDRESS = "0000:03:00.0"
 DEVICE = f"bus/pci/devices/{ADDRESS}"
@@ -102,3 +103,73 @@ def test_the_units_capabilities_suffice_to_start_leave_a_bypass_and_take_over(in
         assert wire.ping(3) == 3
         assert weir.stop()["sent"] >= 6
         assert wire.ping(3) == 3
+
+
+def assert_the_unit_retries(weir):
+    """Waits for a start that fails, and returns its last line."""
+    unit = (harness.TOP / "packaging/weir@.service").read_text()
+    settings = dict(re.findall(r"^(\w+)=(.*)", unit, re.MULTILINE))
+    weir.wait(status=1)
+    assert (settings["Restart"], settings["StartLimitIntervalSec"]) == ("on-failure", "0")
+    assert "1" not in settings["RestartPreventExitStatus"].split()
+    return weir.stderr.splitlines()[-1]
+
+
+@pytest.mark.bpf
+def test_the_unit_recovers_from_an_interface_that_appears_late(instance, wire, live):
+    wire.middle.ip("link set m1 down", "link set m1 name late")
+    assert "no interface named 'm1'" in assert_the_unit_retries(
+        on_wire(live, wire, name=instance, ready=False))
+    wire.middle.run(harness.WEIR, "--inline", "m0", "m1", "--check", status=2)
+    wire.middle.ip("link set late name m1", "link set m1 up")
+    wire.wait_for_links()
+    on_wire(live, wire, name=instance)
+    assert wire.ping(1) == 1
+
+
+def test_the_unit_recovers_when_one_of_two_dpdk_devices_appears_late(instance, wire, live):
+    def start(**more):
+        return live(*harness.eal("net_af_packet0,iface=m0", "net_af_packet1,iface=m1"),
+                    "--idle-sleep", name=instance, prefix=wire.middle.prefix, **more)
+
+    wire.middle.ip("link set m1 down", "link set m1 name late")
+    assert "net_af_packet1 is missing" in assert_the_unit_retries(start(ready=False))
+    wire.middle.ip("link set late name m1", "link set m1 up")
+    wire.wait_for_links()
+    start()
+    assert wire.ping(1) == 1
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("script", [[], ["-e", "start"]])
+def test_the_unit_recovers_from_a_shortage_of_memory(instance, wire, live, tmp_path, script):
+    meminfo = tmp_path / "meminfo"
+    prefix = [*wire.middle.prefix, "unshare", "--mount", "sh", "-ec",
+              'mount --bind "$0" /proc/meminfo; exec "$@"', meminfo]
+    options = "--inline", "m0", "m1", *script
+    harness.weirctl("--name", instance, "set shed default 0")  # mounts bpffs, as systemd would
+
+    meminfo.write_text("MemAvailable: 1024 kB\n")
+    assert "1 MB are available" in assert_the_unit_retries(
+        live(*options, name=instance, prefix=prefix, ready=False))
+    meminfo.write_text("MemAvailable: 4194304 kB\n")
+    live(*options, name=instance, prefix=prefix)
+    assert wire.ping(1) == 1
+
+
+@pytest.mark.bpf
+def test_a_scripted_start_fails_with_the_status_of_any_other(instance, wire, live):
+    on_wire(live, wire, "--on-exit", "bypass", name=instance).stop()
+    assert "detach" in assert_the_unit_retries(on_wire(live, wire, "-e", "start", ready=False))
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("options", [
+    ["-c", "/nonexistent.conf"],
+    ["-e", "start", "-e", "set stage nowhere count 1"],
+    ["-e", "start", "-e", "save /nonexistent/saved.conf"],
+    ["-e", "stage add in rx port 0", "-e", "start"],
+    ["--total-num-mbufs", "1"],
+])
+def test_the_unit_does_not_retry_a_mistake(wire, live, options):
+    on_wire(live, wire, *options, ready=False).wait(status=2)

@@ -103,3 +103,21 @@ def test_weirs_own_threads_keep_off_the_workers_cpu_and_take_no_signals(wire, li
         blocked = int(re.search(r"SigBlk:\s*(\w+)", (threads[name] / "status").read_text())[1], 16)
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             assert blocked >> (number - 1) & 1
+
+
+def test_commands_that_follow_start_do_not_stop_the_heartbeat(wire, live, disk):
+    weir = on_wire(live, wire, *harness.commands("start", f"save {disk.folder}/saved.conf"),
+                   env=disk.env, ready=False)
+    disk.wait_for_writer()
+    assert_stays_in_the_wire(weir, wire, disk.release)
+
+
+def test_commands_before_start_leave_an_earlier_runs_bypass_on(instance, wire, live, disk):
+    on_wire(live, wire, "--on-exit", "bypass", name=instance).stop()
+    weir = on_wire(live, wire, "-e", f"save {disk.folder}/saved.conf", name=instance, env=disk.env,
+                   ready=False)
+    disk.wait_for_writer()
+    assert wire.ping(20) == 20
+    assert heartbeat_ns(weir) == 0
+    disk.release()
+    weir.wait_until_ready()

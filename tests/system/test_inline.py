@@ -253,7 +253,8 @@ def test_check_works_without_the_right_to_touch_an_interface(wire):
     (["--inline", "m0", "m1", "--mbuf-size", "512"], "--mbuf-size of at least 1650"),
 ])
 def test_bad_interfaces_get_one_clear_line(instance, wire, options, words):
-    done = wire.middle.run(harness.WEIR, *options, "--name", instance, status=2)
+    status = 1 if "nosuch0" in options else 2  # that one may yet appear
+    done = wire.middle.run(harness.WEIR, *options, "--name", instance, status=status)
     assert words in done.stderr and done.stderr.count("\n") == 1
 
 

@@ -38,7 +38,8 @@ def capture_port(folder, offered):
     (["net_pcap0,tx_pcap=/dev/null"], ["--rxq", "2"], "port 0 (net_pcap) allows at most --rxq 1"),
 ])
 def test_ports_that_cannot_work_get_one_clear_line(instance, vdevs, options, words):
-    done = harness.weir(*harness.eal(*vdevs), *options, "--name", instance, status=2)
+    status = 1 if vdevs and words == "no ports" else 2  # a device that is named may yet appear
+    done = harness.weir(*harness.eal(*vdevs), *options, "--name", instance, status=status)
     (line,) = own_lines(done.stderr)
     assert words in line
 
