@@ -13,7 +13,11 @@ struct weir_scan {
 	const uint8_t *data[WEIR_BURST_MAX];
 };
 
-/* is_ordinary4 is weir_protect_is_plain4_and_ordinary, or its AVX2 twin. */
+/*
+ * is_ordinary4 is weir_protect_is_plain4_and_ordinary, or its AVX2 twin. The result is
+ * noted for later readers. The scan itself does not look there first, since that one
+ * comparison costs no less than its own.
+ */
 WEIR_INLINE void weir_scan_frames(struct weir_scan *scan, weir_view_fn *view_of, const void *burst,
 				  size_t n, bool (*is_ordinary4)(const uint8_t *data, uint32_t len))
 {
@@ -29,14 +33,13 @@ WEIR_INLINE void weir_scan_frames(struct weir_scan *scan, weir_view_fn *view_of,
 		const struct weir_view view = view_of(burst, i);
 
 		scan->data[i] = view.data;
-		if (weir_likely(*view.form == ORDINARY4 || is_ordinary4(view.data, view.len))) {
+		if (weir_likely(is_ordinary4(view.data, view.len))) {
 			*view.form = ORDINARY4;
 			continue;
 		}
 		scan->data[i] = zeros;
 		not_ipv4 |= 1ULL << i;
-		if (*view.form == ORDINARY6 ||
-		    weir_protect_is_plain6_and_ordinary(view.data, view.len))
+		if (weir_protect_is_plain6_and_ordinary(view.data, view.len))
 			*view.form = ORDINARY6;
 		else
 			not_ordinary |= 1ULL << i;

@@ -20,21 +20,40 @@ enum weir_protect weir_protection_admit(const struct weir_protection *protection
 	return WEIR_PROTECT_NONE;
 }
 
-WEIR_INLINE struct weir_view ethernet_view(const void *pkts, unsigned i)
+/* Holds a copy of the metadata's offset, which would be loaded again after each store to a form. */
+struct scanned {
+	struct rte_mbuf *const *pkts;
+	ptrdiff_t form_offset;
+};
+
+static struct scanned scanned(struct rte_mbuf *const *pkts)
 {
-	return weir_pkt_view(((struct rte_mbuf *const *)pkts)[i], WEIR_LINK_ETHERNET);
+	return (struct scanned){ pkts, weir_pkt_meta_offset + offsetof(struct weir_pkt_meta, form) };
+}
+
+WEIR_INLINE struct weir_view ethernet_view(const void *ctx, unsigned i)
+{
+	const struct scanned *burst = ctx;
+	struct weir_view view = weir_pkt_view(burst->pkts[i], WEIR_LINK_ETHERNET);
+
+	view.form = (uint8_t *)burst->pkts[i] + burst->form_offset;
+	return view;
 }
 
 #ifdef WEIR_AVX2
 WEIR_AVX2 static void scan_avx2(struct weir_scan *scan, struct rte_mbuf *const *pkts, unsigned n)
 {
-	weir_scan_frames(scan, ethernet_view, pkts, n, weir_protect_is_plain4_and_ordinary_avx2);
+	const struct scanned burst = scanned(pkts);
+
+	weir_scan_frames(scan, ethernet_view, &burst, n, weir_protect_is_plain4_and_ordinary_avx2);
 }
 #endif
 
 void weir_protection_scan(const struct weir_protection *protection, struct weir_scan *scan,
 			  struct rte_mbuf *const *pkts, unsigned n)
 {
+	const struct scanned burst = scanned(pkts);
+
 	/* Only the parser knows other links, and an expression may protect any frame. */
 	if (protection->link != WEIR_LINK_ETHERNET || protection->expr)
 		scan->ordinary = scan->ipv4 = 0;
@@ -43,5 +62,5 @@ void weir_protection_scan(const struct weir_protection *protection, struct weir_
 		scan_avx2(scan, pkts, n);
 #endif
 	else
-		weir_scan_frames(scan, ethernet_view, pkts, n, weir_protect_is_plain4_and_ordinary);
+		weir_scan_frames(scan, ethernet_view, &burst, n, weir_protect_is_plain4_and_ordinary);
 }

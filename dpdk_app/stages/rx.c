@@ -22,6 +22,9 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 #ifdef WEIR_PACKET_PATH
 #include "dpdk_app/engine/tickets.h"
 
+/* A second burst, if the first was full, halves what a round costs each packet. */
+#define BURSTS_A_ROUND 2
+
 struct rx {
 	struct weir_node node;
 	struct weir_wire *wire;
@@ -72,14 +75,15 @@ static unsigned receive(struct rx *rx, unsigned want)
 static uint64_t rx_poll(struct weir_node *node)
 {
 	struct rx *rx = weir_node_as(struct rx, node);
+	const unsigned most = BURSTS_A_ROUND * rx->burst_pkts;
 
 	for (unsigned queues = rx->n_queues; queues; queues--) {
-		for (unsigned left = rx->burst_pkts; left;) {
-			const unsigned want = WEIR_MIN(left, WEIR_BURST_MAX);
+		for (unsigned left = most; left;) {
+			const unsigned want = WEIR_MIN(WEIR_MIN(left, rx->burst_pkts), WEIR_BURST_MAX);
 
 			if (!weir_edge_room(node->outputs).ordinary) {
 				/* The queue that filled the room does not go first next time. */
-				rx->turn = (rx->turn + (left < rx->burst_pkts)) % rx->n_queues;
+				rx->turn = (rx->turn + (left < most)) % rx->n_queues;
 				return WEIR_NEVER;
 			}
 			left = receive(rx, want) == want ? left - want : 0;
