@@ -129,16 +129,19 @@ static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64
 /* Drops the chosen packets, and closes up the others in order. */
 static void drop_chosen(struct weir_node *node, struct weir_burst *burst, uint64_t chosen)
 {
-	struct rte_mbuf *dropped[WEIR_BURST_MAX];
-	unsigned n_dropped = 0, n_kept = 0;
+	struct rte_mbuf *dropped[WEIR_BURST_MAX], **pkts = burst->pkts;
+	struct rte_mbuf **next_dropped = dropped, **next_kept = pkts;
+	uint64_t bytes = 0;
 
-	for (uint64_t left = chosen; left; left &= left - 1)
-		dropped[n_dropped++] = burst->pkts[__builtin_ctzll(left)];
+	for (uint64_t left = chosen; left; left &= left - 1) {
+		*next_dropped = pkts[__builtin_ctzll(left)];
+		bytes += weir_pkt_bytes(*next_dropped++);
+	}
 	for (uint64_t left = weir_burst_mask(burst->n) & ~chosen; left; left &= left - 1)
-		burst->pkts[n_kept++] = burst->pkts[__builtin_ctzll(left)];
-	burst->n = n_kept;
-	burst->bytes -= weir_pkts_bytes(dropped, n_dropped);
-	weir_node_drop(node, dropped, n_dropped, WEIR_DROP_SHED);
+		*next_kept++ = pkts[__builtin_ctzll(left)];
+	burst->n = next_kept - pkts;
+	burst->bytes -= bytes;
+	weir_node_drop(node, dropped, next_dropped - dropped, WEIR_DROP_SHED);
 }
 
 static unsigned push(struct weir_node *node, const struct weir_burst *burst)
