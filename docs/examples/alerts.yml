@@ -44,7 +44,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "ports lose packets before weir can choose among them"}
       - alert: WeirUnchosenLoss
-        expr: rate(weir_dropped_packets_total{reason=~"tx_error|protected_full"}[5m]) > 0
+        expr: rate(weir_dropped_packets_total{reason=~"tx_error|protected_full|overtaken|orphaned"}[5m]) > 0
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "packets are dropped as {{ $labels.reason }}"}
