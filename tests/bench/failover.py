@@ -24,6 +24,7 @@ from wire import Wire
 
 SO_TIMESTAMPNS = 35
 SETTLE_S = 0.7
+REPLUG_GOAL_MS = 2000
 
 
 class Bench:
@@ -41,9 +42,10 @@ class Bench:
         weir.wait_until_ready()
         return weir
 
-    def measure(self, event):
+    def measure(self, event, backwards=False):
         """Returns the gap in ms, and the number of frames lost."""
-        sender, receiver = self.wire.client.raw("c0"), self.wire.server.raw("s0").sock
+        ends = [self.wire.client.raw("c0"), self.wire.server.raw("s0")]
+        sender, receiver = ends[backwards], ends[not backwards].sock
         receiver.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         receiver.setblocking(False)
         frame, done, offered, stamps = frames.udp(), threading.Event(), [], []
@@ -66,8 +68,10 @@ class Bench:
         time.sleep(0.05)
         with contextlib.suppress(BlockingIOError):
             while True:
-                seconds, ns = struct.unpack("qq", receiver.recvmsg(1, 256)[1][0][2])
-                stamps.append(seconds + ns / 1e9)
+                data, ancillary, _, _ = receiver.recvmsg(len(frame), 256)
+                seconds, ns = struct.unpack("qq", ancillary[0][2])
+                if data == frame:
+                    stamps.append(seconds + ns / 1e9)
         gap = max(later - earlier for earlier, later in zip(stamps, [*stamps[1:], end]))
         return gap * 1000, len(offered) - len(stamps)
 
@@ -92,6 +96,19 @@ def run_once(options, event):
         return bench.measure(lambda: event(weir, lambda: bench.start(*options)))
 
 
+def replug_ms():
+    """From the moment that a deleted veth is back and up, until a frame crosses."""
+    with contextlib.ExitStack() as cleanup:
+        bench = Bench(cleanup)
+        bench.start()
+        bench.wire.middle.ip("link del m1")
+        bench.wire.plug(1)
+        start, sender = time.monotonic(), bench.wire.client.raw("c0")
+        receiver = bench.wire.server.raw("s0")
+        harness.wait_for(lambda: sender.send(frames.udp()) or receiver.receive(timeout=0.001))
+        return (time.monotonic() - start) * 1000
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
@@ -103,7 +120,10 @@ def main():
         missed |= goal_ms is not None and max(gaps) > goal_ms
         print(f"{name:32} {statistics.median(gaps):9.0f} {max(gaps):9.0f} {goal_ms or '':>8} "
               f"{max(lost):10}", flush=True)
-    return int(missed)
+    gaps = [replug_ms() for _ in range(runs)]
+    print(f"{'an interface is made again':32} {statistics.median(gaps):9.0f} {max(gaps):9.0f} "
+          f"{REPLUG_GOAL_MS:8}")
+    return int(missed or max(gaps) > REPLUG_GOAL_MS)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Seeded random graphs, placements and regions. The rig checks what they must
+ * Seeded random graphs, placements, regions and edits. The rig checks what they must
  * all keep: the packet count, the order within a flow, and the mbuf count.
  */
 #include "tests/engine/rig.h"
@@ -35,6 +35,14 @@ static WEIR_PRINTF(2, 3) void add(struct text *text, const char *format, ...)
 	va_end(args);
 }
 
+static void add_relieve_options(struct text *text, const char *key)
+{
+	add(text, "count %u budget %u key %s %s %s %s", 1 + pick(50), 4 + pick(500), key,
+	    PICK("fair off", "fair src-ip/30"),
+	    PICK("codel off max-age off", "codel on", "max-age 5ms"),
+	    PICK("newcomers off", "newcomers 25%"));
+}
+
 /* Adds the stage m<number>, and returns how many outputs it needs. */
 static unsigned add_middle(struct text *text, unsigned number)
 {
@@ -48,9 +56,9 @@ static unsigned add_middle(struct text *text, unsigned number)
 		return 1;
 	case 1:
 	case 2:
-		add(text, "relieve count %u budget %u key %s %s %s %s;", 1 + pick(50),
-		    4 + pick(500), key, PICK("", "fair src-ip/30"),
-		    PICK("", "codel on", "max-age 5ms"), PICK("", "newcomers 25%"));
+		add(text, "relieve ");
+		add_relieve_options(text, key);
+		add(text, ";");
 		return 1;
 	case 3:
 		add(text, "valve threshold %s key %s %s;", PICK("auto", "off", "4", "50"), key,
@@ -155,6 +163,133 @@ static void run_graph(uint64_t seed, bool live)
 	rig_teardown(NULL);
 }
 
+/* A chain from `in` to `out`, whose middle stages are e<number>. */
+struct chain {
+	unsigned n, n_made;
+	struct link {
+		unsigned number;
+		enum {
+			SHED,
+			RELIEVE,
+			VALVE,
+			N_KINDS
+		} kind;
+	} links[MOST_MIDDLE];
+};
+
+/* Every KEY here holds whole flows, so no edit may reorder one. */
+static void add_options(struct text *text, const struct link *link)
+{
+	const char *const key = PICK("flow", "src-ip/28", "proto");
+
+	if (link->kind == SHED)
+		add(text, "control x by %s match %s", PICK("packet", "connection"),
+		    PICK("off", "\"udp\"", "\"src port 10001\""));
+	else if (link->kind == RELIEVE)
+		add_relieve_options(text, key);
+	else
+		add(text, "threshold %s key %s per-key %s", PICK("auto", "off", "4", "50"), key,
+		    PICK("off", "off", "3"));
+}
+
+static void insert_link(struct text *text, struct chain *chain, unsigned at)
+{
+	static const char *const types[] = { "shed", "relieve", "valve" };
+	struct link *link = &chain->links[at];
+
+	memmove(link + 1, link, (chain->n++ - at) * sizeof(*link));
+	*link = (struct link){ chain->n_made++, pick(N_KINDS) };
+	add(text, "stage add e%u %s ", link->number, types[link->kind]);
+	add_options(text, link);
+	if (at)
+		add(text, " after e%u;", link[-1].number);
+	else
+		add(text, " after in;");
+}
+
+static void delete_link(struct text *text, struct chain *chain, unsigned at)
+{
+	struct link *link = &chain->links[at];
+
+	add(text, "stage del e%u reconnect;", link->number);
+	memmove(link, link + 1, (--chain->n - at) * sizeof(*link));
+}
+
+static void add_edit(struct text *text, struct chain *chain)
+{
+	const unsigned at = chain->n ? pick(chain->n) : 0;
+
+	switch (chain->n ? pick(7) : 0) {
+	case 0:
+	case 1:
+		if (chain->n < MOST_MIDDLE)
+			insert_link(text, chain, pick(chain->n + 1));
+		break;
+	case 2:
+		delete_link(text, chain, at);
+		break;
+	case 3:
+		add(text, "set stage e%u ", chain->links[at].number);
+		add_options(text, &chain->links[at]);
+		add(text, ";");
+		break;
+	case 4:
+		add(text, "set stage out queue %u rate %s;", 4 + pick(100),
+		    PICK("off", "100kpps", "200mbit"));
+		break;
+	case 5:
+		add(text, "isolate e%u %s;", chain->links[at].number, PICK("in", "out"));
+		break;
+	default:
+		if (weir_config_find_region(rig.config, "p") != WEIR_NONE) {
+			add(text, "clear parallel p;");
+			break;
+		}
+		add(text, "parallel p width %u key %s", 2 + pick(2), PICK("flow", "src-ip"));
+		for (unsigned i = at, end = at + 1 + pick(chain->n - at); i < end; i++)
+			add(text, " e%u", chain->links[i].number);
+		add(text, ";");
+	}
+}
+
+static void run_edits(uint64_t seed, bool live)
+{
+	enum {
+		N_CHANGES = 16
+	};
+	struct chain chain = { 0 };
+	unsigned n_applied = 0;
+
+	rng.state = seed;
+	(live ? rig_setup_live : rig_setup_stepped)(NULL);
+	rig_change("stage add in rx port 0; stage add out tx port 1 rate 100kpps; connect in out");
+	for (unsigned change = 0; change < N_CHANGES; change++) {
+		struct chain edited = chain;
+		struct text text = { 0 };
+		struct weir_err err;
+
+		rig_stream(0, 0, 96, PKTS_PER_INPUT / 4);
+		if (!live)
+			rig_run(pick(2000) * WEIR_NS_PER_US);
+		for (unsigned left = 1 + pick(3); left; left--)
+			add_edit(&text, &edited);
+		/* Rules may contradict each other. The refusal must then leave all as it was. */
+		if (!rig_try(text.commands, &err)) {
+			chain = edited;
+			n_applied++;
+		}
+		if (pick(2))
+			rig_shuffle_leases(&rng);
+		rig_stats();
+		if (rig.disorders)
+			fail_msg("seed %lu, by change %u: %s", seed, change, text.commands);
+	}
+	rig_drain(N_CHANGES * (PKTS_PER_INPUT / 4));
+	if (rig.disorders || n_applied < N_CHANGES / 2)
+		fail_msg("seed %lu: %u changes were applied", seed, n_applied);
+	rig_teardown(NULL);
+}
+
 static uint64_t n_graphs(uint64_t usual)
 {
 	const char *wanted = getenv("WEIR_GRAPHS");
@@ -174,11 +309,25 @@ static void random_placements_keep_count_and_order(void **state)
 		run_graph(seed, true);
 }
 
+static void random_edits_keep_count_and_order(void **state)
+{
+	for (uint64_t seed = 0; seed < n_graphs(200); seed++)
+		run_edits(seed, false);
+}
+
+static void so_do_random_edits_across_lcores(void **state)
+{
+	for (uint64_t seed = 0; seed < n_graphs(50); seed++)
+		run_edits(seed, true);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_graphs_keep_count_and_order),
 		cmocka_unit_test(random_placements_keep_count_and_order),
+		cmocka_unit_test(random_edits_keep_count_and_order),
+		cmocka_unit_test(so_do_random_edits_across_lcores),
 	};
 
 	return cmocka_run_group_tests(tests, rig_start_eal, rig_stop_eal);

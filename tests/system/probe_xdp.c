@@ -79,7 +79,7 @@ static void compare(struct weir_frame frame, const char *source, unsigned number
 
 	if (frame.len < WEIR_ETHER_BYTES)
 		return;
-	weir_packet_parse_head(&packet, WEIR_LINK_ETHERNET, frame.data, frame.len, frame.len);
+	weir_packet_parse(&packet, WEIR_LINK_ETHERNET, frame.data, frame.len, frame.len);
 	const uint32_t ppm = shedder.by_key || packet.fragment ? WEIR_PPM / 2 : WEIR_PPM;
 	const bool expected = !protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len) &&
 			      shed_frames(&shedder, &frame, 1, ppm);

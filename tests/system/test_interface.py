@@ -128,6 +128,7 @@ def test_json_keys_stay(live):
         missing.difference_update(show_paths(weir))
         return not missing
 
+    weir.ctl("stage add loose valve threshold off")
     try:
         harness.wait_for(all_seen)
     finally:

@@ -49,7 +49,7 @@ static inline const char *broken_frame_promise(const struct weir_keyer *keyer, u
 	struct weir_packet packet;
 	struct weir_key before, after;
 
-	weir_packet_parse_head(&packet, link, data, len, len);
+	weir_packet_parse(&packet, link, data, len, len);
 	if (packet.network > len || packet.transport > len || packet.ip_end > len)
 		return "offsets lie in the frame";
 	if (packet.fragment && (packet.ports || !weir_view_is_fragment(WEIR_VIEW(link, data, len))))

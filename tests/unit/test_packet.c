@@ -60,7 +60,7 @@ static bool is_ip(const struct frame *frame, uint32_t len, uint32_t whole_len)
 {
 	struct weir_packet packet;
 
-	weir_packet_parse_head(&packet, WEIR_LINK_ETHERNET, frame->data, len, whole_len);
+	weir_packet_parse(&packet, WEIR_LINK_ETHERNET, frame->data, len, whole_len);
 	return weir_packet_is_ip(&packet);
 }
 
