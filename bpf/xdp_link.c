@@ -74,12 +74,17 @@ bool weir_xdp_is_native(unsigned ifindex)
 	return !bpf_xdp_query(ifindex, 0, &found) && found.attach_mode == XDP_ATTACHED_DRV;
 }
 
-bool weir_xdp_is_stalled(const volatile struct weir_meta *meta)
+bool weir_xdp_heartbeat_is_late(const volatile struct weir_meta *meta)
 {
 	const uint64_t heartbeat_ns = meta->heartbeat_ns;
 
+	return (int64_t)(weir_clock_ns() - heartbeat_ns) > (int64_t)meta->heartbeat_timeout_ns;
+}
+
+bool weir_xdp_is_stalled(const volatile struct weir_meta *meta)
+{
 	return (meta->ifindex[0] || meta->ifindex[1]) && meta->bypass_on_failure &&
-	       (int64_t)(weir_clock_ns() - heartbeat_ns) > (int64_t)meta->heartbeat_timeout_ns;
+	       weir_xdp_heartbeat_is_late(meta);
 }
 
 int weir_xdp_check_free(const struct weir_maps *maps, unsigned ifindex, struct weir_err *err)

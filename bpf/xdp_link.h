@@ -36,6 +36,9 @@ bool weir_xdp_is_native(unsigned ifindex);
 /* Whether an earlier weir of this instance left its program on just these interfaces. */
 bool weir_xdp_can_take_over(const struct weir_maps *maps, const unsigned ifindexes[2]);
 
+/* Whether the heartbeat is older than its timeout. */
+bool weir_xdp_heartbeat_is_late(const volatile struct weir_meta *meta);
+
 /* Whether the program bypasses weir for want of a heartbeat. Safe in a forked child. */
 bool weir_xdp_is_stalled(const volatile struct weir_meta *meta);
 

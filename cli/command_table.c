@@ -310,7 +310,7 @@ static const struct weir_command_form tool_forms[] = {
 	  { WORKER, NUMBER(1, INT32_MAX) },
 	  TOOL(weirctl_report) },
 	{ "doctor [DEVICE...]",
-	  "Check this machine, and these interfaces or PCI addresses, and print each fix.",
+	  "Check this machine, the instance, and these interfaces or PCI addresses, and print each fix.",
 	  { WORDS },
 	  TOOL(weirctl_doctor) },
 	{ "bypass on|off",

@@ -2,7 +2,6 @@
 #include "bpf/weirctl/outage.h"
 
 #include "bpf/xdp_link.h"
-#include "cli/clock.h"
 #include "cli/protocol.h"
 
 #include <stdio.h>
@@ -17,14 +16,6 @@ static bool answers(const char *instance)
 	return answered;
 }
 
-static bool heartbeat_is_late(const volatile struct weir_meta *meta)
-{
-	/* Read before the clock, so that it is never the later of the two. */
-	const uint64_t beat_ns = meta->heartbeat_ns;
-
-	return weir_clock_ns() - beat_ns > meta->heartbeat_timeout_ns;
-}
-
 static bool describe(const struct weir_maps *maps, const char *instance, struct weir_alarm *alarm)
 {
 	const volatile struct weir_meta *meta = weir_maps_meta(maps);
@@ -32,7 +23,7 @@ static bool describe(const struct weir_maps *maps, const char *instance, struct 
 	const bool bypass = meta->bypass == 1 || meta->bypass_on_failure;
 
 	if (!weir_xdp_attached(maps) ||
-	    (running && (answers(instance) || !heartbeat_is_late(meta))))
+	    (running && (answers(instance) || !weir_xdp_heartbeat_is_late(meta))))
 		return false;
 	*alarm = (struct weir_alarm){
 		.check = bypass ? "bypass" : "forwarding",

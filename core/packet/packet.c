@@ -1,16 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "core/packet/packet.h"
 
-void weir_packet_parse_head(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
-			    uint32_t len, uint32_t whole_len)
+void weir_packet_parse(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
+		       uint32_t len, uint32_t whole_len)
 {
 	weir_parse_ip(packet, data, len, whole_len, weir_parse_link(packet, link, data, len));
-}
-
-void weir_packet_parse(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
-		       uint32_t len)
-{
-	weir_packet_parse_head(packet, link, data, len, WEIR_WHOLE_LEN_UNKNOWN);
 }
 
 enum weir_link weir_link_of_dlt(int dlt)

@@ -20,9 +20,6 @@
 #define WEIR_ETHER_PAYLOAD_MIN 46
 #define WEIR_ETHER_FCS_BYTES 4
 
-/* Stands for a frame's whole length where the caller does not know it. */
-#define WEIR_WHOLE_LEN_UNKNOWN 0
-
 /* An 802.3 frame has a length where the EtherType would be, and then an LLC header. */
 #define WEIR_ETHER_LLC 0x0004
 #define WEIR_ETHER_TYPE_MIN 0x0600
@@ -238,8 +235,6 @@ WEIR_INLINE bool weir_datagram_fills_frame(uint32_t offset, uint32_t end, uint32
 {
 	const uint32_t padded_end = WEIR_MAX(end, offset + WEIR_ETHER_PAYLOAD_MIN);
 
-	if (whole_len == WEIR_WHOLE_LEN_UNKNOWN)
-		return true;
 	if (end == padded_end)
 		return whole_len == end || (!ipv6 && whole_len == end + WEIR_ETHER_FCS_BYTES);
 	return whole_len >= end && whole_len <= padded_end + WEIR_ETHER_FCS_BYTES;
@@ -310,12 +305,8 @@ WEIR_INLINE uint32_t weir_packet_payload(const struct weir_packet *packet, const
  * Parses the first len bytes of a frame that had whole_len on the wire: more than
  * len if a snap length cut it, or if it goes on in further mbufs.
  */
-void weir_packet_parse_head(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
-			    uint32_t len, uint32_t whole_len);
-
-/* The same without the whole length, so under MPLS any stated length is believed. */
 void weir_packet_parse(struct weir_packet *packet, enum weir_link link, const uint8_t *data,
-		       uint32_t len);
+		       uint32_t len, uint32_t whole_len);
 
 /* Takes a DLT_ value as libpcap reports it on Linux. */
 enum weir_link weir_link_of_dlt(int dlt);

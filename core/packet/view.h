@@ -39,8 +39,8 @@ struct weir_view {
 WEIR_INLINE const struct weir_packet *weir_view_headers(struct weir_view view)
 {
 	if (!(*view.form & WEIR_FORM_PARSED)) {
-		weir_packet_parse_head(&view.headers->outer, view.link, view.data, view.len,
-				       view.whole_len);
+		weir_packet_parse(&view.headers->outer, view.link, view.data, view.len,
+				  view.whole_len);
 		*view.form |= WEIR_FORM_PARSED;
 	}
 	return &view.headers->outer;

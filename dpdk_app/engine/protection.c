@@ -28,7 +28,8 @@ struct scanned {
 
 static struct scanned scanned(struct rte_mbuf *const *pkts)
 {
-	return (struct scanned){ pkts, weir_pkt_meta_offset + offsetof(struct weir_pkt_meta, form) };
+	return (struct scanned){ pkts,
+				 weir_pkt_meta_offset + offsetof(struct weir_pkt_meta, form) };
 }
 
 WEIR_INLINE struct weir_view ethernet_view(const void *ctx, unsigned i)
@@ -62,5 +63,6 @@ void weir_protection_scan(const struct weir_protection *protection, struct weir_
 		scan_avx2(scan, pkts, n);
 #endif
 	else
-		weir_scan_frames(scan, ethernet_view, &burst, n, weir_protect_is_plain4_and_ordinary);
+		weir_scan_frames(scan, ethernet_view, &burst, n,
+				 weir_protect_is_plain4_and_ordinary);
 }

@@ -79,7 +79,8 @@ static uint64_t rx_poll(struct weir_node *node)
 
 	for (unsigned queues = rx->n_queues; queues; queues--) {
 		for (unsigned left = most; left;) {
-			const unsigned want = WEIR_MIN(WEIR_MIN(left, rx->burst_pkts), WEIR_BURST_MAX);
+			const unsigned want =
+				WEIR_MIN(WEIR_MIN(left, rx->burst_pkts), WEIR_BURST_MAX);
 
 			if (!weir_edge_room(node->outputs).ordinary) {
 				/* The queue that filled the room does not go first next time. */
