@@ -171,16 +171,14 @@ static uint64_t out_poll(struct weir_node *node)
 void weir_ring_flush(struct weir_node *node)
 {
 	struct ring_out *out = weir_node_as(struct ring_out, node);
+	struct rte_mbuf *pkts[WEIR_BURST_MAX];
+	struct weir_burst burst = { pkts, WEIR_BURST_MAX };
 
-	for (unsigned left = rte_ring_count(out->ring); left;) {
-		struct rte_mbuf *pkts[WEIR_BURST_MAX];
-		const struct weir_burst burst = {
-			pkts, rte_ring_sc_dequeue_burst(out->ring, (void **)pkts,
-							WEIR_MIN(left, WEIR_BURST_MAX), NULL)
-		};
-
+	/* One ring's worth is all that it held at the start, however fast it is refilled. */
+	for (int left = RING_PKTS + WEIR_PROTECTED_RESERVE; left > 0 && burst.n == WEIR_BURST_MAX;
+	     left -= WEIR_BURST_MAX) {
+		burst.n = rte_ring_sc_dequeue_burst(out->ring, (void **)pkts, WEIR_BURST_MAX, NULL);
 		out->taken += burst.n;
-		left -= burst.n;
 		weir_edge_hold(node->outputs, &burst, 0);
 	}
 }

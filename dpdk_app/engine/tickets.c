@@ -51,6 +51,17 @@ int weir_issuer_create(struct weir_lcore *lcore, const struct weir_issuer_params
 	return 0;
 }
 
+/* No lcore polls an issuer that is not wanted, so the control thread takes its tickets back. */
+static bool has_all_back(struct weir_issuer *issuer)
+{
+	uint32_t event;
+
+	issuer->n_out -= atomic_exchange(&issuer->n_returned, 0);
+	while (issuer->returns && !rte_ring_sc_dequeue_elem(issuer->returns, &event, sizeof(event)))
+		issuer->n_out--;
+	return !issuer->n_out;
+}
+
 void weir_issuers_collect(struct weir_datapath *datapath, bool all)
 {
 	for (unsigned id = 0; id < WEIR_ISSUER_IDS; id++) {
@@ -58,8 +69,7 @@ void weir_issuers_collect(struct weir_datapath *datapath, bool all)
 
 		if (!issuer || (issuer->wanted && !all))
 			continue;
-		if (all || issuer->n_out == (issuer->returns ? rte_ring_count(issuer->returns)
-							     : atomic_load(&issuer->n_returned))) {
+		if (all || has_all_back(issuer)) {
 			datapath->issuers[id] = NULL;
 			weir_rcu_retire(&datapath->rcu, &issuer->rcu);
 		}
