@@ -288,7 +288,7 @@ static bool replicate(struct weir_graph *graph, const struct membership *members
 
 static bool add_output_table(struct weir_graph *graph, struct weir_stage *stage)
 {
-	struct weir_lease_table wanted = { 0 };
+	struct weir_lease_table wanted = { .region = false };
 
 	for (unsigned k = 0; k < stage->config->n_outputs; k++)
 		wanted.possible_owners |= (uint64_t)(stage->config->outputs[k] != WEIR_NONE) << k;
