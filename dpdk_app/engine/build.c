@@ -129,6 +129,7 @@ static int add_vertices(struct weir_graph *graph, struct weir_err *err)
 {
 	bool ok = (graph->vertices = calloc(WEIR_NODES_MAX, sizeof(*graph->vertices)));
 
+	graph->n_vertices = 0;
 	for (unsigned i = graph->n_stages; ok && i--;) {
 		struct weir_stage *stage = &graph->stages[graph->order[i]];
 
