@@ -17,6 +17,7 @@
 
 /* In `shorter`: the node is not the first of its run. */
 #define RANK_FOLLOWER UINT32_MAX
+#define RANK_NEAR_RUNS 4
 
 WEIR_INLINE void rank_remove(struct node *nodes, struct node *parent, uint32_t id)
 {
@@ -55,6 +56,20 @@ WEIR_INLINE void rank_insert(struct node *nodes, uint32_t *link, uint32_t id)
 	}
 }
 
+/*
+ * Where a member with its first packet goes: among its equals if they are near the top.
+ * A flood of short queues would otherwise leave one search a correction for each.
+ */
+WEIR_INLINE uint32_t *rank_first_link(struct node *nodes, struct node *parent)
+{
+	uint32_t *link = &parent->longest;
+
+	for (unsigned depth = 0; depth < RANK_NEAR_RUNS; depth++, link = &nodes[*link].shorter)
+		if (nodes[*link].rank <= 1)
+			return link;
+	return &parent->longest;
+}
+
 /* Counts one more packet for a member. */
 WEIR_INLINE void rank_grow(struct node *nodes, struct node *parent, uint32_t id)
 {
@@ -62,8 +77,11 @@ WEIR_INLINE void rank_grow(struct node *nodes, struct node *parent, uint32_t id)
 
 	if (++node->held <= node->rank)
 		return;
-	if (node->rank)
-		rank_remove(nodes, parent, id);
+	if (!node->rank) {
+		rank_insert(nodes, rank_first_link(nodes, parent), id);
+		return;
+	}
+	rank_remove(nodes, parent, id);
 	rank_insert(nodes, &parent->longest, id);
 }
 
