@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE_BYTES (2U << 20)
 
 void *weir_alloc(const struct weir_allocator *allocator, size_t bytes)
 {
@@ -12,9 +15,15 @@ void *weir_alloc(const struct weir_allocator *allocator, size_t bytes)
 	bytes = n_lines * WEIR_CACHE_LINE_BYTES;
 	if (allocator)
 		return allocator->alloc(allocator, bytes);
-	memory = aligned_alloc(WEIR_CACHE_LINE_BYTES, bytes);
+	if (posix_memalign(&memory,
+			   bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : WEIR_CACHE_LINE_BYTES,
+			   bytes))
+		return NULL;
+	/* On small pages, nearly every lookup in a large table would miss the TLB. */
+	if (bytes >= HUGE_PAGE_BYTES)
+		madvise(memory, bytes, MADV_HUGEPAGE);
 	/* Unlike calloc, this takes the page faults now, and not on the packet path. */
-	return memory ? memset(memory, 0, bytes) : NULL;
+	return memset(memory, 0, bytes);
 }
 
 void weir_free(const struct weir_allocator *allocator, void *memory)

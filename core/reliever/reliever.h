@@ -115,8 +115,9 @@ void weir_reliever_expire(struct weir_reliever *reliever, uint64_t now_ns);
 bool weir_reliever_extract(struct weir_reliever *reliever, bool (*take)(void *ctx, void *pkt),
 			   void *ctx);
 
-/* Whether it has packets of this key. */
-bool weir_reliever_holds(const struct weir_reliever *reliever, const struct weir_key *key);
+/* A bit for each of up to WEIR_BURST_MAX keys, set if it has packets of that key. */
+uint64_t weir_reliever_holds(const struct weir_reliever *reliever, const struct weir_key *keys,
+			     unsigned n);
 
 uint32_t weir_reliever_held(const struct weir_reliever *reliever);
 

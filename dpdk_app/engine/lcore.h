@@ -15,7 +15,7 @@
  * How many packets one piece of work handles in a round, beyond those that
  * arrive in it. This is what keeps a backlog from holding up the ports.
  */
-#define WEIR_SLICE_PKTS 128
+#define WEIR_SLICE_PKTS 64
 
 struct weir_lcore;
 struct weir_node;
