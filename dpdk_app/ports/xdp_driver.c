@@ -255,7 +255,7 @@ static void first_heartbeat(struct weir_ports *ports)
 	meta->heartbeat_ns = ports->xdp->first_heartbeat_ns = weir_clock_ns();
 }
 
-static int attach_both(struct weir_ports *ports, struct weir_err *err)
+static int attach_both(struct weir_ports *ports, bool starting, struct weir_err *err)
 {
 	struct weir_xdp *xdp = ports->xdp;
 	struct weir_maps *maps = ports->options.maps;
@@ -263,6 +263,9 @@ static int attach_both(struct weir_ports *ports, struct weir_err *err)
 
 	xdp->inherited = weir_xdp_can_take_over(maps, ifindexes);
 	xdp->inherited_fails_open = weir_maps_meta(maps)->bypass_on_failure;
+	/* Attaching takes tens of milliseconds, through which an inherited bypass should go on. */
+	if (starting && !xdp->inherited)
+		first_heartbeat(ports);
 	for (uint16_t port = 0; port < 2; port++)
 		weir_xdp_program_set_interface(xdp->program, port, ifindexes[port]);
 
@@ -300,16 +303,14 @@ static int xdp_start(struct weir_ports *ports, const struct weir_port_wish *wish
 
 	int ret = open_both(ports, err);
 
-	if (!ret && wishes)
-		first_heartbeat(ports);
 	if (!ret)
-		ret = attach_both(ports, err);
+		ret = attach_both(ports, wishes, err);
 	/* Some drivers, such as virtio_net, add queues when a native program is attached. */
 	if (!ret)
 		ret = open_both(ports, err);
 	if (ret || !wishes)
 		return ret;
-	first_heartbeat(ports); /* again, since attaching can take long */
+	first_heartbeat(ports);
 	/* Nothing shows that it has happened: XDP never sees such a tag. */
 	if (xdp->ports[0].veth || xdp->ports[1].veth)
 		weir_log(

@@ -97,15 +97,20 @@ def run_once(options, event):
 
 
 def replug_ms():
-    """From the moment that a deleted veth is back and up, until a frame crosses."""
+    """From the first of the commands that bring a deleted veth back, until a frame crosses."""
     with contextlib.ExitStack() as cleanup:
         bench = Bench(cleanup)
         bench.start()
         bench.wire.middle.ip("link del m1")
+        start, frame = time.monotonic(), frames.udp()
         bench.wire.plug(1)
-        start, sender = time.monotonic(), bench.wire.client.raw("c0")
-        receiver = bench.wire.server.raw("s0")
-        harness.wait_for(lambda: sender.send(frames.udp()) or receiver.receive(timeout=0.001))
+        sender, receiver = bench.wire.client.raw("c0"), bench.wire.server.raw("s0")
+
+        def crosses():
+            sender.send(frame)
+            return receiver.receive(timeout=0.001) == frame
+
+        harness.wait_for(crosses)
         return (time.monotonic() - start) * 1000
 
 
