@@ -158,6 +158,10 @@ class Live:
     def stderr(self):
         return self._stderr.read_text()
 
+    def wait_for_message(self, text):
+        """A thread of its own writes weir's messages, so they may trail a command's reply."""
+        wait_for(lambda: text in self.stderr, f"the message {text!r}")
+
     def wait_until_ready(self):
         def answers():
             assert self.process.poll() is None, f"weir exited at start-up\n{self.stderr}"

@@ -91,7 +91,7 @@ def test_bpftool_changes_the_loss_at_once_and_the_fraction_survives_kill(instanc
     weir.kill()
 
     weir = start(live, wire, *driver, name=instance)
-    assert "30%" in weir.stderr
+    weir.wait_for_message("30%")
     assert measure_loss(weir, wire) == near(0.3)
 
 

@@ -52,7 +52,7 @@ def test_an_interface_that_is_made_again_forwards_again(wire, live, driver):
     for side, states in ((0, "down up"), (1, "up down")):
         wire.middle.ip(f"link del m{side}")
         wait_for_links(weir, states)
-        assert last_logged(weir, side) == ["down"]
+        harness.wait_for(lambda: last_logged(weir, side) == ["down"], "the line")
         wire.plug(side)
         assert_forwards(weir, wire)
         assert wire.middle.link(f"m{side}")["promiscuity"] > 0
@@ -151,7 +151,7 @@ def test_the_mtu_is_followed_with_the_driver_that_a_start_would_choose(wire, liv
     assert weir.stats()["bypassed"] == 0
     assert port(weir, "stats", 1)["tx_packets"] == weir.stats()["sent"]
     if not options:
-        assert "using af_packet, which has no bypass" in weir.stderr
+        weir.wait_for_message("using af_packet, which has no bypass")
         weir.kill()
         wait_for_wire(wire)
 

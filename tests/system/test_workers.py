@@ -281,7 +281,7 @@ def test_workers_that_come_and_go_never_use_up_the_rows(idle):
         weir.ctl("set balancer expiry 50ms")
         wait_for(lambda: not names & set(workers(weir)), "the rows to be freed")
         weir.ctl("set balancer expiry 10min")
-    assert "forgetting worker pod0-0 and its ranges" in weir.stderr
+    weir.wait_for_message("forgetting worker pod0-0 and its ranges")
     assert workers(weir)["planned"]["metrics"]["cpu"]["limit"] == 70
     assert workers(weir)["a"]["metrics"]["cpu"]["limit"] == 80
 
@@ -304,8 +304,8 @@ def test_bpftool_writes_are_honoured_or_reported(idle):
     write_cell(weir, "limits", cell, 80)
     write_cell(weir, "metrics", cell, 20000)
     assert wait_for_worker(weir, "a", state="failing")["metrics"]["cpu"]["value"] == 41.5
-    assert "the limit of cpu makes no sense: 300" in weir.stderr
-    assert "a reading of cpu makes no sense: 20000" in weir.stderr
+    weir.wait_for_message("the limit of cpu makes no sense: 300")
+    weir.wait_for_message("a reading of cpu makes no sense: 20000")
 
 
 AUTO = ("set range a cpu 80", "set shed default auto a cpu")
