@@ -146,14 +146,14 @@ static void end_wire_packet(struct tx *tx)
 #define SENDABLE WEIR_DROP_COUNT
 
 /* Why a packet must be dropped instead of sent, or SENDABLE. */
-static enum weir_drop reason_to_drop(const struct tx *tx, const struct rte_mbuf *pkt)
+static enum weir_drop reason_to_drop(const struct tx *tx, struct rte_mbuf *pkt)
 {
 	const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 	const uint32_t max_bytes = tx->device->max_frame_bytes;
 
 	if ((meta->flags & WEIR_PKT_REFUSED) || (max_bytes && pkt->pkt_len > max_bytes))
 		return WEIR_DROP_TX_ERROR;
-	if (meta->rx_ns < tx->wire->overtaken_ns)
+	if (meta->rx_ns < tx->wire->overtaken_ns && !weir_node_classify(&tx->node, pkt))
 		return WEIR_DROP_OVERTAKEN;
 	if (!(meta->flags & WEIR_PKT_DEADLINE) || meta->protect ||
 	    weir_pkt_cold(pkt)->deadline_ns >= tx->node.lcore->now_ns)

@@ -211,6 +211,17 @@ def test_frames_that_bypassed_ones_have_overtaken_are_dropped(wire, live):
     assert weir.stats()["dropped"]["overtaken"] == stats["dropped"]["overtaken"]
 
 
+def test_a_protected_frame_is_sent_even_if_it_was_overtaken(wire, live):
+    sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
+    weir = start(live, wire)
+    pause(weir)
+    sender.send(frames.arp())
+    harness.wait_for(lambda: sender.send(frames.udp()) or receiver.receive(timeout=0.02))
+    weir.process.send_signal(signal.SIGCONT)
+    assert set(receiver.receive_until(frames.arp())) <= {frames.udp()}
+    weir.wait_for_stats(lambda stats: stats["dropped"]["overtaken"])
+
+
 @pytest.mark.parametrize("options", [(), ("--on-failure", "block")], ids=["idle", "block"])
 def test_a_stall_in_which_nothing_was_bypassed_loses_nothing(wire, live, options):
     offered = connections(50)
