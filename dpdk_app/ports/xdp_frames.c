@@ -58,7 +58,11 @@ void weir_xdp_after_stall(struct weir_wire *wire, uint64_t now_ns)
 	notice_stall(weir_ports_of(wire), now_ns);
 }
 
-/* The engine sees one queue, behind which the interface's queues take turns. */
+/*
+ * The engine sees one queue, behind which the interface's queues take turns. rx takes a burst for
+ * fresh if its first packet bears now_ns. So a burst comes from one queue, where overtaken frames
+ * are at the front, and those never bear now_ns.
+ */
 unsigned weir_xdp_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 			  struct rte_mbuf **pkts, unsigned n, uint64_t now_ns, uint64_t *bytes)
 {
@@ -75,15 +79,15 @@ unsigned weir_xdp_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 	const struct weir_xsk_stamps stamps = {
 		.stall = stall,
 		.fresh_ns = WEIR_MAX(now_ns, overtaken_ns),
-		.stale_ns = overtaken_ns ? overtaken_ns - 1 : now_ns,
+		.stale_ns = overtaken_ns ? WEIR_MIN(overtaken_ns, now_ns) - 1 : now_ns,
 	};
 
 	weir_xsk_flush(self->sockets[0]);
-	for (unsigned left = self->n_queues; left && taken < n; left--) {
+	for (unsigned left = self->n_queues; left && !taken; left--) {
 		if (self->next_queue >= self->n_queues)
 			self->next_queue = 0;
-		taken += weir_xsk_receive(self->sockets[self->next_queue++], ports->pool,
-					  pkts + taken, n - taken, &stamps, bytes);
+		taken = weir_xsk_receive(self->sockets[self->next_queue++], ports->pool, pkts, n,
+					 &stamps, bytes);
 	}
 	for (unsigned i = 0; i < taken; i++)
 		pkts[i]->port = port;

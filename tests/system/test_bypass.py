@@ -211,15 +211,18 @@ def test_frames_that_bypassed_ones_have_overtaken_are_dropped(wire, live):
     assert weir.stats()["dropped"]["overtaken"] == stats["dropped"]["overtaken"]
 
 
-def test_a_protected_frame_is_sent_even_if_it_was_overtaken(wire, live):
+def test_with_no_rate_only_protected_frames_leave_after_being_overtaken(wire, live):
     sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
     weir = start(live, wire)
+    unanswered = frames.arp(dst="192.0.2.9")
     pause(weir)
-    sender.send(frames.arp())
+    sender.send(*[frames.udp()] * 199, unanswered)
     harness.wait_for(lambda: sender.send(frames.udp()) or receiver.receive(timeout=0.02))
     weir.process.send_signal(signal.SIGCONT)
-    assert set(receiver.receive_until(frames.arp())) <= {frames.udp()}
-    weir.wait_for_stats(lambda stats: stats["dropped"]["overtaken"])
+    receiver.receive_until(unanswered)
+    stats = weir.stop()
+    assert stats["sent"] == 1
+    assert stats["dropped"]["overtaken"] == stats["received"] - 1 >= 199
 
 
 @pytest.mark.parametrize("options", [(), ("--on-failure", "block")], ids=["idle", "block"])
