@@ -211,18 +211,20 @@ def test_frames_that_bypassed_ones_have_overtaken_are_dropped(wire, live):
     assert weir.stats()["dropped"]["overtaken"] == stats["dropped"]["overtaken"]
 
 
-def test_with_no_rate_only_protected_frames_leave_after_being_overtaken(wire, live):
+@pytest.mark.parametrize("in_ring", [1, 200])
+def test_with_no_rate_only_protected_frames_leave_after_being_overtaken(wire, live, in_ring):
+    """tx takes a short cut for a burst of few bytes."""
     sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
     weir = start(live, wire)
     unanswered = frames.arp(dst="192.0.2.9")
     pause(weir)
-    sender.send(*[frames.udp()] * 199, unanswered)
-    harness.wait_for(lambda: sender.send(frames.udp()) or receiver.receive(timeout=0.02))
+    sender.send(*[frames.udp()] * in_ring, unanswered)
+    harness.wait_for(lambda: sender.send(frames.udp()) or receiver.receive(timeout=0.1))
     weir.process.send_signal(signal.SIGCONT)
     receiver.receive_until(unanswered)
     stats = weir.stop()
     assert stats["sent"] == 1
-    assert stats["dropped"]["overtaken"] == stats["received"] - 1 >= 199
+    assert stats["dropped"]["overtaken"] == stats["received"] - 1 >= in_ring
 
 
 @pytest.mark.parametrize("options", [(), ("--on-failure", "block")], ids=["idle", "block"])
