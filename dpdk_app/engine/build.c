@@ -127,7 +127,7 @@ static bool add_channel(struct weir_stage *stage, unsigned channel)
 
 static int add_vertices(struct weir_graph *graph, struct weir_err *err)
 {
-	bool ok = (graph->vertices = calloc(WEIR_NODES_MAX, sizeof(*graph->vertices)));
+	bool ok = (graph->vertices = malloc(WEIR_NODES_MAX * sizeof(*graph->vertices)));
 
 	graph->n_vertices = 0;
 	for (unsigned i = graph->n_stages; ok && i--;) {

@@ -128,7 +128,7 @@ void weir_issuer_poll(struct weir_issuer *issuer)
 {
 	/* More than a round of any one other lcore can bring. */
 	enum {
-		MOST_EVENTS = 16 * WEIR_SLICE_PKTS
+		MOST_EVENTS = 16 * WEIR_BURST_MAX
 	};
 	uint64_t fingerprint;
 	uint32_t event;
