@@ -158,7 +158,7 @@ class Live:
     def stderr(self):
         return self._stderr.read_text()
 
-    def wait_for_message(self, text):
+    def wait_for_log(self, text):
         """A thread of its own writes weir's messages, so they may trail a command's reply."""
         wait_for(lambda: text in self.stderr, f"the message {text!r}")
 

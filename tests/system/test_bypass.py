@@ -80,7 +80,7 @@ def test_the_kernel_forwards_while_weir_is_stopped_and_then_gives_the_wire_back(
     weir.process.send_signal(signal.SIGSTOP)
     wait_for_wire(wire)
     weir.process.send_signal(signal.SIGCONT)
-    harness.wait_for(lambda: "the kernel has forwarded" in weir.stderr, "weir to say so")
+    weir.wait_for_log("the kernel has forwarded")
     received = weir.stats()["received"]
     harness.wait_for(lambda: wire.ping(1) and weir.stats()["received"] > received + 20)
 

@@ -266,4 +266,4 @@ def test_state_dir_brings_fractions_back_when_the_pins_are_gone(live, instance, 
     harness.forget_instance(instance)
     second = live(*quiet_port(), "--state-dir", tmp_path, name=instance)
     assert harness.stage(second.stats(), "shed0")["set_fraction"] == 0.4
-    second.wait_for_message("inherited")
+    second.wait_for_log("inherited")

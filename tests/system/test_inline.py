@@ -91,7 +91,7 @@ def test_bpftool_changes_the_loss_at_once_and_the_fraction_survives_kill(instanc
     weir.kill()
 
     weir = start(live, wire, *driver, name=instance)
-    weir.wait_for_message("30%")
+    weir.wait_for_log("30%")
     assert measure_loss(weir, wire) == near(0.3)
 
 
@@ -142,7 +142,7 @@ def test_tags_and_jumbo_frames_cross_unchanged(make_wire, live):
 def test_a_frame_too_long_to_receive_is_counted_and_reported_but_never_cut(wire, live):
     weir = start(live, wire, *PACKET, "--mbuf-size", 2176)
     wire.set_mtu(9000)
-    harness.wait_for(lambda: "needs an --mbuf-size of at least 9150" in weir.stderr, "the advice")
+    weir.wait_for_log("needs an --mbuf-size of at least 9150")
     harness.wait_for(lambda: all(port(weir, "summary", n)["mtu"] == 9000 for n in (0, 1)))
     receiver = wire.server.raw("s0")
     wire.client.raw("c0").send(frames.udp(size=5000), LAST)

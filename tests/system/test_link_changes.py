@@ -127,7 +127,7 @@ def test_queues_that_are_added_get_sockets(make_wire, live):
 def test_a_successor_that_is_unfit_is_reported_once_and_a_later_one_is_taken(wire, live):
     weir = start(live, wire)
     wire.middle.ip("link del m0", "tuntap add m0 mode tun")
-    harness.wait_for(lambda: "m0 is not an Ethernet interface" in weir.stderr, "the reason")
+    weir.wait_for_log("m0 is not an Ethernet interface")
     wait_for_links(weir, "down up")
     wire.middle.ip("link del m0")
     wire.plug(0)
@@ -151,7 +151,7 @@ def test_the_mtu_is_followed_with_the_driver_that_a_start_would_choose(wire, liv
     assert weir.stats()["bypassed"] == 0
     assert port(weir, "stats", 1)["tx_packets"] == weir.stats()["sent"]
     if not options:
-        weir.wait_for_message("using af_packet, which has no bypass")
+        weir.wait_for_log("using af_packet, which has no bypass")
         weir.kill()
         wait_for_wire(wire)
 
@@ -159,7 +159,7 @@ def test_the_mtu_is_followed_with_the_driver_that_a_start_would_choose(wire, liv
 def test_with_the_xdp_driver_forced_an_mtu_too_large_for_it_is_reported(wire, live):
     weir = start(live, wire, "--driver", "xdp")
     wire.set_mtu(9000)
-    harness.wait_for(lambda: "cannot carry an MTU of 9000" in weir.stderr, "the warning")
+    weir.wait_for_log("cannot carry an MTU of 9000")
     wait_until_crosses(wire, frames.udp(size=3800))
     missed = weir.stats()["missed"]
     wire.client.raw("c0").send(frames.udp(size=9000))

@@ -62,7 +62,7 @@ def test_weirs_own_eal_options_do_not_limit_the_pool(replay):
 def test_a_single_cpu_serves_both_threads(live, lcores):
     weir = live(*lcores, *NO_LCORES, "--")
     weir.wait_for_stats(lambda stats: stats["sent"] > 0)
-    weir.wait_for_message("shares it with the control thread")
+    weir.wait_for_log("shares it with the control thread")
 
 
 def test_an_option_of_weirs_before_the_dashes_is_refused(instance):

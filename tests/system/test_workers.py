@@ -59,10 +59,6 @@ def wait_for_worker(weir, name, **wanted):
     return wait_for(reached, f"{name} to have {wanted}")
 
 
-def wait_for_log(weir, text):
-    wait_for(lambda: text in weir.stderr, text)
-
-
 def fraction(weir):
     return weir.show("shed default")["shed"][0]["fraction"]
 
@@ -195,7 +191,7 @@ def test_a_failing_consumer_keeps_its_leases_and_an_expired_one_loses_them(idle)
     weir.ctl("set balancer expiry 100ms")
     assert wait_for_worker(weir, "a", state="expired", leases=0)["reason"] == "it stopped reporting"
     wait_for_worker(weir, "b", state="unreported", leases=256)
-    wait_for_log(weir, "worker a has expired")
+    weir.wait_for_log("worker a has expired")
 
     weir.ctl("set balancer expiry 10min")
     weir.ctl("set metric a cpu 1")
@@ -281,7 +277,7 @@ def test_workers_that_come_and_go_never_use_up_the_rows(idle):
         weir.ctl("set balancer expiry 50ms")
         wait_for(lambda: not names & set(workers(weir)), "the rows to be freed")
         weir.ctl("set balancer expiry 10min")
-    weir.wait_for_message("forgetting worker pod0-0 and its ranges")
+    weir.wait_for_log("forgetting worker pod0-0 and its ranges")
     assert workers(weir)["planned"]["metrics"]["cpu"]["limit"] == 70
     assert workers(weir)["a"]["metrics"]["cpu"]["limit"] == 80
 
@@ -304,8 +300,8 @@ def test_bpftool_writes_are_honoured_or_reported(idle):
     write_cell(weir, "limits", cell, 80)
     write_cell(weir, "metrics", cell, 20000)
     assert wait_for_worker(weir, "a", state="failing")["metrics"]["cpu"]["value"] == 41.5
-    weir.wait_for_message("the limit of cpu makes no sense: 300")
-    weir.wait_for_message("a reading of cpu makes no sense: 20000")
+    weir.wait_for_log("the limit of cpu makes no sense: 300")
+    weir.wait_for_log("a reading of cpu makes no sense: 20000")
 
 
 AUTO = ("set range a cpu 80", "set shed default auto a cpu")
@@ -344,7 +340,7 @@ def test_a_stale_metric_holds_the_fraction(idle):
     weir = idle(*AUTO)
     held = raise_fraction(weir)
     weir.ctl("set balancer expiry 50ms")
-    wait_for_log(weir, f"shed default holds at {100 * held:g}%: cpu of a is stale")
+    weir.wait_for_log(f"shed default holds at {100 * held:g}%: cpu of a is stale")
     assert fraction(weir) == held
 
 
@@ -365,7 +361,7 @@ def test_a_manual_write_takes_control_back(idle, tool):
     else:
         write_cell(weir, "shed", 0, 50_000)
     weir.ctl("set metric a cpu 100")
-    wait_for_log(weir, "shed default was set to 5%, which ends automatic control")
+    weir.wait_for_log("shed default was set to 5%, which ends automatic control")
     assert fraction(weir) == 0.05
     assert "auto a cpu" not in weir.ctl("show config").stdout
 

@@ -175,7 +175,7 @@ def test_weir_says_why_it_falls_back_to_af_packet(make_wire, live, instance):
                              status=2)
     assert reason in forced.stderr
     weir = live(*wire.inline, prefix=wire.middle.prefix)
-    weir.wait_for_message(f"using af_packet, which has no bypass: {reason}")
+    weir.wait_for_log(f"using af_packet, which has no bypass: {reason}")
     assert wire.ping(1, "-s", 8000) == 1
     assert "no XDP program" in weir.ctl("bypass on", status=1).stderr
 
@@ -186,7 +186,7 @@ def test_tags_that_a_veth_carries_beside_the_frame_cross_once_weirs_advice_is_ta
                    "link set v1 master b0 up", "link set c0 master b0", "link set v0 up",
                    "link set b0 up")
     weir = start(live, wire)
-    weir.wait_for_message("ethtool -K INTERFACE txvlan off")
+    weir.wait_for_log("ethtool -K INTERFACE txvlan off")
     wire.client.run("ethtool", "-K", "c0", "txvlan", "off")
     sender, receiver, tagged = wire.client.raw("v0"), wire.server.raw("s0"), frames.udp(vlans=[5])
     assert harness.wait_for(lambda: sender.send(tagged) or receiver.receive(timeout=0.1)) == tagged
