@@ -22,6 +22,7 @@ WARM_UP_S = 0.04
 class Rates(NamedTuple):
     received: float
     sent: float
+    dropped: float
 
 
 class Forwarder:
@@ -61,6 +62,9 @@ class Forwarder:
     def await_start(self):
         self.counts()
 
+    def pace(self, pps):
+        self.ask(pps, r"(\{.*\})")
+
     def measure(self):
         before = self.counts()
         time.sleep(TURN_S)
@@ -68,8 +72,10 @@ class Forwarder:
         seconds = after["seconds"] - before["seconds"]
         return Rates(*((after[key] - before[key]) / seconds for key in Rates._fields))
 
-    def take_turn(self):
+    def take_turn(self, pps=0):
         self.child.send_signal(signal.SIGCONT)
+        if pps:
+            self.pace(pps)
         time.sleep(WARM_UP_S)
         rates = self.measure()
         self.child.send_signal(signal.SIGSTOP)
@@ -88,7 +94,7 @@ class Testpmd(Forwarder):
         self.pps_since_last_asked()
         time.sleep(TURN_S)
         pps = self.pps_since_last_asked()
-        return Rates(pps, pps)
+        return Rates(pps, pps, 0)
 
 
 class Weir(Forwarder):
@@ -96,12 +102,22 @@ class Weir(Forwarder):
         super().__init__(command)
         self.socket_path = socket_path
 
-    def counts(self):
+    def run(self, command):
         with socket.socket(socket.AF_UNIX) as client, client.makefile("rwb") as stream:
             client.connect(str(self.socket_path))
-            stream.write(b'{"command": "show stats"}\n')
+            stream.write(json.dumps({"command": command}).encode() + b"\n")
             stream.flush()
-            return json.loads(stream.readline())["result"]
+            reply = json.loads(stream.readline())
+        if not reply["ok"]:
+            sys.exit(f"weir refused `{command}`: {reply}")
+        return reply.get("result")
+
+    def counts(self):
+        stats = self.run("show stats")
+        return {**stats, "dropped": sum(stats["dropped"].values())}
+
+    def pace(self, pps):
+        self.run(f"set stage tx0 rate {pps}pps")
 
     def await_start(self):
         while self.child.poll() is None:
@@ -113,7 +129,11 @@ class Weir(Forwarder):
         self.give_up()
 
 
-def take_turns(forwarders, n_turns):
-    """The mean rates of each."""
-    turns = [[forwarder.take_turn() for forwarder in forwarders] for _ in range(n_turns)]
+def take_turns(forwarders, n_turns, pace=0):
+    """The mean rates of each. With a pace, the others may send that share of the first's rate."""
+    turns = []
+    for _ in range(n_turns):
+        first = forwarders[0].take_turn()
+        turns.append([first, *(other.take_turn(int(pace * first.received))
+                               for other in forwarders[1:])])
     return [Rates(*(sum(values) / n_turns for values in zip(*own))) for own in zip(*turns)]

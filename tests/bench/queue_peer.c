@@ -7,7 +7,7 @@
  *   hold   The least that any queue of as many packets must do: each arrival takes the
  *          place of a random packet, which is sent or freed. No packet is read.
  *
- * Each line of input is answered with the counts so far.
+ * Each line of input is answered with the counts so far. A number on it is a new PPS.
  * Usage: queue_peer EAL-OPTION... -- sched|hold PPS MBUFS BURST
  */
 #include "core/base/rng.h"
@@ -30,11 +30,9 @@
 
 struct run {
 	struct rte_mempool *pool;
-	struct rte_sched_port *sched;
-	double pkts_per_cycle;
 	unsigned burst;
 	atomic_bool stop;
-	_Atomic uint64_t received, sent;
+	_Atomic uint64_t pps, received, sent, dropped;
 };
 
 static void must(int ret, const char *what)
@@ -99,12 +97,15 @@ static void send_some(struct run *run, struct rte_mbuf **pkts, unsigned n, unsig
 
 	rte_pktmbuf_free_bulk(pkts + taken, n - taken);
 	count(&run->sent, taken);
+	count(&run->dropped, n - taken);
 }
 
 static int schedule(void *arg)
 {
 	struct run *run = arg;
+	struct rte_sched_port *sched = NULL;
 	struct weir_keyer keyer;
+	uint64_t pps = 0;
 
 	weir_keyer_init(&keyer, &(struct weir_key_spec){ .parts = WEIR_KEY_FLOW },
 			WEIR_LINK_ETHERNET, 1);
@@ -112,17 +113,23 @@ static int schedule(void *arg)
 		struct rte_mbuf *pkts[WEIR_BURST_MAX];
 		unsigned n = rte_eth_rx_burst(0, 0, pkts, run->burst);
 
+		/* The rate of a port is fixed when it is made. */
+		if (!sched || pps != run->pps) {
+			pps = run->pps;
+			rte_sched_port_free(sched);
+			sched = create_scheduler(pps * (FRAME_BYTES + OVERHEAD_BYTES));
+		}
 		for (unsigned i = 0; i < n; i++) {
 			struct weir_key key;
 
 			key_of_frame(&keyer, rte_pktmbuf_mtod(pkts[i], uint8_t *),
 				     pkts[i]->data_len, &key);
-			rte_sched_port_pkt_write(run->sched, pkts[i], 0, key.hash % PIPES,
+			rte_sched_port_pkt_write(sched, pkts[i], 0, key.hash % PIPES,
 						 RTE_SCHED_TRAFFIC_CLASS_BE, 0, RTE_COLOR_GREEN);
 		}
 		count(&run->received, n);
-		rte_sched_port_enqueue(run->sched, pkts, n);
-		n = rte_sched_port_dequeue(run->sched, pkts, run->burst);
+		count(&run->dropped, n - rte_sched_port_enqueue(sched, pkts, n));
+		n = rte_sched_port_dequeue(sched, pkts, run->burst);
 		send_some(run, pkts, n, n);
 	}
 	return 0;
@@ -132,6 +139,7 @@ static int hold(void *arg)
 {
 	static struct rte_mbuf *held[HELD_PKTS];
 	struct run *run = arg;
+	const double cycle_s = 1.0 / (double)rte_get_tsc_hz();
 	uint64_t before = rte_rdtsc();
 	struct weir_rng rng = { 1 };
 	double credit = 0;
@@ -152,7 +160,8 @@ static int hold(void *arg)
 			pkts[i] = old;
 		}
 		count(&run->received, n);
-		credit = WEIR_MIN(credit + (double)(now - before) * run->pkts_per_cycle, HELD_PKTS);
+		credit =
+			WEIR_MIN(credit + (double)((now - before) * run->pps) * cycle_s, HELD_PKTS);
 		before = now;
 
 		const unsigned due = WEIR_MIN((unsigned)credit, n);
@@ -169,7 +178,7 @@ int main(int argc, char **argv)
 	const struct rte_eth_conf conf = { 0 };
 	struct rte_mempool *pool;
 	struct weir_err err;
-	char line[16];
+	char line[32];
 
 	must(used < 0 || argc - used != 5, "reading the arguments");
 	argv += used;
@@ -179,20 +188,22 @@ int main(int argc, char **argv)
 	must(rte_eth_tx_queue_setup(0, 0, 1024, 0, NULL), "rte_eth_tx_queue_setup");
 	must(rte_eth_dev_start(0), "rte_eth_dev_start");
 
-	const uint64_t pps = strtoull(argv[2], NULL, 10);
 	const double hz = (double)rte_get_tsc_hz();
 	struct run run = {
 		.pool = pool,
-		.sched = create_scheduler(pps * (FRAME_BYTES + OVERHEAD_BYTES)),
-		.pkts_per_cycle = (double)pps / hz,
+		.pps = strtoull(argv[2], NULL, 10),
 		.burst = WEIR_MIN(strtoul(argv[4], NULL, 10), WEIR_BURST_MAX),
 	};
 
 	rte_eal_remote_launch(strcmp(argv[1], "hold") == 0 ? hold : schedule, &run,
 			      rte_get_next_lcore(-1, true, false));
 	while (fgets(line, sizeof(line), stdin)) {
-		printf("{\"seconds\": %f, \"received\": %lu, \"sent\": %lu}\n",
-		       (double)rte_rdtsc() / hz, run.received, run.sent);
+		const uint64_t pps = strtoull(line, NULL, 10);
+
+		if (pps)
+			run.pps = pps;
+		printf("{\"seconds\": %f, \"received\": %lu, \"sent\": %lu, \"dropped\": %lu}\n",
+		       (double)rte_rdtsc() / hz, run.received, run.sent, run.dropped);
 		fflush(stdout);
 	}
 	run.stop = true;

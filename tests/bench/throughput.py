@@ -1,38 +1,41 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Packets a second on one worker core, as ratios to testpmd and rte_sched.
 
-Every program reads 64-byte frames from net_pcap with infinite_rx=1. In each round weir and its
-peers start afresh and take short turns on one CPU, and the ratio is taken within the round.
-The peers try bursts of 32 and of 64, and keep the faster.
+Every program reads frames from net_pcap with infinite_rx=1. In each round weir and its peers
+start afresh and take short turns on one CPU, and the ratio is taken within the round. The peers
+try bursts of 32 and of 64, and keep the faster. In an overloaded case each turn is paced to a share
+of what testpmd did in the turn before it, and the run fails unless weir drops packets.
 """
 
 import argparse
 import contextlib
-import random
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-import frames
 import pcap
 from forwarders import Forwarder, Testpmd, Weir, take_turns
+from inputs import INPUTS
 from programs import BUILD, CPUS, ONE_WORKER, eal, print_table, spread, weir
 
 SPARE_MBUFS = 32768
 TWO_WORKERS = f"0@{CPUS[0]},1@{CPUS[-1]},2@{CPUS[0]}"
 
-# Name: flows, and frames in the loop.
-INPUTS = {"1024": (1024, 4096), "65536": (65536, 131072), "new": (262144, 262144)}
-
-RELIEVE = ["stage add in rx port 0", "stage add r relieve count 8 budget 8192",
-           "stage add v valve threshold auto", "stage add out tx port 0 rate {pps}pps",
-           "connect in r v out"]
+# Below this share of arrivals, drops are no sign of overload.
+LEAST_DROPPED = 0.01
 
 
 def commands(*lines):
     return [word for line in lines for word in ("-e", line)]
+
+
+DEFAULT = ["--shed", "0"]
+RELIEVE = commands("stage add in rx port 0", "stage add r relieve count 8 budget 8192",
+                   "stage add v valve threshold auto", "stage add tx0 tx port 0",
+                   "connect in r v tx0")
 
 
 def loop(port):
@@ -51,25 +54,23 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "clear": Case("Default pipeline, clear", ["--shed", "0"]),
+    "clear": Case("Default pipeline, clear", DEFAULT),
     "shed": Case("Default pipeline, shedding 30%", ["--shed", "0.3"]),
     "connection": Case("Shedding 30% by `connection`",
                        ["--shed", "0.3", "--shed-by", "connection"]),
     "match": Case("Shedding 30% with one simple `match`", ["--shed", "0.3", *commands(
         'set stage shed0 match "udp dst port 2000 and src net 10.0.0.0/8"')]),
-    "relieve": Case("`relieve count 8 budget 8192`, paced", commands(*RELIEVE), pace=0.25,
-                    queue_peers=True),
-    "twofold": Case("The same, paced to a fifth", commands(*RELIEVE), pace=0.2),
-    "compact": Case("The same, paced to a quarter, with `--mbuf-size 384`",
-                    ["--mbuf-size", "384", *commands(*RELIEVE)], pace=0.25),
-    "default": Case("Default pipeline, paced", ["--shed", "0", "--rate", "{pps}pps"], pace=0.25,
-                    queue_peers=True),
-    "many": Case("`relieve`, paced, 65,536 flows", commands(*RELIEVE), "65536", 0.25),
-    "new": Case("`relieve`, paced, every packet a new flow", commands(*RELIEVE), "new", 0.25),
-    "default-many": Case("Default pipeline, paced, 65,536 flows",
-                         ["--shed", "0", "--rate", "{pps}pps"], "65536", 0.25),
-    "default-new": Case("Default pipeline, paced, every packet a new flow",
-                        ["--shed", "0", "--rate", "{pps}pps"], "new", 0.25),
+    "relieve": Case("`relieve count 8`, at a tenth", RELIEVE, pace=0.1, queue_peers=True),
+    "relieve-quarter": Case("`relieve count 8`, at a quarter", RELIEVE, pace=0.25),
+    "relieve-new": Case("`relieve count 8`, at a tenth, all flows new", RELIEVE, "new", 0.1),
+    "relieve-ipv6": Case("`relieve count 8`, at a tenth, IPv6", RELIEVE, "ipv6", 0.1),
+    "default": Case("Default pipeline, at a tenth", DEFAULT, pace=0.1, queue_peers=True),
+    "quarter": Case("Default pipeline, at a quarter", DEFAULT, pace=0.25),
+    "zipf": Case("Default pipeline, at a tenth, Zipf", DEFAULT, "zipf", 0.1),
+    "many": Case("Default pipeline, at a tenth, 65,536 flows", DEFAULT, "65536", 0.1),
+    "new": Case("Default pipeline, at a tenth, all flows new", DEFAULT, "new", 0.1),
+    "ipv6": Case("Default pipeline, at a tenth, IPv6", DEFAULT, "ipv6", 0.1),
+    "imix": Case("Default pipeline, at a tenth, IMIX", DEFAULT, "imix", 0.1),
 }
 
 
@@ -82,17 +83,12 @@ class Bench:
     def capture(self, name):
         path = self.folder / f"{name}.pcap"
         if not path.exists():
-            n_flows, n_frames = INPUTS[name]
-            flows = [frames.udp(f"10.{i >> 16}.{i >> 8 & 255}.{i & 255}", "192.0.2.1",
-                                20000 + i % 30011, 2000) for i in range(n_flows)]
-            order = flows * (n_frames // n_flows)
-            random.Random(1).shuffle(order)
-            pcap.write(path, pcap.paced(order, 1e6))
+            pcap.write(path, pcap.paced(INPUTS[name].shuffled(), 1e6))
         return path
 
     def eal(self, role, name, lcores=ONE_WORKER, ports=1):
         """EAL's options, and the mbufs to ask for: the driver keeps one for each frame."""
-        mbufs = ports * (INPUTS[name][1] + SPARE_MBUFS)
+        mbufs = ports * (INPUTS[name].n_frames + SPARE_MBUFS)
         megabytes = 100 + mbufs * (3 if self.hugepages else 5) // 1000
         options = eal(role, lcores, megabytes, self.hugepages)
         for port in range(ports):
@@ -140,29 +136,35 @@ def run_case(bench, case, testpmd, row, perf_path):
     with contextlib.ExitStack() as stack:
         peers = [stack.enter_context(bench.fastest(bench.queue_peer, case.input, kind, pps))
                  for kind in kinds]
-        options = [word.format(pps=pps) for word in case.options]
-        subject = stack.enter_context(bench.weir(case.input, options))
+        subject = stack.enter_context(bench.weir(case.input, case.options))
         if bench.baseline:
             peers.append(stack.enter_context(
-                bench.weir(case.input, options, "baseline", bench.baseline)))
+                bench.weir(case.input, case.options, "baseline", bench.baseline)))
         if perf_path:
             stack.enter_context(profile(subject, perf_path))
-        ceiling, own, *others = take_turns([testpmd, subject, *peers], bench.n_turns)
+        ceiling, own, *others = take_turns([testpmd, subject, *peers], bench.n_turns, case.pace)
     row["weir"].append(own.received / 1e6)
     row["testpmd"].append(ceiling.received / 1e6)
     row["ratio"].append(own.received / ceiling.received)
     if bench.baseline:
         row["baseline"].append(own.received / others.pop().received)
-    if pps:
-        row["kept"].append(own.sent / pps)
+    row["dropped"].append(own.dropped / own.received)
+    if case.pace:
+        row["kept"].append(own.sent / (case.pace * ceiling.received))
     if others:
         sched, hold = others
         row["sched"].append(own.received / sched.received)
-        row["sched kept"].append(sched.sent / pps)
+        row["sched kept"].append(sched.sent / (case.pace * ceiling.received))
         row["hold"].append(hold.received / ceiling.received)
 
 
+COLUMNS = {"ratio": "x testpmd", "dropped": "Share dropped", "kept": "Paced rate kept",
+           "sched": "x rte_sched", "sched kept": "Rate kept by rte_sched",
+           "hold": "Bare queue, x testpmd", "baseline": "x baseline"}
+
+
 def run_cases(bench, names, rounds, perf_path):
+    """Prints their figures, and returns the names of those that failed to overload weir."""
     figures = {name: defaultdict(list) for name in names}
     for _ in range(rounds):
         for source in dict.fromkeys(CASES[name].input for name in names):
@@ -170,12 +172,11 @@ def run_cases(bench, names, rounds, perf_path):
                 for name in (name for name in names if CASES[name].input == source):
                     run_case(bench, CASES[name], testpmd, figures[name], perf_path)
     print_table(
-        ["Case", "weir, Mpps", "testpmd, Mpps", "x testpmd", "x rte_sched", "Paced rate kept",
-         "by rte_sched", "Bare queue, x testpmd", "x baseline"],
+        ["Case", "weir, Mpps", "testpmd, Mpps", *COLUMNS.values()],
         [[CASES[name].title, spread(row["weir"], 1), spread(row["testpmd"], 1),
-          *(spread(row[key])
-            for key in ("ratio", "sched", "kept", "sched kept", "hold", "baseline"))]
-         for name, row in figures.items()])
+          *(spread(row[key]) for key in COLUMNS)] for name, row in figures.items()])
+    return [name for name, row in figures.items()
+            if CASES[name].pace and min(row["dropped"]) < LEAST_DROPPED]
 
 
 def run_scaling(bench, rounds):
@@ -211,10 +212,12 @@ def main():
         parser.error(f"no such case: {' '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), args)
-        if names := [name for name in args.cases if name in CASES]:
-            run_cases(bench, names, args.rounds, args.perf)
+        names = [name for name in args.cases if name in CASES]
+        failed = names and run_cases(bench, names, args.rounds, args.perf)
         if "scaling" in args.cases:
             run_scaling(bench, args.rounds)
+    if failed:
+        sys.exit(f"weir dropped next to nothing, so it was not overloaded: {' '.join(failed)}")
 
 
 if __name__ == "__main__":
