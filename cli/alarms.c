@@ -5,9 +5,13 @@
 #include "core/base/util.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 /* More loose ends than this are only counted. */
 #define NAMES_MAX 3
+
+/* weir is the bottleneck when the ports miss packets while an lcore is this busy. */
+#define OVERLOAD_BUSY 0.8
 
 static WEIR_PRINTF(5, 6) bool set(struct weir_alarm *alarm, const char *check, const char *label,
 				  const char *fix, const char *format, ...)
@@ -79,6 +83,44 @@ static bool find_stalled_lcore(const json_t *stats, struct weir_alarm *alarm)
 	return false;
 }
 
+static double number_at(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+/* With no reliever, held packets mean that the output is slow, and that this stops an rx. */
+static bool has_back_pressure(const json_t *stats)
+{
+	const json_t *stage;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "stages"), i, stage)
+		if (!strcmp(weir_member_text(stage, "type"), "relieve"))
+			return false;
+	return weir_member_count(stats, "held") > 0;
+}
+
+static bool find_overload(const json_t *stats, struct weir_alarm *alarm)
+{
+	const double missed_pps = number_at(stats, "missed_pps");
+	const double offered_pps = missed_pps + number_at(stats, "received_pps");
+	const json_t *lcore, *busiest = NULL;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "lcores"), i, lcore)
+		if (number_at(lcore, "busy_fraction") >= number_at(busiest, "busy_fraction"))
+			busiest = lcore;
+	if (missed_pps <= 0 || number_at(busiest, "busy_fraction") < OVERLOAD_BUSY ||
+	    has_back_pressure(stats))
+		return false;
+	set(alarm, "overload", "OVERLOADED", WEIR_FIX_FOR_OVERLOAD,
+	    "weir itself is the bottleneck: lcore %lld is %.0f%% busy, and %.2g%% of packets are missed in the receive ring, where no loss is chosen",
+	    weir_member_count(busiest, "lcore"), 100 * number_at(busiest, "busy_fraction"),
+	    WEIR_MIN(100 * missed_pps / offered_pps, 99));
+	alarm->urges_fix = true;
+	return true;
+}
+
 static bool find_past_bypass(const json_t *stats, struct weir_alarm *alarm)
 {
 	const long long frames = weir_member_count(stats, "bypassed");
@@ -88,7 +130,7 @@ static bool find_past_bypass(const json_t *stats, struct weir_alarm *alarm)
 	set(alarm, "bypass", "BYPASSED",
 	    "unless that was `bypass on`, look in weir's log; then: weirctl clear stats",
 	    "%lld frame%s went round weir, the last about %.0f s ago", frames, plural(frames),
-	    json_number_value(json_object_get(stats, "bypassed_age_s")));
+	    number_at(stats, "bypassed_age_s"));
 	alarm->ended = true;
 	return true;
 }
@@ -96,7 +138,8 @@ static bool find_past_bypass(const json_t *stats, struct weir_alarm *alarm)
 unsigned weir_alarms_find(const json_t *stats, struct weir_alarm alarms[WEIR_ALARMS_MAX])
 {
 	static bool (*const finders[WEIR_ALARMS_MAX])(const json_t *, struct weir_alarm *) = {
-		find_bypass, find_stop, find_loose_ends, find_stalled_lcore, find_past_bypass,
+		find_bypass,        find_stop,     find_loose_ends,
+		find_stalled_lcore, find_overload, find_past_bypass,
 	};
 	unsigned n = 0;
 

@@ -1,21 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The states in which traffic is cut or goes unshaped, read from the result of `show stats`.
- * `show stats`, `top` and `doctor` all report them in these words.
+ * The states in which traffic is cut, goes unshaped or is lost at random, read from the result of
+ * `show stats`. `show stats`, `top` and `doctor` all report them in these words.
  */
 #pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
 
-#define WEIR_ALARMS_MAX 5
+#define WEIR_ALARMS_MAX 6
+
+/* For packets that the ports miss because weir is too slow. */
+#define WEIR_FIX_FOR_OVERLOAD                                                                      \
+	"set a rate that weir can carry, so that senders slow down where it chooses the losses; "  \
+	"or give it more CPU with --nb-cores, or give the NICs to DPDK"
 
 struct weir_alarm {
 	const char *check; /* its name in `doctor` */
 	const char *label; /* in capitals, to go before the text */
 	char text[256];
 	const char *fix;
-	bool ended; /* it tells of the past, and nothing is wrong now */
+	bool urges_fix; /* its text does not make the fix obvious */
+	bool ended;     /* it tells of the past, and nothing is wrong now */
 };
 
 /* Returns how many there are. Those that have ended come last. */

@@ -60,6 +60,15 @@ static int apply_shortcuts(struct weir_stage_config *stages, const struct weir_s
 	return 0;
 }
 
+/* Keeps each group on one channel, unless that would split a key and so reorder it. */
+static const struct weir_key_spec *region_key(const struct weir_stage_config *relieve)
+{
+	const struct weir_stage_traits traits = weir_stage_traits(relieve);
+
+	return weir_key_spec_implies(traits.queue_key, traits.fair_key) ? traits.fair_key
+									: traits.queue_key;
+}
+
 static int add_pipeline(struct weir_config *config, unsigned in, unsigned out,
 			const struct weir_shortcuts *shortcuts, struct weir_err *err)
 {
@@ -78,9 +87,8 @@ static int add_pipeline(struct weir_config *config, unsigned in, unsigned out,
 		return -EINVAL;
 	if (shortcuts->nb_cores > 1 &&
 	    run(config, err, "parallel channels%u width %u key %s shed%u relieve%u valve%u", in,
-		shortcuts->nb_cores,
-		weir_key_spec_format(weir_stage_traits(&stages[RELIEVE]).queue_key, key), in, in,
-		in)) {
+		shortcuts->nb_cores, weir_key_spec_format(region_key(&stages[RELIEVE]), key), in,
+		in, in)) {
 		weir_err_prefix(err, "--nb-cores: ");
 		return -EINVAL;
 	}

@@ -25,6 +25,10 @@ static void print_alarms(FILE *out, const json_t *stats, int width)
 		const int column = fprintf(out, "%s: ", alarms[i].label);
 
 		weir_print_wrapped(alarms[i].text, column, column, width, out);
+		if (alarms[i].urges_fix) {
+			fprintf(out, "%*s", column, "fix: ");
+			weir_print_wrapped(alarms[i].fix, column, column, width, out);
+		}
 	}
 	if (n)
 		fputc('\n', out);
@@ -70,9 +74,13 @@ static void print_totals(FILE *out, const json_t *stats, int width)
 	add_total(&table, stats, "dropped", weir_members_sum(json_object_get(stats, "dropped")));
 	add_total(&table, stats, "held", weir_member_count(stats, "held"));
 	weir_table_flush(&table, width, out);
-	if (missed)
+	if (missed) {
 		fprintf(out, "The ports missed %lld more, before weir could receive them.\n",
 			missed);
+		weir_print_wrapped(
+			"Unless an rx was stopped, weir was the bottleneck: `weirctl doctor` has the fix.",
+			0, 0, width, out);
+	}
 	if (skipped)
 		fprintf(out, "Skipped %lld record%s of output that could not be written.\n",
 			skipped, skipped == 1 ? "" : "s");

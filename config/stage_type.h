@@ -66,6 +66,7 @@ struct weir_stage_traits {
 	const char *match; /* an expression for the engine to compile, or NULL */
 
 	const struct weir_key_spec *queue_key; /* it has a queue for each of these, or NULL */
+	const struct weir_key_spec *fair_key;  /* its queues form a group for each, or NULL */
 	const struct weir_key_spec *limit_key; /* it may lack room for one of these, or NULL */
 	const struct weir_key_spec *lease_key; /* leases of this key pick the output, or NULL */
 

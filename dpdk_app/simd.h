@@ -12,7 +12,7 @@ static inline bool weir_may_use_avx2(void)
 {
 #ifdef WEIR_AVX2
 	return rte_vect_get_max_simd_bitwidth() >= RTE_VECT_SIMD_256 &&
-	       __builtin_cpu_supports("avx2");
+	       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 #else
 	return false;
 #endif

@@ -6,6 +6,7 @@
 #include "cli/offloads.h"
 #include "cli/protocol.h"
 #include "cli/render.h"
+#include "cli/table.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -291,6 +292,10 @@ static void check_instance(struct doctor *doctor, const char *instance)
 		record_alarm(doctor, &alarms[i]);
 	if (!n)
 		record(doctor, "instance", OK, "", "weir '%s' is forwarding", instance);
+	if (!n && weir_member_count(stats, "missed"))
+		record(doctor, "overload", ADVICE, WEIR_FIX_FOR_OVERLOAD,
+		       "the ports have missed %lld packets; unless an rx was stopped, weir was the bottleneck",
+		       weir_member_count(stats, "missed"));
 	json_decref(stats);
 }
 

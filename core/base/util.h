@@ -27,7 +27,7 @@
 #define WEIR_INLINE static inline __attribute__((always_inline))
 #define WEIR_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 
-/* Marks a function that only a CPU with AVX2 can run. */
+/* Marks a function that only a CPU with AVX2 and BMI2 can run. */
 #ifdef __x86_64__
-#define WEIR_AVX2 __attribute__((target("avx2")))
+#define WEIR_AVX2 __attribute__((target("avx2,bmi,bmi2")))
 #endif

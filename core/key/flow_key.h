@@ -18,6 +18,12 @@ struct weir_key {
 	uint64_t words[WEIR_KEY_MAX_WORDS];
 };
 
+/* A key in a fixed size: a short key as it is, and of a longer one a secret hash of 128 bits. */
+struct weir_key_digest {
+	uint64_t words[WEIR_KEY_MIN_WORDS];
+	uint64_t hash;
+};
+
 static inline bool weir_key_equal(const struct weir_key *a, const struct weir_key *b)
 {
 	if (a->n_words != b->n_words)

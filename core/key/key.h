@@ -30,12 +30,6 @@ struct weir_keyer {
 void weir_keyer_init(struct weir_keyer *keyer, const struct weir_key_spec *spec,
 		     enum weir_link link, uint64_t seed);
 
-/* The longest key that it makes: an IPv6 header's five words, VLAN ids and payload. */
-static inline uint32_t weir_keyer_max_words(const struct weir_keyer *keyer)
-{
-	return 5 + keyer->layout.vlans + weir_key_payload_words(&keyer->layout);
-}
-
 /* The general path, which leaves key->hash alone. */
 void weir_key_words_of_packet(const struct weir_keyer *keyer, const struct weir_packet *packet,
 			      const uint8_t *data, struct weir_key *key);
@@ -66,6 +60,14 @@ WEIR_INLINE bool weir_key_words_of_plain4(const struct weir_keyer *keyer, const 
 	return true;
 }
 
+/* The two or five words of a frame known to be plain IPv6. Not for WEIR_KEY_PATH_GENERAL. */
+WEIR_INLINE uint32_t weir_key_words_of_plain6(const struct weir_keyer *keyer, const uint8_t *data,
+					      uint64_t *words)
+{
+	return weir_key_ipv6(&keyer->layout, data[WEIR_PLAIN6_PROTO], data + WEIR_PLAIN6_ADDRS,
+			     weir_load32(data, WEIR_PLAIN6_PORTS), words);
+}
+
 /* All of a key but its hash, which weir_key_lease and weir_key_format do not need. */
 WEIR_INLINE void weir_key_words_of_view(const struct weir_keyer *keyer, struct weir_view view,
 					struct weir_key *key)
@@ -77,9 +79,7 @@ WEIR_INLINE void weir_key_words_of_view(const struct weir_keyer *keyer, struct w
 	    weir_likely(weir_key_words_of_plain4(keyer, data, key->words)))
 		key->n_words = 2;
 	else if ((form & WEIR_FORM_PLAIN6) && keyer->path != WEIR_KEY_PATH_GENERAL)
-		key->n_words = weir_key_ipv6(&keyer->layout, data[WEIR_PLAIN6_PROTO],
-					     data + WEIR_PLAIN6_ADDRS,
-					     weir_load32(data, WEIR_PLAIN6_PORTS), key->words);
+		key->n_words = weir_key_words_of_plain6(keyer, data, key->words);
 	else
 		weir_key_words_of_packet(keyer, weir_view_headers(view), data, key);
 }
@@ -108,19 +108,26 @@ WEIR_INLINE uint64_t weir_key_hash(const struct weir_keyer *keyer, const uint64_
 	return weir_multiply_fold(sum ^ secret[WEIR_KEY_MAX_WORDS], secret[WEIR_KEY_MAX_WORDS + 1]);
 }
 
-/* The whole key of a frame known to be plain IPv4. False if it needs more work. */
-WEIR_INLINE bool weir_key_of_plain4(const struct weir_keyer *keyer, const uint8_t *data,
-				    struct weir_key *key)
+/*
+ * A long key is shortened by NH, the hash of UMAC (RFC 4418) on 64-bit words. Whichever two
+ * keys are chosen, at most one secret in 2^64 gives them the same digest.
+ */
+WEIR_INLINE struct weir_key_digest weir_key_digest(const struct weir_keyer *keyer,
+						   const uint64_t *words, uint32_t n_words)
 {
-	uint64_t words[2];
+	const uint64_t *secret = keyer->secret;
+	struct weir_key_digest digest = { { words[0], words[1] } };
 
-	if (!weir_key_words_of_plain4(keyer, data, words))
-		return false;
-	key->hash = weir_key_hash(keyer, words, 2);
-	key->n_words = 2;
-	key->words[0] = words[0];
-	key->words[1] = words[1];
-	return true;
+	if (n_words > WEIR_KEY_MIN_WORDS) {
+		unsigned __int128 sum = 0;
+
+		for (uint32_t i = 0; i < n_words; i += 2)
+			sum += (unsigned __int128)(words[i] + secret[i]) *
+			       ((i + 1 < n_words ? words[i + 1] : 0) + secret[i + 1]);
+		digest = (struct weir_key_digest){ { (uint64_t)sum, (uint64_t)(sum >> 64) } };
+	}
+	digest.hash = weir_key_hash(keyer, digest.words, WEIR_KEY_MIN_WORDS);
+	return digest;
 }
 
 WEIR_INLINE void weir_key_of_view(const struct weir_keyer *keyer, struct weir_view view,

@@ -196,10 +196,23 @@ bool weir_key_spec_equal(const struct weir_key_spec *a, const struct weir_key_sp
 	return memcmp(&left, &right, sizeof(left)) == 0;
 }
 
+static bool is_as_fine(struct weir_key_host_bits fine, struct weir_key_host_bits coarse)
+{
+	return fine.ipv4 <= coarse.ipv4 && fine.ipv6 <= coarse.ipv6;
+}
+
 bool weir_key_spec_implies(const struct weir_key_spec *fine, const struct weir_key_spec *coarse)
 {
+	if (coarse->n_payloads)
+		return weir_key_spec_equal(fine, coarse);
+	if (fine->parts & WEIR_KEY_FLOW)
+		return true;
 	return weir_key_spec_equal(fine, coarse) ||
-	       ((fine->parts & WEIR_KEY_FLOW) && !coarse->n_payloads);
+	       (!(coarse->parts & ~fine->parts) &&
+		(!(coarse->parts & WEIR_KEY_SRC_IP) ||
+		 is_as_fine(fine->src_host_bits, coarse->src_host_bits)) &&
+		(!(coarse->parts & WEIR_KEY_DST_IP) ||
+		 is_as_fine(fine->dst_host_bits, coarse->dst_host_bits)));
 }
 
 bool weir_key_spec_is_symmetric(const struct weir_key_spec *spec)

@@ -9,7 +9,10 @@
 
 #include "core/reliever/state.h"
 
-#define CODEL_TARGET_NS (5 * WEIR_NS_PER_MS)
+#define CODEL_TARGET_NS ((int64_t)(5 * WEIR_NS_PER_MS))
+
+/* A packet that has waited this long is dropped, not marked: its sender seems to ignore marks. */
+#define CODEL_MARK_AGE_MAX_NS ((int64_t)(200 * WEIR_NS_PER_MS))
 
 /* Times are kept in 32 bits, in units of 1024 ns. */
 #define CODEL_TIME_SHIFT 10
@@ -38,16 +41,18 @@ static inline void codel_start_dropping(struct codel *codel, uint32_t now)
 }
 
 /* True if the key's oldest packet is to be dropped or marked. */
-WEIR_INLINE bool codel_signals(struct weir_reliever *r, struct node *key, uint64_t arrival_ns,
+WEIR_INLINE bool codel_signals(struct weir_reliever *r, uint32_t id, int64_t age_ns,
 			       uint64_t now_ns)
 {
-	if (now_ns < arrival_ns + CODEL_TARGET_NS || key->held == 1) {
+	struct key *const key = &r->keys[id];
+
+	if (age_ns < CODEL_TARGET_NS || key->held == 1) {
 		if (key->codel_phase > CODEL_BELOW)
 			key->codel_phase = CODEL_BELOW;
 		return false;
 	}
 
-	struct codel *const codel = &r->codels[node_id(r, key) - r->first_key];
+	struct codel *const codel = &r->codels[id];
 	const uint32_t now = now_ns >> CODEL_TIME_SHIFT;
 
 	switch (key->codel_phase) {

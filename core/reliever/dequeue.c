@@ -1,189 +1,247 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Departures: whose turn it is (RFC 8290, at each level of the tree), and what may still leave. */
+/* Departures: whose turn it is (RFC 8290, among members and within a group), and what may leave. */
 #include "core/reliever/codel.h"
-#include "core/reliever/queue.h"
+#include "core/reliever/records.h"
 
-/* A packet that has waited is out of the caches, and its taker starts with these two lines. */
-WEIR_INLINE void pkt_prefetch(const void *pkt)
+/* A new key or group that has nothing to send waits out a round on the old list. */
+WEIR_INLINE void end_empty_keys_turn(struct weir_reliever *r, struct turns turns, uint32_t id)
 {
-	__builtin_prefetch(pkt);
-	__builtin_prefetch((const char *)pkt + WEIR_CACHE_LINE_BYTES);
-}
-
-/* With many short queues, a turn would start with two misses in a row: key, then slot. */
-WEIR_INLINE void next_turns_prefetch(const struct weir_reliever *r, const struct node *key)
-{
-	const struct node *const next = &r->nodes[key->links[RING_TURN].next];
-
-	__builtin_prefetch(&r->slots[next->oldest]);
-	__builtin_prefetch(&r->nodes[next->links[RING_TURN].next]);
-}
-
-WEIR_INLINE void move_to_old(struct node *nodes, struct node *parent, uint32_t id)
-{
-	if (nodes[id].place == PLACE_OLD) {
-		parent->turns[PLACE_OLD] = nodes[id].links[RING_TURN].next;
+	if (turn_place(&r->keys[id].turn) == PLACE_NEW) {
+		turns_pass(turns, id);
 	} else {
-		turns_remove(nodes, id);
-		turns_append(nodes, id, PLACE_OLD);
+		turns_end(turns, id);
+		r->n_keys--;
 	}
 }
 
-WEIR_INLINE void park(struct node *nodes, uint32_t id)
+WEIR_INLINE void end_empty_groups_turn(struct weir_reliever *r, uint32_t group)
 {
-	turns_remove(nodes, id);
-	nodes[id].place = PLACE_PARKED;
-}
-
-/* The first member that has some deficit left, or NONE. */
-WEIR_INLINE uint32_t whose_turn(struct node *nodes, struct node *parent)
-{
-	for (;;) {
-		const uint32_t id = parent->turns[PLACE_NEW] != NONE ? parent->turns[PLACE_NEW]
-								     : parent->turns[PLACE_OLD];
-
-		if (id == NONE || nodes[id].deficit_bytes > 0)
-			return id;
-		nodes[id].deficit_bytes += WEIR_RELIEVER_QUANTUM_BYTES;
-		move_to_old(nodes, parent, id);
-	}
-}
-
-/* Ends the turn of a member with nothing to send. A new one waits out a round on the old list. */
-WEIR_INLINE void skip_turn(struct weir_reliever *r, struct node *parent, uint32_t id)
-{
-	if (r->nodes[id].place == PLACE_NEW)
-		move_to_old(r->nodes, parent, id);
-	else if (id >= r->first_key)
-		key_release_emptied(r, id, KEEP_TURN);
-	else if (r->nodes[id].n_keys)
-		park(r->nodes, id);
+	if (turn_place(&r->groups[group].turn) == PLACE_NEW)
+		turns_pass(turns_of_groups(r), group);
 	else
-		group_release(r, id);
+		turns_end(turns_of_groups(r), group);
 }
 
-/* The key in the tree that sends next. NONE if there is none, or if the steps run out. */
-WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r)
+/* The next key on these lists that has a packet. NONE if there is none, or the steps run out. */
+WEIR_INLINE uint32_t next_key(struct weir_reliever *r, struct turns turns)
 {
-	struct node *const nodes = r->nodes;
-	uint32_t id, member;
+	uint32_t id;
 
-	while ((id = whose_turn(nodes, &nodes[ROOT])) != NONE) {
-		if (id < r->first_key) {
-			while ((member = whose_turn(nodes, &nodes[id])) != NONE) {
-				if (nodes[member].held)
-					return member;
-				skip_turn(r, &nodes[id], member);
-				if (!--r->steps_left)
-					return NONE;
-			}
-		} else if (nodes[id].held) {
+	while ((id = turns_next(turns)) != NONE && !r->keys[id].held) {
+		end_empty_keys_turn(r, turns, id);
+		if (!--r->steps_left)
+			return NONE;
+	}
+	return id;
+}
+
+/* The same among all keys but the newcomers. */
+WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r, bool fair)
+{
+	const struct turns turns = turns_of_groups(r);
+	uint32_t group;
+
+	if (!fair)
+		return next_key(r, turns_of_keys(r, NONE));
+	while ((group = turns_next(turns)) != NONE) {
+		const uint32_t id = next_key(r, turns_of_keys(r, group));
+
+		if (id != NONE || !r->steps_left)
 			return id;
-		}
-		skip_turn(r, &nodes[ROOT], id);
+		end_empty_groups_turn(r, group);
 		if (!--r->steps_left)
 			break;
 	}
 	return NONE;
 }
 
-/* Newcomers spend credit only while known keys wait, and earn it back but never save it up. */
-WEIR_INLINE void *send_newcomer(struct weir_reliever *r, bool known_waits)
+/* With many short queues, a turn would start with several misses in a row. */
+WEIR_INLINE void prefetch_next_turns(struct weir_reliever *r, const struct key *key, bool fair)
 {
-	const struct slot *const slot = &r->slots[r->nodes[r->newcomers].oldest];
-	const int64_t bytes = slot->bytes;
+	if (fair) {
+		const struct group *const next = &r->groups[r->groups[key->group].turn.links.next];
 
-	pkt_prefetch(slot->pkt);
-	if (known_waits)
-		r->newcomers_credit -= bytes * (WEIR_PPM - r->params.newcomers_ppm);
-	return queue_pop(r, r->newcomers, FORGET);
+		__builtin_prefetch(&r->keys[key->turn.links.next]);
+		__builtin_prefetch(&r->keys[next->turns[next->turns[PLACE_NEW] == NONE]]);
+		__builtin_prefetch(&r->groups[next->turn.links.next]);
+	} else {
+		const struct key *const next = &r->keys[key->turn.links.next];
+
+		__builtin_prefetch(&r->slots[queue_oldest(r, next)]);
+		__builtin_prefetch(&r->keys[next->turn.links.next]);
+	}
 }
 
-/* Neither max-age nor CoDel has anything to say about packets that arrived after this. */
-WEIR_INLINE uint64_t young_after_ns(const struct weir_reliever *r, uint64_t now_ns)
+/* Neither max-age nor CoDel has anything to say about a packet that is younger than this. */
+WEIR_INLINE int64_t young_age_ns(const struct weir_reliever *r)
 {
-	uint64_t age_ns = r->params.max_age_ns ? r->params.max_age_ns : WEIR_NEVER;
+	const uint64_t age_ns = r->params.codel ? CODEL_TARGET_NS : INT64_MAX;
 
-	if (r->params.codel)
-		age_ns = WEIR_MIN(age_ns, CODEL_TARGET_NS);
-	return now_ns - WEIR_MIN(age_ns, now_ns);
+	return (int64_t)(r->params.max_age_ns ? WEIR_MIN(r->params.max_age_ns, age_ns) : age_ns);
+}
+
+/* One call of weir_reliever_dequeue. */
+struct outflow {
+	void **pkts, **end;
+	uint64_t now_ns;
+	int64_t young_ns;
+	bool only_new;
+};
+
+/* Newcomers spend credit only while known keys wait, and earn it back but never save it up. */
+WEIR_INLINE void send_newcomers(struct weir_reliever *r, struct outflow *out, bool known_waits)
+{
+	const int64_t price = known_waits ? WEIR_PPM - r->params.newcomers_ppm : 0;
+	const struct weir_reliever_item *item = &r->slots[r->keys[r->newcomers].newest];
+
+	do {
+		r->newcomers_credit -= price * item_bytes(item);
+		*out->pkts++ = newcomer_pop(r, r->newcomers);
+		item = &r->slots[r->keys[r->newcomers].newest];
+	} while (out->pkts < out->end && r->newcomers != NONE && !known_waits &&
+		 !r->hooks.blocked && !item_is_expired(r, item, out->now_ns));
+}
+
+/* Sends a known key's oldest packet and, to save choosing it again, those that are sure to follow.
+ */
+WEIR_INLINE void send_run(struct weir_reliever *r, struct outflow *out, uint32_t id, bool fair)
+{
+	struct key *const key = &r->keys[id];
+	struct turn *const group = fair ? &r->groups[key->group].turn : NULL;
+	const bool one_only = r->hooks.blocked || key->codel_phase > CODEL_BELOW;
+	const size_t most = one_only ? 1 : WEIR_MIN(out->end - out->pkts, key->held);
+	const int64_t owed = -r->newcomers_credit;
+	int64_t most_bytes = turn_deficit(&key->turn), bytes = 0;
+	uint32_t last, next = queue_oldest(r, key);
+	size_t n = 0;
+
+	if (fair)
+		most_bytes = WEIR_MIN(most_bytes, turn_deficit(group));
+	if (owed > 0)
+		most_bytes = WEIR_MIN(most_bytes, (owed - 1) / r->params.newcomers_ppm + 1);
+	do {
+		last = next;
+		next = r->next_slots[last];
+		out->pkts[n++] = r->slots[last].pkt;
+		bytes += item_bytes(&r->slots[last]);
+	} while (n < most && bytes < most_bytes &&
+		 item_age_ns(&r->slots[next], out->now_ns) < out->young_ns);
+
+	out->pkts += n;
+	turn_add_deficit(&key->turn, (int32_t)-bytes);
+	if (fair)
+		turn_add_deficit(group, (int32_t)-bytes);
+	if (owed > 0)
+		r->newcomers_credit += bytes * r->params.newcomers_ppm;
+	queue_cut(r, id, last, n, KEEP_TURN);
+}
+
+/* False if the key's oldest packet has been dropped instead, or has to wait. */
+WEIR_INLINE bool may_leave(struct weir_reliever *r, const struct outflow *out, uint32_t id)
+{
+	struct key *const key = &r->keys[id];
+	const struct weir_reliever_item *const item = &r->slots[queue_oldest(r, key)];
+	const uint64_t now_ns = out->now_ns;
+	const int64_t age_ns = item_age_ns(item, now_ns);
+
+	if (age_ns < out->young_ns && !r->hooks.blocked && key->codel_phase <= CODEL_BELOW)
+		return true;
+	if (weir_unlikely(item_is_expired(r, item, now_ns))) {
+		drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_EXPIRED);
+		return false;
+	}
+	if (r->hooks.blocked && r->hooks.blocked(r->hooks.ctx, item->pkt)) {
+		/* A blocked key has sent before, so it is no newcomer. */
+		if (turn_place(&key->turn) == PLACE_NEWCOMER) {
+			newcomer_leave(r, id);
+			weir_reliever_admit(r, id);
+		}
+		key_park(r, id);
+		return false;
+	}
+	if (!r->params.codel || !codel_signals(r, id, age_ns, now_ns) ||
+	    (age_ns < CODEL_MARK_AGE_MAX_NS && r->hooks.mark(r->hooks.ctx, item->pkt)))
+		return true;
+	drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_CODEL);
+	return false;
 }
 
 /*
- * Sends a known key's oldest packet and, to save choosing the key again, those
- * behind it that are sure to be next. Returns how many.
+ * For a key that has just sent its last packet: does at once what the next search would do,
+ * if that is plain. For light flows it nearly always is.
  */
-WEIR_INLINE unsigned send_run(struct weir_reliever *r, uint32_t id, uint64_t young_ns, void **pkts,
-			      unsigned max)
+WEIR_INLINE void finish_turn(struct weir_reliever *r, uint32_t id, bool fair)
 {
-	struct node *const key = &r->nodes[id], *const parent = &r->nodes[key->parent];
-	const bool one_only = r->hooks.blocked || r->newcomers != NONE || r->newcomers_credit < 0 ||
-			      key->codel_phase > CODEL_BELOW;
-	const unsigned most = one_only ? 1 : WEIR_MIN(max, key->held);
-	const int32_t deficit_bytes = key->parent == ROOT
-					      ? key->deficit_bytes
-					      : WEIR_MIN(key->deficit_bytes, parent->deficit_bytes);
-	struct slot *last, *next = &r->slots[key->oldest];
-	int32_t bytes = 0;
-	unsigned n = 0;
+	struct key *const key = &r->keys[id];
 
-	do {
-		last = next;
-		next = &r->slots[last->next];
-		pkt_prefetch(last->pkt);
-		pkts[n++] = last->pkt;
-		bytes += last->bytes;
-	} while (n < most && bytes < deficit_bytes && next->arrival_ns > young_ns);
+	if (!fair) {
+		if (turn_deficit(&key->turn) > 0)
+			end_empty_keys_turn(r, turns_of_keys(r, NONE), id);
+		return;
+	}
 
-	key->deficit_bytes -= bytes;
-	if (key->parent != ROOT)
-		parent->deficit_bytes -= bytes;
-	if (r->newcomers_credit < 0)
-		r->newcomers_credit += (int64_t)bytes * r->params.newcomers_ppm;
-	queue_cut(r, id, last, n, KEEP_TURN);
-	return n;
+	struct group *const group = &r->groups[key->group];
+
+	if (group->n_keys == 1 && turn_deficit(&group->turn) > 0) {
+		group->turns[PLACE_NEW] = group->turns[PLACE_OLD] = NONE;
+		turn_set_place(&key->turn, PLACE_IDLE);
+		r->n_keys--;
+		end_empty_groups_turn(r, key->group);
+	}
+}
+
+WEIR_INLINE void dequeue(struct weir_reliever *r, struct outflow *out, bool fair)
+{
+	while (out->pkts < out->end && r->steps_left) {
+		const uint32_t known = next_known_key(r, fair);
+		const bool newcomer_goes = r->newcomers != NONE && !out->only_new &&
+					   (known == NONE || r->newcomers_credit >= 0);
+		const uint32_t id = newcomer_goes ? r->newcomers : known;
+
+		if (id == NONE || !r->steps_left || (out->only_new && r->turns[PLACE_NEW] == NONE))
+			return;
+		r->steps_left--;
+		if (!newcomer_goes)
+			prefetch_next_turns(r, &r->keys[id], fair);
+		if (!may_leave(r, out, id))
+			continue;
+		if (newcomer_goes) {
+			send_newcomers(r, out, known != NONE);
+			continue;
+		}
+		send_run(r, out, id, fair);
+		if (!r->keys[id].held && out->pkts < out->end)
+			finish_turn(r, id, fair);
+	}
+}
+
+static unsigned dequeue_some(struct weir_reliever *restrict r, uint64_t now_ns, void **pkts,
+			     unsigned max, bool only_new)
+{
+	struct outflow out = { pkts, pkts + max, now_ns, young_age_ns(r), only_new };
+
+	/* Sending a packet may take a few steps of its own, for the key that it empties. */
+	r->steps_left = WEIR_RELIEVER_STEPS + 4 * max;
+	if (r->params.fair)
+		dequeue(r, &out, true);
+	else
+		dequeue(r, &out, false);
+	for (void **pkt = pkts; pkt < out.pkts; pkt++)
+		pkt_prefetch(*pkt);
+	drops_flush(r, WEIR_DROP_EXPIRED);
+	drops_flush(r, WEIR_DROP_CODEL);
+	return out.pkts - pkts;
 }
 
 unsigned weir_reliever_dequeue(struct weir_reliever *r, uint64_t now_ns, void **pkts, unsigned max)
 {
-	const uint64_t young_ns = young_after_ns(r, now_ns);
-	unsigned n = 0;
+	return dequeue_some(r, now_ns, pkts, max, false);
+}
 
-	/* Sending a packet may take a few steps of its own, for the key that it empties. */
-	r->steps_left = WEIR_RELIEVER_STEPS + 4 * max;
-	while (n < max && r->steps_left) {
-		const uint32_t known = next_known_key(r);
-		const bool newcomer_goes =
-			r->newcomers != NONE && (known == NONE || r->newcomers_credit >= 0);
-		const uint32_t id = newcomer_goes ? r->newcomers : known;
-
-		if (id == NONE || !r->steps_left)
-			break;
-
-		struct node *const key = &r->nodes[id];
-		const struct slot *const slot = &r->slots[key->oldest];
-
-		next_turns_prefetch(r, key);
-		r->steps_left--;
-		if (weir_unlikely(slot_is_expired(r, slot, now_ns))) {
-			drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_EXPIRED);
-		} else if (r->hooks.blocked && r->hooks.blocked(r->hooks.ctx, slot->pkt)) {
-			/* A blocked key has sent before, so it is no newcomer. */
-			if (newcomer_goes)
-				weir_reliever_promote(r, id);
-			park(r->nodes, id);
-		} else if (r->params.codel && codel_signals(r, key, slot->arrival_ns, now_ns) &&
-			   !r->hooks.mark(r->hooks.ctx, slot->pkt)) {
-			drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_CODEL);
-		} else if (newcomer_goes) {
-			pkts[n++] = send_newcomer(r, known != NONE);
-		} else {
-			n += send_run(r, id, young_ns, &pkts[n], max - n);
-		}
-	}
-	drops_flush(r, WEIR_DROP_EXPIRED);
-	drops_flush(r, WEIR_DROP_CODEL);
-	return n;
+unsigned weir_reliever_dequeue_new(struct weir_reliever *r, uint64_t now_ns, void **pkts,
+				   unsigned max)
+{
+	return dequeue_some(r, now_ns, pkts, max, true);
 }
 
 bool weir_reliever_cut_short(const struct weir_reliever *r)
@@ -191,10 +249,10 @@ bool weir_reliever_cut_short(const struct weir_reliever *r)
 	return !r->steps_left;
 }
 
-void weir_reliever_resume(struct weir_reliever *r, const struct weir_key *key)
+void weir_reliever_resume(struct weir_reliever *r, const struct weir_key_digest *key)
 {
 	const uint32_t id = key_find(r, key);
 
-	if (id != NONE && r->nodes[id].place == PLACE_PARKED)
-		key_activate(r->nodes, id, PLACE_OLD);
+	if (id != NONE && turn_place(&r->keys[id].turn) == PLACE_PARKED)
+		key_resume(r, id);
 }

@@ -12,6 +12,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "core/base/cache.h"
 
 #define RECENT_WAYS 4
@@ -72,17 +76,39 @@ static inline void recent_keep(struct recent *recent, uint64_t hash, uint32_t ti
 		entry;
 }
 
+WEIR_INLINE bool recent_holds_portable(const struct recent_bucket *bucket, uint32_t entry)
+{
+	bool found = false;
+
+	for (unsigned way = 0; way < RECENT_WAYS; way++)
+		found |= recent_matches(bucket->twice[way], entry) ||
+			 recent_matches(bucket->once[way], entry);
+	return found;
+}
+
+WEIR_INLINE bool recent_holds(const struct recent_bucket *bucket, uint32_t entry)
+{
+#ifdef __SSE2__
+	/* It compares only with sign, so both sides are shifted by half the range. */
+	const __m128i next = _mm_set1_epi32((int)(entry + 1 + (1U << 31)));
+	const __m128i end = _mm_set1_epi32(INT32_MIN + RECENT_TICKS + 2);
+	const __m128i twice = _mm_sub_epi32(next, _mm_loadu_si128((const __m128i *)bucket->twice));
+	const __m128i once = _mm_sub_epi32(next, _mm_loadu_si128((const __m128i *)bucket->once));
+
+	return _mm_movemask_epi8(
+		_mm_or_si128(_mm_cmplt_epi32(twice, end), _mm_cmplt_epi32(once, end)));
+#else
+	return recent_holds_portable(bucket, entry);
+#endif
+}
+
 /* Notes a sighting, and says whether there was another in the last second. */
 WEIR_INLINE bool recent_see(struct recent *recent, uint64_t hash, uint32_t tick)
 {
 	struct recent_bucket *const bucket = recent_bucket(recent, hash);
 	const uint32_t entry = recent_entry(hash, tick);
-	bool known = false;
 
-	for (unsigned way = 0; way < RECENT_WAYS; way++)
-		known |= recent_matches(bucket->twice[way], entry) ||
-			 recent_matches(bucket->once[way], entry);
-	if (known) {
+	if (recent_holds(bucket, entry)) {
 		recent_keep(recent, hash, tick);
 		return true;
 	}

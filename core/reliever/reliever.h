@@ -17,12 +17,16 @@
 
 #include "core/base/allocator.h"
 #include "core/base/drop.h"
+#include "core/base/util.h"
 #include "core/key/flow_key.h"
 
 #define WEIR_RELIEVER_MAX_BUDGET (1U << 24)
 /* No call drops, or passes over, more than about this many packets or keys. */
 #define WEIR_RELIEVER_STEPS 128
+/* Past this many keys, the search for a group's longest queue takes the longest so far. */
+#define WEIR_RELIEVER_SEARCH_KEYS 64
 #define WEIR_RELIEVER_QUANTUM_BYTES 1514
+#define WEIR_RELIEVER_BYTES_BITS 16
 
 struct weir_reliever;
 
@@ -31,8 +35,9 @@ struct weir_reliever_params {
 	uint32_t budget;        /* packets in all, from 1 to WEIR_RELIEVER_MAX_BUDGET */
 	uint64_t max_age_ns;    /* 0: no limit */
 	uint32_t newcomers_ppm; /* 0: off */
-	uint32_t key_words;     /* the most that any key has */
+	uint32_t slack; /* once it has been over budget, it may drop with this much room left */
 	bool fair;
+	bool key_implies_group; /* which saves asking for the group of a key that comes back */
 	bool codel;
 	const struct weir_allocator *allocator;
 };
@@ -42,7 +47,7 @@ struct weir_reliever_hooks {
 	void *ctx;
 	/* Takes over up to WEIR_BURST_MAX packets, before the call that dropped them returns. */
 	void (*drop)(void *ctx, void **pkts, unsigned n, enum weir_drop reason);
-	/* With `fair`: a keyed hash of the packet's group. Asked once as a key gets state. */
+	/* With `fair`: a keyed hash of the packet's group. Asked as a key gets state. */
 	uint64_t (*group)(void *ctx, void *pkt);
 	/* With `codel`: marks congestion, or returns false if the packet has no ECN. */
 	bool (*mark)(void *ctx, void *pkt);
@@ -55,9 +60,22 @@ struct weir_reliever_hooks {
 
 struct weir_reliever_item {
 	void *pkt;
-	uint64_t arrival_ns;
-	uint32_t bytes; /* more than 65535 counts as that */
+	uint64_t stamp;
 };
+
+/* More than 65535 bytes count as that. Ages are right for 39 hours. */
+WEIR_INLINE struct weir_reliever_item weir_reliever_item_of(void *pkt, uint64_t arrival_ns,
+							    uint32_t bytes)
+{
+	return (struct weir_reliever_item){ pkt, arrival_ns << WEIR_RELIEVER_BYTES_BITS |
+							 WEIR_MIN(bytes, UINT16_MAX) };
+}
+
+/* A slack that spares most searches, and that a budget of this size does not miss. */
+static inline uint32_t weir_reliever_slack(uint32_t budget)
+{
+	return budget < 2048 ? 0 : WEIR_MIN(budget / 64, 2 * WEIR_BURST_MAX);
+}
 
 /* Returns NULL when out of memory. */
 struct weir_reliever *weir_reliever_create(const struct weir_reliever_params *params,
@@ -85,7 +103,7 @@ void weir_reliever_set_budget(struct weir_reliever *reliever, uint32_t budget);
 
 /* Takes all n packets, WEIR_BURST_MAX at most. keys[i] is the key of items[i]. */
 void weir_reliever_enqueue(struct weir_reliever *reliever, const struct weir_reliever_item *items,
-			   const struct weir_key *keys, unsigned n);
+			   const struct weir_key_digest *keys, unsigned n, uint64_t now_ns);
 
 /*
  * Hands over up to max packets; fewer only when the rest are parked, or when it
@@ -95,10 +113,14 @@ void weir_reliever_enqueue(struct weir_reliever *reliever, const struct weir_rel
 unsigned weir_reliever_dequeue(struct weir_reliever *reliever, uint64_t now_ns, void **pkts,
 			       unsigned max);
 
+/* The same, but only from newly active members. Any others wait, and so do newcomers. */
+unsigned weir_reliever_dequeue_new(struct weir_reliever *reliever, uint64_t now_ns, void **pkts,
+				   unsigned max);
+
 bool weir_reliever_cut_short(const struct weir_reliever *reliever);
 
 /* Lets a parked key take turns again. Does nothing for any other key. */
-void weir_reliever_resume(struct weir_reliever *reliever, const struct weir_key *key);
+void weir_reliever_resume(struct weir_reliever *reliever, const struct weir_key_digest *key);
 
 /*
  * Frees packets past max-age that no dequeue reaches. Call it on every poll: it
@@ -116,10 +138,15 @@ bool weir_reliever_extract(struct weir_reliever *reliever, bool (*take)(void *ct
 			   void *ctx);
 
 /* A bit for each of up to WEIR_BURST_MAX keys, set if it has packets of that key. */
-uint64_t weir_reliever_holds(const struct weir_reliever *reliever, const struct weir_key *keys,
-			     unsigned n);
+uint64_t weir_reliever_holds(const struct weir_reliever *reliever,
+			     const struct weir_key_digest *keys, unsigned n);
 
 uint32_t weir_reliever_held(const struct weir_reliever *reliever);
+
+/* Groups that have packets, or without `fair` such keys. Newcomers are not among them. */
+uint32_t weir_reliever_members(const struct weir_reliever *reliever);
+
+uint32_t weir_reliever_newcomers(const struct weir_reliever *reliever);
 
 /* Keys that have state: those with packets, and emptied ones that await their turn. */
 uint32_t weir_reliever_keys(const struct weir_reliever *reliever);

@@ -272,6 +272,9 @@ static inline uint32_t weir_vertex_share(const struct weir_vertex *vertex, uint3
  */
 bool weir_vertex_sends_by_key(const struct weir_vertex *vertex);
 
+/* Whether it is one of several channels that feed one sink, and could each keep that busy alone. */
+bool weir_vertex_shares_a_wire(const struct weir_vertex *vertex);
+
 /* A node is set up or changed by these three, in this order. Only `update` is for its lcore. */
 int weir_vertex_prepare(struct weir_vertex *vertex, struct weir_err *err);
 void weir_vertex_update(struct weir_vertex *vertex);

@@ -1,4 +1,5 @@
 app_sources += files(
+  'arrivals.c',
   'build.c',
   'burst_match.c',
   'change.c',

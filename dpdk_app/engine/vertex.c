@@ -14,6 +14,26 @@ bool weir_vertex_sends_by_key(const struct weir_vertex *vertex)
 	       weir_key_spec_equal(vertex->stage->traits.queue_key, to->stage->traits.limit_key);
 }
 
+bool weir_vertex_shares_a_wire(const struct weir_vertex *vertex)
+{
+	const struct weir_graph *graph = vertex->stage->graph;
+	bool reached[WEIR_STAGES_MAX];
+	unsigned n_sinks = 0;
+
+	weir_config_reach(graph->config, (int)weir_stage_index(vertex->stage), true, reached);
+	for (unsigned i = 0; i < graph->n_stages; i++) {
+		const struct weir_stage *stage = &graph->stages[i];
+		const struct weir_stage_traits *traits = &stage->traits;
+
+		/* Each channel of such a valve has only a part of what may be in flight. */
+		if (reached[i] && stage->n_channels > 1 && traits->gates &&
+		    (traits->total || traits->limit_key))
+			return false;
+		n_sinks += reached[i] && traits->sink;
+	}
+	return vertex->stage->n_channels > 1 && n_sinks == 1;
+}
+
 int weir_vertex_prepare(struct weir_vertex *vertex, struct weir_err *err)
 {
 	const struct weir_node_ops *ops = vertex->ops;

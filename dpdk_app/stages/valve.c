@@ -92,6 +92,9 @@ static struct weir_stage_share closed_share(const struct weir_counters *recent, 
 #define AUTO_REMOTE_FACTOR 4 /* tickets that cross lcores take longer */
 #define AUTO_MAX_PKTS 1024
 
+/* With room to send this many at once, a valve invites none that would have to wait. */
+#define AMPLE_AT_ONCE_PKTS 4
+
 /* What is in flight. It lasts until a change of options alters what that means. */
 struct in_flight {
 	struct weir_issuer issuer;
@@ -309,8 +312,8 @@ static bool may_send_now(const struct valve *valve)
 static struct weir_room valve_room(const struct weir_node *node)
 {
 	const struct valve *valve = weir_node_as(const struct valve, node);
-	const uint32_t own =
-		own_room(valve) + (may_send_now(valve) ? weir_edge_room_now(node->outputs) : 0);
+	const uint32_t at_once = may_send_now(valve) ? weir_edge_room_now(node->outputs) : 0;
+	const uint32_t own = at_once + (at_once < AMPLE_AT_ONCE_PKTS ? own_room(valve) : 0);
 	struct weir_room room = weir_edge_room(node->outputs);
 
 	room.ordinary = WEIR_MIN(room.ordinary, own);

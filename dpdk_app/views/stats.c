@@ -160,6 +160,7 @@ json_t *weir_view_stats(const struct weir_config *config, const struct weir_stat
 	put_rate(object, "sent_pps", recent.sent, recent.forwarding_ns);
 	put_rate(object, "sent_bps", recent.sent_bytes * 8, recent.forwarding_ns);
 	put_rate(object, "dropped_pps", weir_drops_sum(recent.dropped), recent.forwarding_ns);
+	put_rate(object, "missed_pps", recent.missed, recent.forwarding_ns);
 
 	for (unsigned i = 0; i < now->n_stages; i++)
 		json_array_append_new(stages, stage_json(config, now, meter, i));

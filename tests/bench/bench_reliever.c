@@ -12,21 +12,20 @@
 #include "core/reliever/reliever.h"
 
 enum {
-	BURST = 32,
-	BURSTS = 10000,
-	ROUNDS = 15,
+	BURST = 64,
+	BURSTS = 500,
+	ROUNDS = 150,
 	BUDGET = 8192,
-	FLOW_KEY_WORDS = 6, /* room for IPv6 in a VLAN, as `key flow` has */
+	SLACK = 128,
 	ARRIVAL_GAP_NS = 60,
 };
 
-static const struct weir_reliever_params plain = { .count = 8,
-						   .budget = BUDGET,
-						   .key_words = FLOW_KEY_WORDS };
+static const struct weir_reliever_params plain = { .count = 8, .budget = BUDGET, .slack = SLACK };
 static const struct weir_reliever_params full = { .count = 1024,
 						  .budget = BUDGET,
-						  .key_words = FLOW_KEY_WORDS,
+						  .slack = SLACK,
 						  .fair = true,
+						  .key_implies_group = true,
 						  .codel = true,
 						  .newcomers_ppm = 250000 };
 
@@ -34,6 +33,7 @@ static const struct scenario {
 	const char *name;
 	const struct weir_reliever_params *params;
 	uint32_t flows, sources;
+	uint32_t backlog; /* if not 0, all but this many depart at once */
 } scenarios[] = {
 	{ "count 8, 1024 flows", &plain, 1024, 1 },
 	{ "count 8, 65536 flows", &plain, 65536, 1 },
@@ -42,6 +42,7 @@ static const struct scenario {
 	{ "default, 1024 sources", &full, 1024, 1024 },
 	{ "default, 65536 sources", &full, 65536, 65536 },
 	{ "default, every packet new", &full, UINT32_MAX, UINT32_MAX },
+	{ "default, 1024 sources, 512 queued", &full, 1024, 1024, 512 },
 };
 
 static uint64_t mix(uint64_t value)
@@ -73,29 +74,29 @@ static uint64_t clock_ns(void)
 }
 
 /* With no reliever, times the making of the arrivals. */
-static double time_round(struct weir_reliever *reliever, uint32_t flows, struct weir_rng *rng,
-			 uint64_t *now_ns)
+static double time_round(struct weir_reliever *reliever, const struct scenario *scenario,
+			 struct weir_rng *rng, uint64_t *now_ns)
 {
 	const uint64_t start_ns = clock_ns();
 	struct weir_reliever_item items[BURST];
-	struct weir_key keys[BURST];
-	void *out[BURST / 4];
+	struct weir_key_digest keys[BURST];
+	void *out[BURST];
 
 	for (unsigned burst = 0; burst < BURSTS; burst++) {
 		*now_ns += BURST * ARRIVAL_GAP_NS;
 		for (unsigned i = 0; i < BURST; i++) {
-			const uintptr_t flow = weir_rng_below(rng, flows);
+			const uintptr_t flow = weir_rng_below(rng, scenario->flows);
 
-			items[i] = (struct weir_reliever_item){ (void *)flow, *now_ns, 64 };
-			keys[i].hash = mix(flow);
-			keys[i].n_words = 2;
-			keys[i].words[0] = keys[i].words[1] = flow;
+			items[i] = weir_reliever_item_of((void *)flow, *now_ns, 64);
+			keys[i] = (struct weir_key_digest){ { flow, flow }, mix(flow) };
 		}
 		__asm__ volatile("" : : "r"(items), "r"(keys) : "memory");
-		if (reliever) {
-			weir_reliever_enqueue(reliever, items, keys, BURST);
-			weir_reliever_dequeue(reliever, *now_ns, out, WEIR_LENGTH(out));
-		}
+		if (!reliever)
+			continue;
+		weir_reliever_enqueue(reliever, items, keys, BURST, *now_ns);
+		if (weir_reliever_held(reliever) > scenario->backlog)
+			weir_reliever_dequeue(reliever, *now_ns, out,
+					      scenario->backlog ? BURST : BURST / 4);
 	}
 	return (double)(clock_ns() - start_ns) / (BURSTS * BURST);
 }
@@ -113,8 +114,8 @@ static void measure(const struct scenario *scenario)
 	double best_ns = 1e9, making_ns = 1e9;
 
 	for (int round = 0; round < ROUNDS; round++) {
-		const double with_ns = time_round(reliever, scenario->flows, &rng, &now_ns);
-		const double without_ns = time_round(NULL, scenario->flows, &rng, &now_ns);
+		const double with_ns = time_round(reliever, scenario, &rng, &now_ns);
+		const double without_ns = time_round(NULL, scenario, &rng, &now_ns);
 
 		best_ns = WEIR_MIN(best_ns, with_ns);
 		making_ns = WEIR_MIN(making_ns, without_ns);

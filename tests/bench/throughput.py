@@ -97,8 +97,10 @@ class Bench:
 
     def testpmd(self, name, burst):
         options, mbufs = self.eal(f"testpmd{burst}", name)
+        # On small pages testpmd would give each mbuf a page, and lose a third of its speed.
+        packed = [] if self.hugepages else ["--mp-alloc", "anon", "--no-iova-contig"]
         return Testpmd(["stdbuf", "-oL", "dpdk-testpmd", *options, "--", "-i", "--total-num-mbufs",
-                        mbufs, "--no-flush-rx", "--no-mlockall", "--burst", str(burst)])
+                        mbufs, "--no-flush-rx", "--no-mlockall", "--burst", str(burst), *packed])
 
     def queue_peer(self, name, kind, pps, burst):
         options, mbufs = self.eal(f"{kind}{burst}", name)

@@ -129,6 +129,30 @@ static void channels_on_one_lcore_take_turns_on_the_wire(void **state)
 	assert_in_range(rig.ports[1].sent, 60, 1500);
 }
 
+/* On one lcore, since a channel that the machine leaves without a CPU rightly loses its share. */
+static void channels_with_a_queue_each_share_the_wire_by_their_keys(void **state)
+{
+	uint32_t least = UINT32_MAX, most = 0;
+
+	rig.ports[0].max_queues = rig.ports[1].max_queues = 3;
+	rig_change(PIPELINE "parallel p width 3 key flow in s r v out; set stage out rate 4000pps;"
+			    "set lcore 1 tags only; tag in only; colocate in s r v out;"
+			    "set balancer every off");
+	for (unsigned queue = 0; queue < 3; queue++) {
+		rig.ports[0].queues[queue].n_flows = 1 + 3 * queue;
+		rig.ports[0].queues[queue].left = 1400 * (1ULL + 3ULL * queue);
+	}
+	RIG_AWAIT(rig.ports[1].sent >= 9600);
+	for (unsigned queue = 0; queue < 3; queue++)
+		for (unsigned key = 0; key <= 3 * queue; key++) {
+			const uint32_t sent = rig.ports[1].last_number[queue + 3 * key];
+
+			least = WEIR_MIN(least, sent);
+			most = WEIR_MAX(most, sent);
+		}
+	assert_in_range(most, least, least * 1.2);
+}
+
 static void move_stages(unsigned step)
 {
 	static const char *const names[] = { "in", "s", "r", "v", "out" };
@@ -234,6 +258,7 @@ int main(void)
 		RIG_LIVE(three_channels_keep_order_while_leases_move),
 		RIG_LIVE(with_rss_each_channel_has_its_own_queues),
 		RIG_LIVE(channels_on_one_lcore_take_turns_on_the_wire),
+		RIG_LIVE(channels_with_a_queue_each_share_the_wire_by_their_keys),
 		RIG_LIVE(stages_move_in_flight_with_their_queues),
 		RIG_LIVE(a_thousand_changes_lose_no_packet),
 		RIG_LIVE(stopping_keeps_what_is_held),

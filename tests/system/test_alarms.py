@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+import os
 import signal
 
 import pytest
@@ -101,6 +102,30 @@ def test_a_bypass_shows_while_it_lasts_and_afterwards_until_clear_stats(start):
     views.weir.ctl("clear stats")
     views.assert_healthy()
     assert views.metrics()["weir_bypassed_packets_total"] == 25
+
+
+def test_loss_in_the_receive_ring_is_blamed_on_weir_with_a_remedy(start, tmp_path):
+    """Programs that never sleep take most of weir's CPU, while a flood has another."""
+    views = start("--on-failure", "block")
+    weirs_cpu, floods_cpu = (pick(os.sched_getaffinity(0)) for pick in (min, max))
+    for thread in os.listdir(f"/proc/{views.weir.process.pid}/task"):
+        os.sched_setaffinity(int(thread), {weirs_cpu})
+    capture = pcap.write(tmp_path / "flood.pcap", pcap.paced([frames.udp()] * 1000, 1e6))
+    for _ in range(6):
+        views.wire.middle.start("taskset", "-c", weirs_cpu, "prlimit", "--cpu=30", "sha1sum",
+                                "/dev/zero")
+    flood = views.wire.client.start("taskset", "-c", floods_cpu, "tcpreplay", "--quiet", "-K",
+                                    "--topspeed", "--loop=0", "--duration=30", "-i", "c0", capture)
+    text = harness.wait_for(lambda: "OVERLOADED: " in (text := views.weir.ctl("show stats").stdout)
+                            and text, "the alarm")
+    assert "weir itself is the bottleneck" in text and "--nb-cores" in text
+    assert views.doctor(status=1).startswith("problem overload OVERLOADED")
+    views.wait_for_top("OVERLOADED: ")
+
+    flood.terminate()
+    views.weir.wait_for_stats(lambda stats: not stats["missed_pps"])
+    assert "weir was the bottleneck" in views.weir.ctl("show stats").stdout
+    assert "advice   overload" in harness.weirctl("--name", views.weir.name, "doctor").stdout
 
 
 def test_a_stall_shows_without_an_answer_from_weir_and_is_remembered(start):

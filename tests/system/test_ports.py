@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """EAL start-up, the pool, and ports that EAL finds: here, DPDK's virtual devices."""
 
+import itertools
 import os
 import random
 import re
@@ -155,3 +156,28 @@ def test_whole_bursts_are_shed_as_single_packets_are_at_any_vector_width(tmp_pat
     weir.wait_for_stats(lambda stats: stats["received"] == len(offered) and not stats["held"])
     weir.stop()
     assert [packet.data for packet in pcap.read(output)] == [p.data for p in expected.packets]
+
+
+@pytest.mark.parametrize("bits", [128, 256])
+def test_whole_bursts_are_keyed_rightly_at_any_vector_width(tmp_path, live, bits):
+    """While the output all but stands still, a flow keeps its newest frame, unless it is BGP."""
+    rng = random.Random(1)
+    flows = list(itertools.product((frames.udp, frames.tcp), ("10.0.0.1", "10.0.0.2", "::1", "::2"),
+                                   range(1000, 1010), ((), (7,))))
+    offered, newest = [], {}
+    for number in range(2000):
+        make, src, sport, vlans = flow = rng.choice(flows)
+        if number % 50 == 25:
+            flow, make, sport = number, frames.tcp, 179
+        offered.append(make(src, src, sport, number=number, size=90, vlans=vlans))
+        newest[flow] = offered[-1]
+    vdev, output = capture_port(tmp_path, offered)
+    weir = live("--force-max-simd-bitwidth", bits, *harness.eal(vdev), "--keep", 1,
+                "--rate", "1pps")
+    weir.wait_for_stats(lambda stats: stats["received"] == len(offered))
+    early = weir.stats()["sent"] + 3
+    weir.ctl("set stage tx0 rate off")
+    weir.wait_for_stats(lambda stats: not stats["held"])
+    weir.stop()
+    sent, kept = {packet.data for packet in pcap.read(output)}, set(newest.values())
+    assert kept <= sent and len(sent - kept) <= early

@@ -108,3 +108,15 @@ def test_codel_marks_packets_that_have_ecn_and_drops_the_others(replay, hosts):
     assert len(changed) == harness.stage(capable.stats, "relieve0")["marked"] > 0
     assert changed == [frames.udp(*hosts, number=frames.number_of(data), tos=3) for data in changed]
     assert plain.stats["dropped"]["codel"] == harness.dropped(plain.stats) > 0
+
+
+@pytest.mark.parametrize("size", [200, 1000, 1514])
+def test_a_sender_that_ignores_ecn_marks_builds_no_long_queue(replay, size):
+    pps = 1.2 * 1e6 / 8 / (size + traffic.OVERHEAD_BYTES)
+    offered = list(pcap.paced((frames.udp(number=number, size=size, tos=2)
+                               for number in range(int(45 * pps))), pps))
+    result = replay(offered, "--rate", "1mbit")
+    delay_ns = max(time_ns - offered[frames.number_of(data)].time_ns
+                   for time_ns, data, _ in result.packets if frames.number_of(data) > 39 * pps)
+    print(f"\nThe longest delay after 39 s is {delay_ns / 1e6:.0f} ms", end="")
+    assert delay_ns < 0.5e9

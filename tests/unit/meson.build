@@ -24,7 +24,9 @@ unit_tests = {
   'auto_shed': core_dep,
   'balancer': core_dep,
   'reliever': core_dep,
+  'reliever_bursts': core_dep,
   'reliever_model': core_dep,
+  'share': core_dep,
 }
 
 # These read their reference files from tests/vectors when they run.

@@ -107,6 +107,24 @@ static void specs_are_equal_when_they_mean_the_same(void **state)
 	assert_false(same_spec("src-ip/24", "src-ip/24/64"));
 }
 
+static bool implies(const char *fine, const char *coarse)
+{
+	const struct weir_key_spec a = spec_of(fine), b = spec_of(coarse);
+
+	return weir_key_spec_implies(&a, &b);
+}
+
+static void a_key_implies_those_that_it_refines(void **state)
+{
+	assert_true(implies("flow", "hosts"));
+	assert_true(implies("src-ip+payload:0:2", "src-ip/24/64"));
+	assert_true(implies("src-ip/8+dst-ip", "dst-ip"));
+	assert_false(implies("src-ip/24", "src-ip"));
+	assert_false(implies("dst-ip/24/48", "dst-ip/16/64"));
+	assert_false(implies("connection", "src-ip"));
+	assert_false(implies("flow", "src-ip+payload:0:2"));
+}
+
 static void assert_key(const char *spec, const char *hex, const char *expected)
 {
 	const struct weir_keyer keyer = keyer_of(spec, 1);
@@ -228,6 +246,15 @@ static unsigned parts_in_common(struct fields a, struct fields b)
 	return parts;
 }
 
+static bool same_digest(const struct weir_keyer *keyer, const struct weir_key *a,
+			const struct weir_key *b)
+{
+	const struct weir_key_digest left = weir_key_digest(keyer, a->words, a->n_words);
+	const struct weir_key_digest right = weir_key_digest(keyer, b->words, b->n_words);
+
+	return left.words[0] == right.words[0] && left.words[1] == right.words[1];
+}
+
 static void keys_are_equal_exactly_when_every_part_is(void **state)
 {
 	enum {
@@ -257,7 +284,8 @@ static void keys_are_equal_exactly_when_every_part_is(void **state)
 				const bool same = (common[i][j] & parts) == parts;
 
 				if (weir_key_equal(&keys[i], &keys[j]) != same ||
-				    (keys[i].hash == keys[j].hash) != same)
+				    (keys[i].hash == keys[j].hash) != same ||
+				    same_digest(&keyer, &keys[i], &keys[j]) != same)
 					fail_msg("parts %#x, frames %d and %d", parts, i, j);
 			}
 			symmetric &= i % 2 == 0 || weir_key_equal(&keys[i], &keys[i - 1]);
@@ -369,6 +397,7 @@ int main(void)
 		cmocka_unit_test(a_spec_prints_in_one_form),
 		cmocka_unit_test(a_bad_spec_is_refused_by_name),
 		cmocka_unit_test(specs_are_equal_when_they_mean_the_same),
+		cmocka_unit_test(a_key_implies_those_that_it_refines),
 		cmocka_unit_test(each_part_takes_its_own_field),
 		cmocka_unit_test(payload_is_zero_where_a_packet_has_none),
 		cmocka_unit_test(keys_are_equal_exactly_when_every_part_is),

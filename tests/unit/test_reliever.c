@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/base/index.h"
 #include "core/base/rng.h"
-#include "core/reliever/reliever.h"
+#include "core/reliever/state.h"
+#include "core/reliever/verdict.h"
 
 #define MS WEIR_NS_PER_MS
 #define COUNTED_KEYS 8 /* higher keys are counted together, as key 0 */
@@ -90,26 +90,26 @@ static void start_with(struct weir_reliever_params params)
 }
 #define start(...) start_with((struct weir_reliever_params){ __VA_ARGS__ })
 
-static struct weir_key key_of(uint32_t key)
+static struct weir_key_digest key_of(uint32_t key)
 {
-	return (struct weir_key){ mix(key) & b.hash_mask, 2, { 0, key } };
+	return (struct weir_key_digest){ { 0, key }, mix(key) & b.hash_mask };
 }
 
 static struct weir_reliever_item item_of(uint32_t key, uint16_t group)
 {
 	const union packet packet = { .key = key, .group = group, .serial = ++b.serial };
 
-	return (struct weir_reliever_item){ packet.pointer, b.now_ns, b.bytes };
+	return weir_reliever_item_of(packet.pointer, b.now_ns, b.bytes);
 }
 
 static void offer(uint32_t key, uint16_t group, unsigned n)
 {
-	const struct weir_key value = key_of(key);
+	const struct weir_key_digest value = key_of(key);
 
 	while (n--) {
 		const struct weir_reliever_item item = item_of(key, group);
 
-		weir_reliever_enqueue(b.reliever, &item, &value, 1);
+		weir_reliever_enqueue(b.reliever, &item, &value, 1, b.now_ns);
 	}
 }
 
@@ -169,6 +169,21 @@ static void a_new_key_goes_first_but_only_once_a_round(void **state)
 	assert_int_equal(next(), 11);
 	offer(2, 0, 1);
 	assert_int_equal(next(), 4);
+}
+
+static void asked_for_new_members_it_sends_one_turn_of_each_and_no_more(void **state)
+{
+	void *pkts[WEIR_BURST_MAX];
+
+	start(.count = 10, .budget = 100, .fair = true, .newcomers_ppm = 250000);
+	offer(1, 1, 10);
+	serve(2);
+	offer(2, 2, 5);
+	offer(3, 3, 1);
+	assert_int_equal(weir_reliever_dequeue_new(b.reliever, b.now_ns, pkts, WEIR_BURST_MAX), 1);
+	assert_int_equal(unpack(pkts[0]).key, 2);
+	assert_int_equal(weir_reliever_dequeue_new(b.reliever, b.now_ns, pkts, WEIR_BURST_MAX), 0);
+	serve(13);
 }
 
 static void an_absurd_length_costs_a_bounded_number_of_turns(void **state)
@@ -233,7 +248,8 @@ static void the_sweep_frees_old_packets_with_no_dequeue(void **state)
 
 static void only_a_blocked_key_waits(void **state)
 {
-	const struct weir_key key = (start(.count = 10, .budget = 10, .fair = true), key_of(1));
+	const struct weir_key_digest key =
+		(start(.count = 10, .budget = 10, .fair = true), key_of(1));
 
 	b.blocked_key = 1;
 	offer(1, 0, 2);
@@ -257,14 +273,30 @@ static void groups_share_output_and_budget_before_keys_do(void **state)
 	assert_int_equal(b.sent[1], 50);
 }
 
-static void past_the_group_limit_a_key_counts_as_a_group(void **state)
+static void among_thousands_of_groups_one_with_many_keys_gets_one_share(void **state)
 {
-	start(.count = 2, .budget = 4096, .fair = true);
-	for (uint32_t key = 100; key < 2100; key++)
-		offer(key, key, 2);
-	for (unsigned round = 1; round <= 2; round++)
-		for (unsigned i = 0; i < 2000; i++)
-			assert_int_equal(next(), 2 * i + round);
+	start(.count = 1024, .budget = 8192, .fair = true);
+	for (uint32_t source = 0; source < 3500; source++)
+		offer(100 + source, 100 + source, 2);
+	for (uint32_t flow = 0; flow < 200; flow++)
+		offer(10000 + flow, 1, 2);
+	for (unsigned round = 1; round <= 2; round++) {
+		for (unsigned source = 0; source < 3500; source++)
+			assert_int_equal(next(), 2 * source + round);
+		assert_true(next() > 7000);
+	}
+}
+
+static void a_key_that_comes_back_joins_the_group_of_its_new_packet(void **state)
+{
+	start(.count = 100, .budget = 100, .fair = true);
+	offer(1, 1, 1);
+	expect(1);
+	offer(2, 2, 20);
+	offer(3, 3, 20);
+	offer(1, 3, 20);
+	serve(20);
+	assert_int_equal(b.sent[2], 10);
 }
 
 /* Feeds one key a packet every millisecond behind a standing queue, up to its next signal. */
@@ -298,6 +330,19 @@ static void codel_signals_at_the_times_of_its_control_law(void **state)
 		assert_int_equal(b.marks, has_ecn ? 20 : 0);
 		assert_int_equal(b.drops[WEIR_DROP_CODEL], has_ecn ? 0 : 20);
 	}
+}
+
+static void a_sender_that_ignores_marks_is_dropped_from(void **state)
+{
+	start(.count = 10000, .budget = 10000, .codel = true);
+	b.has_ecn = true;
+	for (int ms = 0; ms < 40000; ms += 10) {
+		b.now_ns += 10 * MS;
+		offer(1, 0, 1 + (ms % 50 == 0));
+		serve(1);
+		assert_in_range(weir_reliever_held(b.reliever), 0, 49);
+	}
+	assert_true(b.marks > 0);
 }
 
 static void codel_leaves_a_short_queue_alone(void **state)
@@ -409,10 +454,12 @@ static void a_full_table_loses_no_key_to_collisions(void **state)
 	}
 }
 
-static void a_plain_reliever_takes_at_most_128_bytes_a_packet(void **state)
+static void a_reliever_takes_at_most_128_bytes_a_packet_or_160_with_every_option(void **state)
 {
-	start(.count = 8, .budget = 8192, .key_words = 6);
+	start(.count = 8, .budget = 8192);
 	assert_in_range(weir_reliever_memory_bytes(b.reliever), 8192 * sizeof(void *), 8192 * 128);
+	start(.count = 8, .budget = 8192, .fair = true, .codel = true, .newcomers_ppm = 250000);
+	assert_in_range(weir_reliever_memory_bytes(b.reliever), 8192 * sizeof(void *), 8192 * 160);
 }
 
 static void vector_and_portable_tag_searches_agree(void **state)
@@ -430,34 +477,26 @@ static void vector_and_portable_tag_searches_agree(void **state)
 	}
 }
 
-/* A digest of what leaves when the same arrivals come in calls of this size. */
-static uint64_t outcome_with_bursts_of(unsigned size)
+static void other_vector_searches_agree_with_their_portable_twins(void **state)
 {
-	struct weir_rng rng = { 7 };
-	uint64_t digest = 0;
+	struct weir_rng rng = { 1 };
 
-	start(.count = 4, .budget = 24, .fair = true, .newcomers_ppm = 250000);
-	for (int round = 0; round < 500; round++) {
-		struct weir_reliever_item items[WEIR_BURST_MAX];
-		struct weir_key keys[WEIR_BURST_MAX];
+	for (int round = 0; round < 10000; round++) {
+		const uint32_t near = weir_rng_below(&rng, 4) << 30;
+		uint32_t row[LENGTHS_ROW];
+		uint8_t verdicts[WEIR_BURST_MAX];
+		struct recent_bucket bucket;
 
-		for (unsigned i = 0; i < WEIR_BURST_MAX; i++) {
-			const uint32_t key = 1 + weir_rng_below(&rng, i % 4 ? 30 : 100000);
-
-			items[i] = item_of(key, key % 5);
-			keys[i] = key_of(key);
-		}
-		for (unsigned i = 0; i < WEIR_BURST_MAX; i += size)
-			weir_reliever_enqueue(b.reliever, &items[i], &keys[i], size);
-		for (int i = 0; i < 16; i++)
-			digest = mix(digest + next());
+		for (size_t i = 0; i < LENGTHS_ROW; i++)
+			row[i] = near + weir_rng_below(&rng, 80) - 40;
+		for (size_t i = 0; i < WEIR_BURST_MAX; i++)
+			verdicts[i] = weir_rng_below(&rng, VERDICTS);
+		memcpy(&bucket, row, sizeof(bucket));
+		assert_int_equal(row_equals(row, near), row_equals_portable(row, near));
+		assert_int_equal(recent_holds(&bucket, near), recent_holds_portable(&bucket, near));
+		assert_int_equal(with_verdict(verdicts, GROWS),
+				 with_verdict_portable(verdicts, GROWS));
 	}
-	return digest;
-}
-
-static void a_burst_is_treated_like_its_packets_one_by_one(void **state)
-{
-	assert_int_equal(outcome_with_bursts_of(WEIR_BURST_MAX), outcome_with_bursts_of(1));
 }
 
 int main(void)
@@ -466,6 +505,7 @@ int main(void)
 		cmocka_unit_test(the_newest_packets_of_a_key_are_kept),
 		cmocka_unit_test(keys_share_bytes_not_packets),
 		cmocka_unit_test(a_new_key_goes_first_but_only_once_a_round),
+		cmocka_unit_test(asked_for_new_members_it_sends_one_turn_of_each_and_no_more),
 		cmocka_unit_test(an_absurd_length_costs_a_bounded_number_of_turns),
 		cmocka_unit_test(over_budget_the_longest_queue_loses_its_oldest),
 		cmocka_unit_test(with_more_keys_than_budget_the_newest_stay),
@@ -473,8 +513,10 @@ int main(void)
 		cmocka_unit_test(the_sweep_frees_old_packets_with_no_dequeue),
 		cmocka_unit_test(only_a_blocked_key_waits),
 		cmocka_unit_test(groups_share_output_and_budget_before_keys_do),
-		cmocka_unit_test(past_the_group_limit_a_key_counts_as_a_group),
+		cmocka_unit_test(among_thousands_of_groups_one_with_many_keys_gets_one_share),
+		cmocka_unit_test(a_key_that_comes_back_joins_the_group_of_its_new_packet),
 		cmocka_unit_test(codel_signals_at_the_times_of_its_control_law),
+		cmocka_unit_test(a_sender_that_ignores_marks_is_dropped_from),
 		cmocka_unit_test(codel_leaves_a_short_queue_alone),
 		cmocka_unit_test(codel_never_drops_the_only_packet_of_a_key),
 		cmocka_unit_test(newcomers_get_their_share_and_what_is_left_idle),
@@ -483,9 +525,10 @@ int main(void)
 		cmocka_unit_test(keys_that_take_turns_in_one_bucket_become_known),
 		cmocka_unit_test(colliding_hashes_cost_packets_but_never_mix_keys_up),
 		cmocka_unit_test(a_full_table_loses_no_key_to_collisions),
-		cmocka_unit_test(a_plain_reliever_takes_at_most_128_bytes_a_packet),
+		cmocka_unit_test(
+			a_reliever_takes_at_most_128_bytes_a_packet_or_160_with_every_option),
 		cmocka_unit_test(vector_and_portable_tag_searches_agree),
-		cmocka_unit_test(a_burst_is_treated_like_its_packets_one_by_one),
+		cmocka_unit_test(other_vector_searches_agree_with_their_portable_twins),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, stop);

@@ -3,7 +3,8 @@
  * The reliever against a naive model, over seeded random operations. The model
  * keeps plain arrays and searches them. Where the rules allow a choice (which of
  * several longest queues loses, which keys a sweep reaches), it checks that the
- * reliever's choice is allowed and then follows it.
+ * reliever's choice is allowed and then follows it. Packets arrive one at a time;
+ * test_reliever_bursts.c has bursts, slack and a shortage of records.
  */
 #include "tests/unit/unit.h"
 
@@ -66,7 +67,8 @@ static struct model {
 	struct weir_reliever_params params;
 	struct member members[MEMBERS];
 	struct turns root;
-	struct list newcomers, emptied;
+	struct list newcomers;
+	int groups[KEYS]; /* of each key's packets, until the next drain */
 	int64_t credit;
 	uint64_t seen_ns[KEYS];
 	bool blocked[KEYS];
@@ -120,8 +122,11 @@ static void join_turns(int id, bool as_new)
 	const int group = m.members[id].group;
 
 	list_add(as_new ? &turns_of(id)->new : &turns_of(id)->old, id);
-	if (group >= 0 && !takes_turns(group))
-		list_add(as_new ? &m.root.new : &m.root.old, group);
+	if (group < 0 || takes_turns(group))
+		return;
+	list_add(as_new ? &m.root.new : &m.root.old, group);
+	if (as_new)
+		m.members[group].deficit = 1514;
 }
 
 /* Keys with state, or their packets: of one group, of no group (-1), or all (MEMBERS). */
@@ -135,6 +140,18 @@ static unsigned total(int group, bool of_packets)
 	return sum;
 }
 
+static unsigned members_with_packets(void)
+{
+	unsigned n = 0;
+
+	for (int id = 0; id < MEMBERS; id++)
+		if (m.params.fair)
+			n += id >= KEYS && total(id, true);
+		else
+			n += m.members[id].n && !list_has(m.newcomers, id);
+	return n;
+}
+
 static void create(int id)
 {
 	m.members[id] = (struct member){ .exists = true, .deficit = 1514, .group = -1 };
@@ -145,7 +162,6 @@ static void forget(int id, bool with_group)
 	const int group = m.members[id].group;
 
 	leave_turns(id);
-	list_remove(&m.emptied, id);
 	list_remove(&m.newcomers, id);
 	m.members[id].exists = false;
 	if (group >= 0 && !total(group, false) && (with_group || !takes_turns(group))) {
@@ -164,8 +180,6 @@ static struct packet *take(int id, int index, int outcome)
 	packet->expected_outcome = outcome;
 	if (!key->n && (at_once || !takes_turns(id)))
 		forget(id, at_once);
-	else if (!key->n)
-		list_add(&m.emptied, id);
 	return packet;
 }
 
@@ -211,13 +225,9 @@ static void model_enqueue(struct packet *packet)
 			      (m.now_ns >> TICK_SHIFT) - (m.seen_ns[id] >> TICK_SHIFT) <= 8;
 
 	m.seen_ns[id] = m.now_ns;
-	if (!had_state) {
-		if (total(MEMBERS, false) > m.params.budget)
-			forget(m.emptied.items[0], true);
+	if (!had_state)
 		create(id);
-	}
 	key->queue[key->n++] = packet;
-	list_remove(&m.emptied, id);
 	if (!is_known)
 		list_add(&m.newcomers, id);
 	else if (!had_state || list_has(m.newcomers, id))
@@ -309,7 +319,8 @@ static struct packet *model_dequeue(void)
 			continue;
 		}
 		if (m.params.codel && codel_signals(key) &&
-		    !(head->expected_mark = head->has_ecn)) {
+		    !(head->expected_mark = head->has_ecn &&
+					    m.now_ns - head->arrival_ns < 200 * WEIR_NS_PER_MS)) {
 			take(id, 0, WEIR_DROP_CODEL);
 			continue;
 		}
@@ -370,14 +381,21 @@ static bool on_extract(void *rng, void *pkt)
 	return true;
 }
 
-/* Keys differ in their last word only. They crowd the first buckets and share three tags. */
-static struct weir_key key_of(int id)
+/* Keys differ in one word only. They crowd the first buckets and share three tags. */
+static struct weir_key_digest key_of(int id)
 {
-	struct weir_key key = { .n_words = WEIR_KEY_MIN_WORDS + id % 4 };
+	return (struct weir_key_digest){
+		{ id % 4, id / 4 },
+		(uint64_t)id << 54 | (uint64_t)(id % 3) << 24 | (uint64_t)id << 12,
+	};
+}
 
-	key.hash = (uint64_t)id << 54 | (uint64_t)(id % 3) << 24 | (uint64_t)id << 12;
-	key.words[key.n_words - 1] = id / 4;
-	return key;
+static void regroup(struct weir_rng *rng)
+{
+	const unsigned n_groups = 1 + weir_rng_below(rng, GROUPS);
+
+	for (int id = 0; id < KEYS; id++)
+		m.groups[id] = KEYS + weir_rng_below(rng, n_groups);
 }
 
 static void step_enqueue(struct weir_reliever *reliever, struct weir_rng *rng, unsigned n_keys)
@@ -386,17 +404,18 @@ static void step_enqueue(struct weir_reliever *reliever, struct weir_rng *rng, u
 
 	*packet = (struct packet){
 		.key = weir_rng_below(rng, 1 + weir_rng_below(rng, n_keys)),
-		.group = KEYS + weir_rng_below(rng, GROUPS),
 		.bytes = 60 + weir_rng_below(rng, 140 << weir_rng_below(rng, 7)),
 		.arrival_ns = m.now_ns,
 		.has_ecn = weir_rng_below(rng, 2),
 		.outcome = HELD,
 		.expected_outcome = HELD,
 	};
-	const struct weir_key key = key_of(packet->key);
+	const struct weir_key_digest key = key_of(packet->key);
+	const struct weir_reliever_item item =
+		weir_reliever_item_of(packet, m.now_ns, packet->bytes);
 
-	weir_reliever_enqueue(
-		reliever, &(struct weir_reliever_item){ packet, m.now_ns, packet->bytes }, &key, 1);
+	packet->group = m.groups[packet->key];
+	weir_reliever_enqueue(reliever, &item, &key, 1, m.now_ns);
 	model_enqueue(packet);
 }
 
@@ -415,7 +434,7 @@ static void step_dequeue(struct weir_reliever *reliever, unsigned max)
 
 static void step_block(struct weir_reliever *reliever, int id, bool blocked)
 {
-	const struct weir_key key = key_of(id);
+	const struct weir_key_digest key = key_of(id);
 
 	m.blocked[id] = blocked;
 	if (blocked)
@@ -466,8 +485,18 @@ static struct weir_reliever *start(uint64_t seed, struct weir_rng *rng)
 	m.params.newcomers_ppm = seed & 4 ? 50000 * (1 + weir_rng_below(rng, 20)) : 0;
 	m.params.fair = seed & 2;
 	m.params.codel = seed & 1;
-	m.params.key_words = WEIR_KEY_MIN_WORDS + 3;
-	return weir_reliever_create(&m.params, &hooks);
+	m.params.key_implies_group = seed & 128;
+	regroup(rng);
+
+	/* With records to spare, no emptied key loses its state before its turn. */
+	struct weir_reliever_params roomy = m.params;
+
+	roomy.budget = WEIR_LENGTH(m.packets);
+
+	struct weir_reliever *reliever = weir_reliever_create(&roomy, &hooks);
+
+	weir_reliever_set_budget(reliever, m.params.budget);
+	return reliever;
 }
 
 static void run(uint64_t seed)
@@ -495,10 +524,14 @@ static void run(uint64_t seed)
 			step_set_count(reliever, 1 + weir_rng_below(&rng, 2 * m.params.count));
 		} else if (dice < 161) {
 			drain(reliever);
+			if (!m.params.key_implies_group)
+				regroup(&rng);
 			m.now_ns += (uint64_t)weir_rng_below(&rng, 2000000) * TIME_UNIT_NS;
 		}
 		assert_int_equal(weir_reliever_held(reliever), total(MEMBERS, true));
 		assert_int_equal(weir_reliever_keys(reliever), total(MEMBERS, false));
+		assert_int_equal(weir_reliever_members(reliever), members_with_packets());
+		assert_int_equal(weir_reliever_newcomers(reliever), m.newcomers.n);
 	}
 	drain(reliever);
 	for (unsigned i = 0; i < m.n_packets; i++) {

@@ -128,6 +128,33 @@ static void alarms_come_first_and_name_only_a_few_loose_ends(void **state)
 			    head, strlen(head));
 }
 
+static bool is_overloaded(double missed_pps, double busy, const char *stage)
+{
+	char stats[512];
+
+	snprintf(
+		stats, sizeof(stats),
+		"{'received_pps': 9000, 'missed_pps': %f, 'held': 5, 'stages': [{'type': '%s'}],"
+		"'lcores': [{'lcore': 1, 'busy_fraction': 0.1}, {'lcore': 2, 'busy_fraction': %f}]}",
+		missed_pps, stage, busy);
+
+	const char *text = render(WEIR_LAYOUT_STATS, false, stats);
+
+	if (!strstr(text, "OVERLOADED"))
+		return false;
+	assert_contains(text, "lcore 2 is 99% busy, and 10% of");
+	assert_contains(text, "--nb-cores");
+	return true;
+}
+
+static void missed_packets_are_blamed_on_weir_only_if_it_is_busy_and_not_held_back(void **state)
+{
+	assert_true(is_overloaded(1000, 0.99, "relieve"));
+	assert_false(is_overloaded(0, 0.99, "relieve"));
+	assert_false(is_overloaded(1000, 0.3, "relieve"));
+	assert_false(is_overloaded(1000, 0.99, "valve"));
+}
+
 static struct weir_stage_share over_share(const struct weir_counters *recent, uint64_t span_ns)
 {
 	return (struct weir_stage_share){ "over_rate_fraction", recent->own[0], recent->in_pkts };
@@ -192,6 +219,8 @@ int main(void)
 		cmocka_unit_test(rounding_never_hides_a_loss),
 		cmocka_unit_test(stats_say_what_was_dropped_where_and_why_in_80_columns),
 		cmocka_unit_test(alarms_come_first_and_name_only_a_few_loose_ends),
+		cmocka_unit_test(
+			missed_packets_are_blamed_on_weir_only_if_it_is_busy_and_not_held_back),
 		cmocka_unit_test(a_new_type_is_shown_from_its_descriptor),
 		cmocka_unit_test(what_tells_nothing_is_left_out),
 		cmocka_unit_test(every_counter_of_every_type_can_be_exported),
