@@ -32,14 +32,6 @@ static void remember_paths(struct weir_graph *graph)
 	}
 }
 
-static const struct weir_stage *find_by_id(const struct weir_graph *graph, uint64_t id)
-{
-	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (graph->stages[i].id == id)
-			return &graph->stages[i];
-	return NULL;
-}
-
 static struct weir_stage *find_by_port(struct weir_graph *graph, int port, bool source)
 {
 	for (struct weir_stage *stage = graph->stages; stage < graph->stages + graph->n_stages;
@@ -59,7 +51,7 @@ static const struct weir_stage *follow_path(const struct weir_stage *stage, bool
 	for (unsigned left = old->n_stages; left && stage; left--) {
 		if (stage->next || (to_reliever && stage->traits.absorbs))
 			return stage;
-		stage = find_by_id(old, stage->next_id);
+		stage = weir_graph_stage(old, stage->next_id);
 	}
 	return NULL;
 }
@@ -103,6 +95,35 @@ static void mark_feeders(const struct weir_stage *to, bool feeds[WEIR_STAGES_MAX
 	}
 }
 
+/* Packets may gather before a valve or in a ring at any moment, so those count even if empty. */
+static bool may_hold_packets(const struct weir_stage *stage)
+{
+	for (const struct weir_vertex *vertex = stage->vertices; vertex;
+	     vertex = vertex->next_of_stage)
+		if (vertex->far_end)
+			return true;
+	return stage->traits.can_close || weir_stage_held(stage);
+}
+
+/* Marks the stages from which a deleted reliever's packets would come after newer ones. */
+static void mark_too_early(const struct weir_graph *graph, const struct weir_stage *deleted,
+			   bool too_early[WEIR_STAGES_MAX])
+{
+	bool fed_it[WEIR_STAGES_MAX], before_newer[WEIR_STAGES_MAX];
+
+	mark_feeders(deleted, fed_it);
+	memset(too_early, false, WEIR_STAGES_MAX);
+	for (const struct weir_stage *stage = graph->stages;
+	     stage < graph->stages + graph->n_stages; stage++) {
+		if (!stage->old || !fed_it[weir_stage_index(stage->old)] ||
+		    !may_hold_packets(stage->old))
+			continue;
+		mark_feeders(stage, before_newer);
+		for (unsigned i = 0; i < graph->n_stages; i++)
+			too_early[i] |= before_newer[i];
+	}
+}
+
 /*
  * A reliever on the way from the deleted one's source to `exit`, which may be NULL.
  * One that holds packets will not do, since those are newer. Where the way forks
@@ -114,19 +135,21 @@ static struct weir_stage *reliever_upstream(struct weir_graph *graph,
 {
 	const struct weir_stage *source = find_by_port(graph, deleted->source_port, true);
 	bool after_source[WEIR_STAGES_MAX], before_exit[WEIR_STAGES_MAX];
-	bool before_all[WEIR_STAGES_MAX], before_one[WEIR_STAGES_MAX];
+	bool before_all[WEIR_STAGES_MAX], before_one[WEIR_STAGES_MAX], too_early[WEIR_STAGES_MAX];
 	struct weir_stage *found = NULL;
 
 	if (source)
 		weir_config_reach(graph->config, (int)weir_stage_index(source), true, after_source);
 	if (exit)
 		mark_feeders(exit, before_exit);
+	mark_too_early(graph, deleted, too_early);
 	memset(before_all, true, sizeof(before_all));
 	for (unsigned i = 0; (source || exit) && i < graph->n_stages; i++) {
 		struct weir_stage *stage = &graph->stages[i];
 
-		if (!stage->traits.absorbs || (stage->old && weir_stage_held(stage->old)) ||
-		    (source && !after_source[i]) || (exit && !before_exit[i]))
+		if (!stage->traits.absorbs || too_early[i] ||
+		    (stage->old && weir_stage_held(stage->old)) || (source && !after_source[i]) ||
+		    (exit && !before_exit[i]))
 			continue;
 		found = stage;
 		mark_feeders(stage, before_one);
@@ -137,7 +160,8 @@ static struct weir_stage *reliever_upstream(struct weir_graph *graph,
 		struct weir_stage *stage = &graph->stages[graph->order[i]];
 
 		if (before_all[graph->order[i]] && !stage->traits.source)
-			return leads_to_relievers(stage) ? stage : found;
+			return !too_early[graph->order[i]] && leads_to_relievers(stage) ? stage
+											: found;
 	}
 	return found;
 }

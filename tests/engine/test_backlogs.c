@@ -92,6 +92,22 @@ static void a_backlog_does_not_go_to_the_other_direction(void **state)
 	assert_int_equal(rig_stage("q")->counters.in_pkts, 0);
 }
 
+/* `first` is empty, but the packets that wait in `second` are newer than those of `r`. */
+static void nor_does_it_go_behind_newer_packets(void **state)
+{
+	rig_change("stage add in rx port 0; stage add first relieve count 100;"
+		   "stage add second relieve count 100; stage add w valve threshold 10;"
+		   "stage add r relieve count 100; stage add v valve threshold 2;"
+		   "stage add out tx port 1 rate 1mbit; connect in first second w r v out");
+	rig_stream(0, 0, 1, 50);
+	rig_run(0);
+	assert_true(!rig_stage("first")->held_pkts && rig_stage("second")->held_pkts &&
+		    rig_stage("r")->held_pkts);
+	rig_change("stage del r reconnect");
+	rig_drain(50);
+	assert_int_equal(rig.ports[1].sent, 50);
+}
+
 static void without_a_reliever_a_backlog_has_a_quarter_second(void **state)
 {
 	fill("");
@@ -325,6 +341,7 @@ int main(void)
 		RIG_STEPPED(the_pool_need_not_cover_a_backlog_twice),
 		RIG_STEPPED(a_fork_sorts_a_backlog_among_its_relievers),
 		RIG_STEPPED(a_backlog_does_not_go_to_the_other_direction),
+		RIG_STEPPED(nor_does_it_go_behind_newer_packets),
 		RIG_STEPPED(without_a_reliever_a_backlog_has_a_quarter_second),
 		RIG_STEPPED(that_also_holds_for_what_has_entered_a_fifo),
 		RIG_STEPPED(orphans_still_keep_to_their_max_age),
