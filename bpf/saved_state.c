@@ -5,16 +5,12 @@
 #include "bpf/maps_private.h"
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
-#include "cli/script.h"
+#include "cli/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define FILE_VERSION 1
 
@@ -121,7 +117,6 @@ static void restore(struct weir_saved_state *state, const struct weir_notes *not
 static int read_file(struct weir_saved_state *state, const struct weir_notes *notes,
 		     struct weir_err *err)
 {
-	char aside[PATH_MAX + sizeof(".bad")];
 	FILE *file = fopen(state->path, "re");
 
 	if (!file && errno == ENOENT)
@@ -137,11 +132,10 @@ static int read_file(struct weir_saved_state *state, const struct weir_notes *no
 
 	json_decref(state->on_disk);
 	state->on_disk = NULL;
-	snprintf(aside, sizeof(aside), "%s.bad", state->path);
-	if (rename(state->path, aside))
-		return weir_fail(err, -EIO, "%s is damaged, and cannot be moved aside: %s",
-				 state->path, strerror(errno));
-	weir_note(notes, "%s is damaged or of another version; moved it to %s", state->path, aside);
+	if (weir_file_set_aside(state->path, err))
+		return -EIO;
+	weir_note(notes, "%s is damaged or of another version; moved it to %s.bad", state->path,
+		  state->path);
 	return 0;
 }
 
@@ -150,9 +144,6 @@ int weir_saved_state_open(struct weir_saved_state **result, struct weir_maps *ma
 			  struct weir_err *err)
 {
 	*result = NULL;
-	if ((mkdir(dir, 0755) && errno != EEXIST) ||
-	    faccessat(AT_FDCWD, dir, W_OK | X_OK, AT_EACCESS))
-		return weir_fail(err, -EIO, "cannot keep state in %s: %s", dir, strerror(errno));
 
 	struct weir_saved_state *state = calloc(1, sizeof(*state));
 	int status;
@@ -160,9 +151,8 @@ int weir_saved_state_open(struct weir_saved_state **result, struct weir_maps *ma
 	if (!state)
 		return weir_fail(err, -ENOMEM, "out of memory");
 	state->maps = maps;
-	if (snprintf(state->path, PATH_MAX, "%s/%s.json", dir, instance) >= PATH_MAX)
-		status = weir_fail(err, -ENAMETOOLONG, "the state directory's name is too long");
-	else
+	status = weir_state_path(dir, instance, "json", state->path, err);
+	if (!status)
 		status = read_file(state, notes, err);
 	if (status)
 		weir_saved_state_close(state);

@@ -65,7 +65,7 @@ volatile __u32 ifindexes[2];
 volatile struct weir_xdp_stall stalls[2];
 volatile bool reopening[2]; /* weir is replacing the sockets, which is no reason to bypass it */
 
-struct weir_allowance allowances[WEIR_PROTECT_COUNT];
+struct weir_allowance allowances[WEIR_PROTECT_COUNT], watched_allowance;
 
 STEP int parse_link(struct scratch *frame)
 {
@@ -172,6 +172,13 @@ WEIR_INLINE uint32_t fraction_of(const struct weir_xdp_rule *rule, uint64_t now_
 	return weir_shed_timed_ppm((struct weir_shed_word){ word, word >> 32 }, timer, now_ns);
 }
 
+STEP int is_left_to_stage(uint64_t now_ns)
+{
+	const struct weir_protect_limit limit = { WEIR_XDP_WATCHED_PPS };
+
+	return weir_allowance_take(&watched_allowance, &limit, 0, now_ns);
+}
+
 /* As judge, or VERDICT_NONE if the port has no rule to apply. */
 WEIR_INLINE int apply_rule(struct xdp_md *ctx, __u32 port, bool to_weir, uint64_t now_ns)
 {
@@ -181,7 +188,9 @@ WEIR_INLINE int apply_rule(struct xdp_md *ctx, __u32 port, bool to_weir, uint64_
 		return VERDICT_NONE;
 	const uint32_t ppm = fraction_of(rule, now_ns);
 
-	return ppm ? judge(ctx, rule, ppm, now_ns) : VERDICT_NONE;
+	if (!ppm || (to_weir && rule->watched && is_left_to_stage(now_ns)))
+		return VERDICT_NONE;
+	return judge(ctx, rule, ppm, now_ns);
 }
 
 WEIR_INLINE bool add_header(struct xdp_md *ctx, int verdict, uint16_t stall)

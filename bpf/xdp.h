@@ -8,10 +8,14 @@
 /* Most receive queues of one interface. */
 #define WEIR_XDP_QUEUES_MAX 256
 
+/* The frames that a watched rule leaves to the stage, over both ports. */
+#define WEIR_XDP_WATCHED_PPS 100000
+
 /* The shed stage that follows a port's rx. */
 struct weir_xdp_rule {
 	uint32_t slot; /* of its variable */
 	bool early;    /* apply it on the way to weir too, and not only in bypass */
+	bool watched;  /* by a capture, so some frames are left for the stage to shed */
 	bool by_key;
 	bool protect;
 	uint64_t hash_start;

@@ -139,7 +139,7 @@ static bool make_rule(const struct weir_maps *maps, const struct weir_config *co
 }
 
 void weir_xdp_program_configure(struct weir_xdp_program *program, const struct weir_config *config,
-				bool forwarding)
+				bool forwarding, bool watched)
 {
 	const int rules = bpf_map__fd(program->object->maps.rules);
 
@@ -148,6 +148,7 @@ void weir_xdp_program_configure(struct weir_xdp_program *program, const struct w
 		const bool wanted = make_rule(program->maps, config, port, &rule);
 
 		rule.early &= forwarding;
+		rule.watched = watched;
 		/* No rule is always safe: the stage then does all the shedding. */
 		if (!wanted || bpf_map_update_elem(rules, &port, &rule, BPF_ANY)) {
 			bpf_map_delete_elem(rules, &port);

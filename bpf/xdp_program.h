@@ -34,7 +34,7 @@ weir_xdp_program_stalls(const struct weir_xdp_program *program);
  * While weir is not forwarding, rules apply only in bypass.
  */
 void weir_xdp_program_configure(struct weir_xdp_program *program, const struct weir_config *config,
-				bool forwarding);
+				bool forwarding, bool watched);
 
 /* Whether the port's frames are being shed before they reach weir. */
 bool weir_xdp_program_sheds_early(const struct weir_xdp_program *program, unsigned port);

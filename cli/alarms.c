@@ -121,6 +121,23 @@ static bool find_overload(const json_t *stats, struct weir_alarm *alarm)
 	return true;
 }
 
+static bool find_flood(const json_t *stats, struct weir_alarm *alarm)
+{
+	const json_t *stage;
+	size_t i;
+
+	json_array_foreach(json_object_get(stats, "stages"), i, stage) {
+		if (!weir_member_count(stage, "flooded"))
+			continue;
+		set(alarm, "flood", "FLOOD", "weirctl show floods",
+		    "triage is choosing the losses at '%s'; see `show floods`",
+		    weir_member_text(stage, "name"));
+		alarm->no_fault = true;
+		return true;
+	}
+	return false;
+}
+
 static bool find_past_bypass(const json_t *stats, struct weir_alarm *alarm)
 {
 	const long long frames = weir_member_count(stats, "bypassed");
@@ -131,15 +148,15 @@ static bool find_past_bypass(const json_t *stats, struct weir_alarm *alarm)
 	    "unless that was `bypass on`, look in weir's log; then: weirctl clear stats",
 	    "%lld frame%s went round weir, the last about %.0f s ago", frames, plural(frames),
 	    number_at(stats, "bypassed_age_s"));
-	alarm->ended = true;
+	alarm->ended = alarm->no_fault = true;
 	return true;
 }
 
 unsigned weir_alarms_find(const json_t *stats, struct weir_alarm alarms[WEIR_ALARMS_MAX])
 {
 	static bool (*const finders[WEIR_ALARMS_MAX])(const json_t *, struct weir_alarm *) = {
-		find_bypass,        find_stop,     find_loose_ends,
-		find_stalled_lcore, find_overload, find_past_bypass,
+		find_bypass,   find_stop,  find_loose_ends,  find_stalled_lcore,
+		find_overload, find_flood, find_past_bypass,
 	};
 	unsigned n = 0;
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The states in which traffic is cut, goes unshaped or is lost at random, read from the result of
- * `show stats`. `show stats`, `top` and `doctor` all report them in these words.
+ * The states in which traffic is cut, goes unshaped, is lost at random or is triaged, read from the
+ * result of `show stats`. `show stats`, `top` and `doctor` all report them in these words.
  */
 #pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
 
-#define WEIR_ALARMS_MAX 6
+#define WEIR_ALARMS_MAX 7
 
 /* For packets that the ports miss because weir is too slow. */
 #define WEIR_FIX_FOR_OVERLOAD                                                                      \
@@ -21,7 +21,8 @@ struct weir_alarm {
 	char text[256];
 	const char *fix;
 	bool urges_fix; /* its text does not make the fix obvious */
-	bool ended;     /* it tells of the past, and nothing is wrong now */
+	bool ended;     /* it tells of the past */
+	bool no_fault;  /* weir is working as it should */
 };
 
 /* Returns how many there are. Those that have ended come last. */

@@ -205,6 +205,45 @@ int weir_client_save(const char *instance, const char *path, const struct weir_n
 	return status;
 }
 
+json_t *weir_client_read_line(FILE *stream)
+{
+	json_t *value = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
+
+	fgetc(stream); /* the newline */
+	return value;
+}
+
+int weir_client_capture(const char *instance, const struct weir_command *command, FILE **stream,
+			struct weir_err *err)
+{
+	const int fd = connect_to(instance, WEIR_CLIENT_TIMEOUT_S, err);
+	char *text = weir_command_join((int)command->n_words, (char *const *)command->words);
+	json_t *request = text ? json_pack("{s:o}", "capture", weir_json_text(text)) : NULL, *reply;
+	char *line = json_dumps(request, WEIR_JSON_FLAGS);
+	int status = fd;
+
+	if (fd >= 0 && line && (*stream = fdopen(fd, "r"))) {
+		if (send_all(fd, line))
+			send_all(fd, "\n");
+		reply = weir_client_read_line(*stream);
+		status = reply ? unpack_reply(reply, NULL, NULL, err)
+			       : weir_fail(err, -EIO, "weir '%s' did not answer", instance);
+		json_decref(reply);
+		/* Packets may be long in coming. */
+		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0 },
+			   sizeof(struct timeval));
+		if (status)
+			fclose(*stream);
+	} else if (fd >= 0) {
+		close(fd);
+		status = weir_fail(err, -ENOMEM, "out of memory");
+	}
+	free(line);
+	json_decref(request);
+	free(text);
+	return status;
+}
+
 json_t *weir_client_names(const char *instance)
 {
 	struct weir_err ignored;

@@ -22,6 +22,7 @@
 enum weir_layout {
 	WEIR_LAYOUT_GENERIC,
 	WEIR_LAYOUT_STATS,
+	WEIR_LAYOUT_FLOODS,
 };
 
 /* Where a command runs. */
@@ -46,6 +47,7 @@ enum weir_command_flag {
 	WEIR_WRITES_VARIABLE =
 		1 << 8,             /* it sets `variable`, and so retires a timer or a controller */
 	WEIR_NAMES_STAGES = 1 << 9, /* its answer says which stages its variables control */
+	WEIR_CAPTURES = 1 << 10,    /* weir answers it with a stream of packets */
 };
 
 struct weir_command;
@@ -55,7 +57,8 @@ struct weir_call {
 	const struct weir_command *command;
 	const struct weir_notes *notes;
 	struct weir_err *err;
-	json_t *result; /* starts as NULL; the caller releases it */
+	json_t *result;           /* starts as NULL; the caller releases it */
+	struct weir_later *later; /* in its place, if the result takes time; only in weir */
 };
 
 /* Makes a new reference the call's result. NULL stands for a lack of memory, and fails. */
@@ -125,6 +128,7 @@ struct weir_command {
 	uint32_t number;
 	int port;
 	bool on;
+	uint8_t point; /* of a capture: 0 for received, 1 for dropped, 2 for sent */
 	struct weir_flow_ctrl flow_ctrl;
 	struct weir_key_spec key;
 	const char *expr;

@@ -67,6 +67,8 @@
 #define TAGS ARG(NULL, WEIR_FIELD_WORD, .names = "tags")
 #define WORDS ARG(NULL, WEIR_FIELD_WORD)
 
+#define FLOWS_MAX 1000
+
 /* Each type of stage gets a copy, with its own syntax, help and options. */
 static const struct weir_command_form stage_add_form = { .args = { NEW_NAME },
 							 EDIT(weir_edit_add_stage) };
@@ -205,14 +207,28 @@ static const struct weir_command_form worker_forms[] = {
 };
 
 static const struct weir_command_form display_forms[] = {
-	{ "show stats",
+	{ "show stats [STAGE]",
 	  "Show what was received, sent and dropped, where and why, with rates and delays.",
-	  LIVE(weir_cmd_show_stats), .flags = WEIR_READ_ONLY, .layout = WEIR_LAYOUT_STATS },
+	  { STAGE },
+	  LIVE(weir_cmd_show_stats),
+	  .flags = WEIR_READ_ONLY,
+	  .layout = WEIR_LAYOUT_STATS },
 	{ "show fwd stats all" },
 	{ "clear stats", "Count from zero again.", LIVE(weir_cmd_clear_stats) },
 	{ "clear fwd stats all" },
-	{ "show flows", "Show the heaviest keys, and the most dropped.", LIVE(weir_cmd_show_flows),
-	  .flags = WEIR_READ_ONLY },
+	{ "show flows",
+	  "Show the heaviest keys, and the most dropped. With by or at, measure them for a second, and "
+	  "give their rates.",
+	  .options = OPTIONS({ "by", "KEY", WEIR_FIELD_KEY, COMMAND(key),
+			       "What to count by. Default: the first reliever's key." },
+			     { "at", "STAGE", WEIR_FIELD_NAME, TEXT(name),
+			       .help = "Count what enters this stage, and what it drops.",
+			       .names = "stages" },
+			     { "top", "N", WEIR_FIELD_NUMBER, COMMAND(number),
+			       "Lines in each list. Default: 20.", .min = 1, .max = FLOWS_MAX }),
+	  LIVE(weir_cmd_show_flows), .flags = WEIR_READ_ONLY },
+	{ "show floods", "Describe the present flood and the last few, as tcpdump expressions.",
+	  LIVE(weir_cmd_show_floods), .flags = WEIR_READ_ONLY, .layout = WEIR_LAYOUT_FLOODS },
 	{ "show config", "Print the running configuration as commands.", LIVE(weir_cmd_show_config),
 	  .flags = WEIR_READ_ONLY },
 	{ "show graph", "Print the stages and their connections for Graphviz.",
@@ -305,6 +321,21 @@ static const struct weir_command_form control_forms[] = {
 static const struct weir_command_form tool_forms[] = {
 	{ "top", "Watch the pipeline's rates, drops and delays, the workers and the top flows.",
 	  TOOL(weirctl_top) },
+	{ "capture received|dropped|sent",
+	  "Write packets to a pcapng file, each with its stage and the reason for a drop, until Ctrl-C.",
+	  { ARG("received|dropped|sent", WEIR_FIELD_CHOICE, COMMAND(point), .zero = "received") },
+	  OPTIONS({ "stage", "STAGE", WEIR_FIELD_NAME, TEXT(name),
+		    .help = "Those that this stage receives, drops or sends, and not weir as a whole.",
+		    .names = "stages" },
+		  { "match", "\"EXPR\"", WEIR_FIELD_EXPR, TEXT(expr),
+		    .help = "Only those that match." },
+		  { "count", "N", WEIR_FIELD_NUMBER, COMMAND(number), "End after this many.",
+		    .min = 1 },
+		  { "--write", "FILE|-", WEIR_FIELD_WORD, TEXT(file),
+		    .help = "The file, or - for standard output.", .names = "files",
+		    .required = true }),
+	  TOOL(weirctl_capture),
+	  .flags = WEIR_CAPTURES },
 	{ "report WORKER --pid PID",
 	  "Keep reporting a local process's CPU and memory as the metrics of WORKER.",
 	  { WORKER, NUMBER(1, INT32_MAX) },
@@ -347,6 +378,7 @@ static const char *const keys_text[] = {
 	"hosts is the pair of addresses, the same in both directions and blind to VLAN ids.",
 	"src-ip and dst-ip are an address, or a prefix with /V4LEN or /V4LEN/V6LEN.",
 	"src-port, dst-port, proto and vlan are those fields.",
+	"dscp, ttl and tcp-flags are those fields, and length is the frame's. They may change within a flow.",
 	"payload:OFFSET:LENGTH is bytes after the UDP or TCP header, such as a sensor id.",
 	NULL,
 };

@@ -78,8 +78,8 @@ static int add_pipeline(struct weir_config *config, unsigned in, unsigned out,
 	if (run(config, err, "stage add rx%u rx port %u", in, in) ||
 	    run(config, err, "stage add shed%u shed control default", in) ||
 	    run(config, err,
-		"stage add relieve%u relieve count 1024 key flow fair src-ip codel on newcomers 25%%",
-		in) ||
+		"stage add relieve%u relieve count 1024 key flow fair src-ip codel on newcomers 25%% triage %s",
+		in, shortcuts->keep || shortcuts->key ? "off" : "on") ||
 	    run(config, err, "stage add valve%u valve threshold auto", in) ||
 	    run(config, err, "stage add tx%u tx port %u", in, out) ||
 	    run(config, err, "connect rx%u shed%u relieve%u valve%u tx%u", in, in, in, in, in) ||

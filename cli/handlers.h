@@ -57,6 +57,7 @@ weir_dry_run_fn weir_dry_run_set_shed_auto;
 weir_app_fn weir_cmd_show_stats;
 weir_app_fn weir_cmd_clear_stats;
 weir_app_fn weir_cmd_show_flows;
+weir_app_fn weir_cmd_show_floods;
 weir_app_fn weir_cmd_show_config;
 weir_app_fn weir_cmd_show_placement;
 weir_app_fn weir_cmd_show_graph;
@@ -67,8 +68,9 @@ weirctl_tool_fn weirctl_save;
 weirctl_tool_fn weirctl_help;
 weirctl_tool_fn weirctl_join;
 
-/* bpf/weirctl/, in top.c, report.c, doctor.c and bypass.c */
+/* bpf/weirctl/, in top.c, capture.c, report.c, doctor.c and bypass.c */
 weirctl_tool_fn weirctl_top;
+weirctl_tool_fn weirctl_capture;
 weirctl_tool_fn weirctl_report;
 weirctl_tool_fn weirctl_doctor;
 weirctl_tool_fn weirctl_bypass;

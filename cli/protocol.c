@@ -42,6 +42,7 @@ static int decode_script(json_t *lines, struct weir_script *script, struct weir_
 static int decode(json_t *object, struct weir_request *request, struct weir_err *err)
 {
 	const char *command = json_string_value(json_object_get(object, "command"));
+	const char *capture = json_string_value(json_object_get(object, "capture"));
 	json_t *lines = json_object_get(object, "load");
 
 	if (command) {
@@ -50,13 +51,22 @@ static int decode(json_t *object, struct weir_request *request, struct weir_err 
 			return -EINVAL;
 		return refuse_local(NULL, &request->command, NULL, err);
 	}
+	if (capture) {
+		request->kind = WEIR_REQUEST_CAPTURE;
+		if (weir_command_parse(capture, &request->command, err))
+			return -EINVAL;
+		return weir_command_is(&request->command, WEIR_CAPTURES)
+			       ? 0
+			       : weir_fail(err, -EINVAL, "bad request: that is no capture command");
+	}
 	if (json_is_array(lines)) {
 		request->kind = WEIR_REQUEST_LOAD;
 		return decode_script(lines, &request->script, err);
 	}
 	request->kind = WEIR_REQUEST_NAMES;
 	if (!json_is_true(json_object_get(object, "names")))
-		return weir_fail(err, -EINVAL, "bad request: it has no command, load or names");
+		return weir_fail(err, -EINVAL,
+				 "bad request: it has no command, load, names or capture");
 	return 0;
 }
 

@@ -6,12 +6,19 @@
  *   {"command": "show stats"}
  *   {"load": [{"file": "a.conf", "line": 1, "text": "stage add ..."}, ...]}
  *   {"names": true}
+ *   {"capture": "capture dropped count 10"}
  *
  *   {"ok": true, "notes": ["..."], "result": {...}}
  *   {"ok": false, "notes": [], "error": "...", "errno": 22}
  *
  * weir never opens a file for a client: `load` carries the lines, and `save` is
  * `show config`, whose result is {"config": TEXT}, written out by the client.
+ *
+ * A capture that is accepted takes over its connection. weir then sends a pcapng file in pieces,
+ * each after a line that gives its size and the counts so far. The client may shut down its side
+ * to ask for the last one.
+ *
+ *   {"bytes": 1628, "packets": 10, "skipped": 0, "last": true}
  */
 #pragma once
 
@@ -36,6 +43,7 @@ enum weir_request_kind {
 	WEIR_REQUEST_COMMAND, /* of WEIR_CLASS_EDIT, _MAPS or _LIVE; others fail to decode */
 	WEIR_REQUEST_LOAD,    /* a script of the same classes, with no `load` left in it */
 	WEIR_REQUEST_NAMES,   /* answer as a weir_names_fn (complete.h) */
+	WEIR_REQUEST_CAPTURE, /* a command with WEIR_CAPTURES */
 };
 
 struct weir_request {
@@ -68,6 +76,13 @@ int weir_client_load(const char *instance, const char *path, const struct weir_n
 		     struct weir_err *err);
 int weir_client_save(const char *instance, const char *path, const struct weir_notes *notes,
 		     struct weir_err *err);
+
+/* On success the caller reads the pieces from *stream, and closes it. */
+int weir_client_capture(const char *instance, const struct weir_command *command, FILE **stream,
+			struct weir_err *err);
+
+/* The next line of such a stream, or NULL if there is none, or it is not JSON. */
+json_t *weir_client_read_line(FILE *stream);
 
 /* The live names (complete.h), or NULL. */
 json_t *weir_client_names(const char *instance);

@@ -10,11 +10,13 @@
  * - A name's ending gives its unit: _ns, _us, _ms, _s, _pps, _bps; and names that end in
  *   "fraction" are shown as percentages. null is "-", and booleans are "yes" and "no".
  *
- * `show stats` has a layout of its own. Control characters never reach the terminal.
+ * `show stats` and `show floods` have layouts of their own. Control characters never reach the
+ * terminal.
  */
 #pragma once
 
 #include "cli/command.h"
+#include "cli/table.h"
 
 #include <jansson.h>
 
@@ -29,3 +31,9 @@ json_t *weir_json_text(const char *text);
 
 /* The tables of `show stats`; in render_stats.c. */
 void weir_render_stats(FILE *out, const json_t *stats, int width);
+
+/* Those of `show floods`, and a row for each part of one flood; in render_floods.c. */
+void weir_render_floods(FILE *out, const json_t *result);
+void weir_render_flood_parts(struct weir_table *table, const json_t *flood);
+
+#define WEIR_FLOOD_PART_HEADINGS ">OF DROPS,>OF USUAL,EXPRESSION"

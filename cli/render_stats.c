@@ -201,9 +201,28 @@ static void print_details(FILE *out, const json_t *stats, int width)
 	weir_table_flush(&table, width, out);
 }
 
+/* With the stage's own figures in place of the totals, so that shares are of what it received. */
+static void print_one_stage(FILE *out, json_t *stages, int width)
+{
+	const json_t *stage = json_array_get(stages, 0);
+	json_t *own = json_pack("{sO sO* sO*}", "stages", stages, "received",
+				json_object_get(stage, "in_packets"), "dropped",
+				json_object_get(stage, "dropped"));
+
+	print_stages(out, stages, width);
+	print_drops(out, own, width);
+	fputc('\n', out);
+	print_details(out, own, width);
+	json_decref(own);
+}
+
 void weir_render_stats(FILE *out, const json_t *stats, int width)
 {
 	print_alarms(out, stats, width);
+	if (json_object_get(stats, "stage")) {
+		print_one_stage(out, json_object_get(stats, "stages"), width);
+		return;
+	}
 	print_totals(out, stats, width);
 	print_drops(out, stats, width);
 	if (!json_array_size(json_object_get(stats, "stages")))

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/save.h"
 
+#include "cli/files.h"
 #include "cli/script.h"
 
 #include <errno.h>

@@ -46,6 +46,3 @@ int weir_script_run(const struct weir_script *script, weir_script_fn *run, void 
 
 /* Releases the lines, and leaves the script empty. */
 void weir_script_free(struct weir_script *script);
-
-/* Replaces a file with text: after a crash it holds all of the old or all of the new. */
-int weir_file_save(const char *path, const char *text, struct weir_err *err);

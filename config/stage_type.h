@@ -56,10 +56,12 @@ struct weir_stage_traits {
 
 	/* The rest depend on the options. */
 	uint32_t port;
-	struct weir_rate rate; /* it sends no faster */
-	bool can_close;        /* it may have no room although its output has some */
-	bool awaits_replies;   /* it must see every packet that any source receives */
-	uint64_t max_age_ns;   /* 0, or the age past which it sends no packet */
+	struct weir_rate rate;   /* it sends no faster */
+	uint32_t overhead_bytes; /* that its wire spends on each frame */
+	bool triages;            /* it needs a planner; `total` is its budget */
+	bool can_close;          /* it may have no room although its output has some */
+	bool awaits_replies;     /* it must see every packet that any source receives */
+	uint64_t max_age_ns;     /* 0, or the age past which it sends no packet */
 
 	const char *variable; /* the shed variable that steers it, or NULL */
 	uint32_t initial_ppm;

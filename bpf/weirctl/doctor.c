@@ -260,7 +260,7 @@ static void check_isolation(struct doctor *doctor)
 
 static void record_alarm(struct doctor *doctor, const struct weir_alarm *alarm)
 {
-	record(doctor, alarm->check, alarm->ended ? ADVICE : PROBLEM, alarm->fix, "%s: %s",
+	record(doctor, alarm->check, alarm->no_fault ? ADVICE : PROBLEM, alarm->fix, "%s: %s",
 	       alarm->label, alarm->text);
 }
 

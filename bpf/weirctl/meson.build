@@ -1,6 +1,7 @@
 weirctl_sources = files(
   'doctor.c',
   'bypass.c',
+  'capture.c',
   'main.c',
   'outage.c',
   'process_load.c',

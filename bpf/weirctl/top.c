@@ -23,6 +23,7 @@ static const struct {
 	int weight; /* its share of a screen that is too short for all */
 } panes[] = {
 	{ "show stats", weirctl_top_stages, 's', 3 },
+	{ "show floods", weirctl_top_floods, 'o', 1 },
 	{ "show workers", weirctl_top_workers, 'w', 1 },
 	{ "show flows", weirctl_top_flows, 'f', 1 },
 };
@@ -76,6 +77,9 @@ static int fetch(struct top *top, struct weir_err *err)
 		json_t *result;
 		const int status = weirctl_request(top->ctl, panes[i].command, NULL, &result, err);
 
+		/* An older weir does not know every command. */
+		if (status == -EINVAL && i)
+			continue;
 		if (status) {
 			snprintf(top->title, sizeof(top->title), "%s", err->text);
 			return status;
@@ -205,11 +209,12 @@ static void draw(struct top *top)
 	draw_header(top);
 	for (int i = 0; i < PANES; row += heights[i++])
 		draw_pane(top->texts[i], row, heights[i], top->skipped);
-	draw_line(LINES - 1,
-		  top->shown == ALL_PANES
-			  ? "q quit   s stages   w workers   f flows"
-			  : "q quit   s stages   w workers   f flows   a all   arrows scroll",
-		  A_DIM);
+	draw_line(
+		LINES - 1,
+		top->shown == ALL_PANES
+			? "q quit   s stages   w workers   f flows   o floods"
+			: "q quit   s stages   w workers   f flows   o floods   a all   arrows scroll",
+		A_DIM);
 	refresh();
 }
 

@@ -2,6 +2,7 @@
 /* Text of any length goes in the last column, which the screen cuts off where it must. */
 #include "bpf/weirctl/top.h"
 
+#include "cli/render.h"
 #include "cli/stage_figures.h"
 #include "cli/table.h"
 
@@ -150,6 +151,23 @@ void weirctl_top_workers(const json_t *workers, FILE *out)
 		weir_table_cell(&table, "%lld", weir_member_count(worker, "leases"));
 		weir_table_cell(&table, "%s", scaled(worker, "rate_pps").text);
 		add_phrase(&table, print_metrics, json_object_get(worker, "metrics"));
+	}
+	weir_table_flush(&table, UNWRAPPED, out);
+}
+
+void weirctl_top_floods(const json_t *floods, FILE *out)
+{
+	struct weir_table table = { 0 };
+	const json_t *flood;
+	size_t i;
+
+	/* Those that are active come first. */
+	json_array_foreach(json_object_get(floods, "floods"), i, flood) {
+		if (!json_is_true(json_object_get(flood, "active")))
+			break;
+		if (!i)
+			weir_table_headings(&table, WEIR_FLOOD_PART_HEADINGS);
+		weir_render_flood_parts(&table, flood);
 	}
 	weir_table_flush(&table, UNWRAPPED, out);
 }

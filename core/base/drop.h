@@ -13,7 +13,9 @@
 	X(LINK_DOWN, "link_down", "The output link was down")                                      \
 	X(PROTECTED_FULL, "protected_full", "The room reserved for protected traffic was full")    \
 	X(OVERTAKEN, "overtaken", "Held through a stall while newer frames bypassed weir")         \
-	X(ORPHANED, "orphaned", "Left by a deleted reliever, and could not leave in time")
+	X(ORPHANED, "orphaned", "Left by a deleted reliever, and could not leave in time")         \
+	X(TRIAGED, "triaged",                                                                      \
+	  "Refused during a flood, because its kind was far above its usual rate")
 
 enum weir_drop {
 #define X(constant, name, help) WEIR_DROP_##constant,

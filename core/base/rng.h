@@ -17,6 +17,12 @@ static inline uint64_t weir_rng_u64(struct weir_rng *rng)
 	return z ^ (z >> 31);
 }
 
+/* From 0 up to, but not including, 1. */
+static inline double weir_rng_unit(struct weir_rng *rng)
+{
+	return (double)(weir_rng_u64(rng) >> 11) * 0x1p-53;
+}
+
 /* A number from 0 to bound - 1. */
 static inline uint32_t weir_rng_below(struct weir_rng *rng, uint32_t bound)
 {

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #define WEIR_KEY_MIN_WORDS 2
-#define WEIR_KEY_MAX_WORDS 10
+#define WEIR_KEY_MAX_WORDS 11
 
 struct weir_key {
 	uint64_t hash; /* keyed with a secret chosen at start-up; all 64 bits are well mixed */

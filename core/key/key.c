@@ -61,7 +61,7 @@ static void compile_layout(struct weir_key_layout *layout, const struct weir_key
 
 static enum weir_key_path choose_path(const struct weir_key_spec *spec, enum weir_link link)
 {
-	if (link != WEIR_LINK_ETHERNET || spec->n_payloads)
+	if (link != WEIR_LINK_ETHERNET || weir_key_spec_splits_flows(spec))
 		return WEIR_KEY_PATH_GENERAL;
 	if (!(spec->parts & (WEIR_KEY_CONNECTION | WEIR_KEY_HOSTS)))
 		return WEIR_KEY_PATH_MASK;
@@ -82,14 +82,36 @@ void weir_keyer_init(struct weir_keyer *keyer, const struct weir_key_spec *spec,
 		keyer->secret[i] = weir_rng_u64(&rng) | 1;
 }
 
+static uint64_t details_word(unsigned parts, const struct weir_packet *packet, const uint8_t *data,
+			     uint32_t whole_len)
+{
+	const bool ipv6 = packet->kind == WEIR_PACKET_IPV6;
+	uint64_t word = parts & WEIR_KEY_LENGTH ? (uint64_t)whole_len << WEIR_KEY_LENGTH_SHIFT : 0;
+
+	if (!weir_packet_is_ip(packet))
+		return word;
+	if (parts & WEIR_KEY_TTL)
+		word |= (uint64_t)data[packet->network + (ipv6 ? 7 : 8)] << WEIR_KEY_TTL_SHIFT;
+	if (parts & WEIR_KEY_DSCP)
+		word |= (uint64_t)(weir_load_be16(data, packet->network) >> (ipv6 ? 6 : 2) & 63)
+			<< WEIR_KEY_DSCP_SHIFT;
+	if ((parts & WEIR_KEY_TCP_FLAGS) && packet->proto == WEIR_PROTO_TCP && packet->transport &&
+	    packet->transport + 13U < packet->ip_end)
+		word |= data[packet->transport + 13];
+	return word;
+}
+
 void weir_key_words_of_packet(const struct weir_keyer *keyer, const struct weir_packet *packet,
-			      const uint8_t *data, struct weir_key *key)
+			      const uint8_t *data, uint32_t whole_len, struct weir_key *key)
 {
 	const struct weir_key_layout *layout = &keyer->layout;
 
 	key->n_words = weir_key_header_words(layout, packet, data, key->words);
 	for (uint32_t i = 0; i < weir_key_payload_words(layout); i++)
 		key->words[key->n_words++] = weir_key_payload_word(layout, packet, data, i);
+	if (keyer->spec.parts & WEIR_KEY_DETAILS)
+		key->words[key->n_words++] =
+			details_word(keyer->spec.parts, packet, data, whole_len);
 }
 
 /* `flow` without the VLAN ids. */

@@ -18,6 +18,11 @@ enum weir_key_path {
 	WEIR_KEY_PATH_GENERAL, /* every frame is parsed */
 };
 
+/* Where the details lie in their word. */
+#define WEIR_KEY_LENGTH_SHIFT 32
+#define WEIR_KEY_TTL_SHIFT 16
+#define WEIR_KEY_DSCP_SHIFT 8
+
 struct weir_keyer {
 	enum weir_key_path path;
 	enum weir_link link;
@@ -32,7 +37,7 @@ void weir_keyer_init(struct weir_keyer *keyer, const struct weir_key_spec *spec,
 
 /* The general path, which leaves key->hash alone. */
 void weir_key_words_of_packet(const struct weir_keyer *keyer, const struct weir_packet *packet,
-			      const uint8_t *data, struct weir_key *key);
+			      const uint8_t *data, uint32_t whole_len, struct weir_key *key);
 
 /* The two words of a frame known to be plain IPv4. False if the key needs more work. */
 WEIR_INLINE bool weir_key_words_of_plain4(const struct weir_keyer *keyer, const uint8_t *data,
@@ -81,7 +86,7 @@ WEIR_INLINE void weir_key_words_of_view(const struct weir_keyer *keyer, struct w
 	else if ((form & WEIR_FORM_PLAIN6) && keyer->path != WEIR_KEY_PATH_GENERAL)
 		key->n_words = weir_key_words_of_plain6(keyer, data, key->words);
 	else
-		weir_key_words_of_packet(keyer, weir_view_headers(view), data, key);
+		weir_key_words_of_packet(keyer, weir_view_headers(view), data, view.whole_len, key);
 }
 
 WEIR_INLINE uint64_t weir_multiply_fold(uint64_t a, uint64_t b)

@@ -130,6 +130,23 @@ static void add_payload(char *text, const uint8_t *bytes, unsigned length)
 		add(text, "%02x", bytes[i]);
 }
 
+/* The flags are written as tcpdump does. */
+static void add_details(char *text, unsigned parts, uint64_t word)
+{
+	if (parts & WEIR_KEY_DSCP)
+		add(text, " dscp %u", (uint8_t)(word >> WEIR_KEY_DSCP_SHIFT));
+	if (parts & WEIR_KEY_TCP_FLAGS) {
+		add(text, " flags [%s", (uint8_t)word ? "" : "none");
+		for (unsigned i = 0; i < 8; i++)
+			add(text, "%.*s", (int)(word >> i & 1), &"FSRP.UEW"[i]);
+		add(text, "]");
+	}
+	if (parts & WEIR_KEY_LENGTH)
+		add(text, " length %u", (uint32_t)(word >> WEIR_KEY_LENGTH_SHIFT));
+	if (parts & WEIR_KEY_TTL)
+		add(text, " ttl %u", (uint8_t)(word >> WEIR_KEY_TTL_SHIFT));
+}
+
 const char *weir_key_format(const struct weir_key_spec *spec, const struct weir_key *key,
 			    char text[WEIR_KEY_TEXT_SIZE])
 {
@@ -160,5 +177,6 @@ const char *weir_key_format(const struct weir_key_spec *spec, const struct weir_
 		add_payload(text, payload, spec->payloads[i].length);
 		payload += spec->payloads[i].length;
 	}
+	add_details(text, spec->parts, key->words[key->n_words - 1]);
 	return text;
 }

@@ -8,6 +8,7 @@
  *   addresses  one word for IPv4 or for none, four for IPv6, two for MACs
  *   VLAN ids   one word, if the key and the frame have any
  *   payload    one word for every eight bytes that the key asks for
+ *   details    one word, if the key has any; key.c makes it, so XDP cannot
  */
 #pragma once
 

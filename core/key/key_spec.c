@@ -14,10 +14,10 @@
 
 /* In the order of enum weir_key_part, then the one that may be repeated. */
 const char *const weir_key_part_names[] = {
-	"flow",     "connection", "hosts", "src-ip",  "dst-ip", "src-port",
-	"dst-port", "proto",      "vlan",  "payload", NULL,
+	"flow", "connection", "hosts",     "src-ip", "dst-ip", "src-port", "dst-port", "proto",
+	"vlan", "dscp",       "tcp-flags", "length", "ttl",    "payload",  NULL,
 };
-#define PAYLOAD_INDEX 9
+#define PAYLOAD_INDEX 13
 
 /* One of the pieces between plus signs. */
 struct part {
@@ -117,7 +117,7 @@ static int parse_part(const char *text, size_t length, struct weir_key_spec *spe
 	}
 	return weir_fail(
 		err, -EINVAL,
-		"unknown key '%s': use flow, connection, hosts, src-ip, dst-ip, src-port, dst-port, proto, vlan or payload:OFFSET:LENGTH, joined by +",
+		"unknown key '%s': use flow, connection, hosts, src-ip, dst-ip, src-port, dst-port, proto, vlan, dscp, tcp-flags, length, ttl or payload:OFFSET:LENGTH, joined by +",
 		part.quoted);
 }
 
@@ -180,7 +180,8 @@ struct weir_key_spec weir_key_spec_reduce(const struct weir_key_spec *spec)
 	struct weir_key_spec reduced = *spec;
 
 	if (spec->parts & WEIR_KEY_FLOW) {
-		reduced.parts = DIRECTED_PARTS | WEIR_KEY_PROTO | WEIR_KEY_VLAN;
+		reduced.parts = DIRECTED_PARTS | WEIR_KEY_PROTO | WEIR_KEY_VLAN |
+				(spec->parts & WEIR_KEY_DETAILS);
 		reduced.src_host_bits = reduced.dst_host_bits = (struct weir_key_host_bits){ 0 };
 	} else if (spec->parts & WEIR_KEY_CONNECTION) {
 		reduced.parts &= ~(WEIR_KEY_HOSTS | WEIR_KEY_PROTO);
@@ -206,7 +207,7 @@ bool weir_key_spec_implies(const struct weir_key_spec *fine, const struct weir_k
 	if (coarse->n_payloads)
 		return weir_key_spec_equal(fine, coarse);
 	if (fine->parts & WEIR_KEY_FLOW)
-		return true;
+		return !(coarse->parts & ~fine->parts & WEIR_KEY_DETAILS);
 	return weir_key_spec_equal(fine, coarse) ||
 	       (!(coarse->parts & ~fine->parts) &&
 		(!(coarse->parts & WEIR_KEY_SRC_IP) ||
@@ -217,5 +218,6 @@ bool weir_key_spec_implies(const struct weir_key_spec *fine, const struct weir_k
 
 bool weir_key_spec_is_symmetric(const struct weir_key_spec *spec)
 {
-	return !(spec->parts & (WEIR_KEY_FLOW | DIRECTED_PARTS)) && spec->n_payloads == 0;
+	return !(spec->parts & (WEIR_KEY_FLOW | DIRECTED_PARTS)) &&
+	       !weir_key_spec_splits_flows(spec);
 }

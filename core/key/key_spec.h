@@ -17,7 +17,14 @@ enum weir_key_part {
 	WEIR_KEY_DST_PORT = 1 << 6,
 	WEIR_KEY_PROTO = 1 << 7,
 	WEIR_KEY_VLAN = 1 << 8,
+	WEIR_KEY_DSCP = 1 << 9,
+	WEIR_KEY_TCP_FLAGS = 1 << 10,
+	WEIR_KEY_LENGTH = 1 << 11,
+	WEIR_KEY_TTL = 1 << 12,
 };
+
+/* These may differ between the packets of one flow. */
+#define WEIR_KEY_DETAILS (WEIR_KEY_DSCP | WEIR_KEY_TCP_FLAGS | WEIR_KEY_LENGTH | WEIR_KEY_TTL)
 
 #define WEIR_KEY_PAYLOADS_MAX 4
 
@@ -38,6 +45,17 @@ struct weir_key_spec {
 		uint16_t offset, length;
 	} payloads[WEIR_KEY_PAYLOADS_MAX]; /* by rising offset; they do not overlap */
 };
+
+static inline bool weir_key_spec_is_none(const struct weir_key_spec *spec)
+{
+	return !spec->parts && !spec->n_payloads;
+}
+
+/* Whether it needs more of a packet than the names of its flow. */
+static inline bool weir_key_spec_splits_flows(const struct weir_key_spec *spec)
+{
+	return spec->n_payloads || (spec->parts & WEIR_KEY_DETAILS);
+}
 
 /* Leaves spec alone on failure. The order and letter case of the parts do not matter. */
 int weir_key_spec_parse(const char *text, struct weir_key_spec *spec, struct weir_err *err);

@@ -38,7 +38,8 @@ void weir_share_look(struct weir_share *share, bool has_packets, uint64_t now_ns
 		if (i == share->seat)
 			continue;
 		share->others_members += LOAD(seat->members);
-		if (LOAD(seat->waiting_until_ns) <= now_ns)
+		/* If this channel was held up since its last look, so may the others have been. */
+		if (LOAD(seat->waiting_until_ns) <= share->looked_ns)
 			continue;
 
 		const uint64_t clock = LOAD(seat->clock);
@@ -47,6 +48,7 @@ void weir_share_look(struct weir_share *share, bool has_packets, uint64_t now_ns
 			share->slowest = clock;
 		share->contended = true;
 	}
+	share->looked_ns = now_ns;
 }
 
 void weir_share_charge(struct weir_share *share, uint32_t bytes, uint32_t members, double newcomers)

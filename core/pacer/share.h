@@ -42,7 +42,7 @@ struct weir_share {
 	unsigned seat, n_seats;
 
 	uint64_t clock;
-	uint64_t past_pace, past_ns;
+	uint64_t past_pace, past_ns, looked_ns;
 	/* As of the last look at the others. */
 	bool contended;   /* one of them was waiting */
 	uint64_t slowest; /* the earliest clock of those */

@@ -72,6 +72,11 @@ WEIR_INLINE bool weir_proto_has_ports(uint8_t proto)
 	       proto == WEIR_PROTO_DCCP || proto == WEIR_PROTO_UDP_LITE;
 }
 
+WEIR_INLINE bool weir_ether_type_is_vlan(uint16_t type)
+{
+	return type == WEIR_ETHER_VLAN || type == WEIR_ETHER_QINQ || type == WEIR_ETHER_OLD_QINQ;
+}
+
 /*
  * Each step below takes the offset of a header and returns that of the next.
  * One that returns the offset of IP gives WEIR_NO_IP if there is none.
@@ -89,8 +94,7 @@ WEIR_INLINE uint32_t weir_parse_vlans(struct weir_packet *packet, const uint8_t 
 				      uint32_t offset, uint16_t type)
 {
 	for (int i = 0; i < WEIR_VLAN_TAGS_MAX && offset + 4 <= len; i++) {
-		if (type != WEIR_ETHER_VLAN && type != WEIR_ETHER_QINQ &&
-		    type != WEIR_ETHER_OLD_QINQ)
+		if (!weir_ether_type_is_vlan(type))
 			break;
 		packet->vlan_ids = packet->vlan_ids << WEIR_VLAN_ID_BITS |
 				   (weir_load_be16(data, offset) & 0xfff);

@@ -86,7 +86,7 @@ struct weir_reliever *weir_reliever_create(const struct weir_reliever_params *pa
 	layout_reliever(&(struct layout){ .block = (char *)r }, r);
 	r->memory_bytes = sizes.bytes;
 	weir_reliever_set_budget(r, params->budget);
-	r->sweep_next = r->extract_next = 1;
+	r->sweep_next = r->extract_next = r->sift_next = 1;
 	turn_set_place(&r->keys[NONE].turn, PLACE_IDLE);
 	for (uint32_t id = r->n_records - 1; id != NONE; id--) {
 		turn_set_place(&r->keys[id].turn, PLACE_IDLE);

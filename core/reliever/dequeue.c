@@ -16,10 +16,12 @@ WEIR_INLINE void end_empty_keys_turn(struct weir_reliever *r, struct turns turns
 
 WEIR_INLINE void end_empty_groups_turn(struct weir_reliever *r, uint32_t group)
 {
-	if (turn_place(&r->groups[group].turn) == PLACE_NEW)
+	if (turn_place(&r->groups[group].turn) == PLACE_NEW) {
 		turns_pass(turns_of_groups(r), group);
-	else
+	} else {
 		turns_end(turns_of_groups(r), group);
+		r->n_groups--;
+	}
 }
 
 /* The next key on these lists that has a packet. NONE if there is none, or the steps run out. */
@@ -128,6 +130,7 @@ WEIR_INLINE void send_run(struct weir_reliever *r, struct outflow *out, uint32_t
 		 item_age_ns(&r->slots[next], out->now_ns) < out->young_ns);
 
 	out->pkts += n;
+	r->held_bytes -= bytes;
 	turn_add_deficit(&key->turn, (int32_t)-bytes);
 	if (fair)
 		turn_add_deficit(group, (int32_t)-bytes);

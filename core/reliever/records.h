@@ -45,23 +45,31 @@ WEIR_INLINE void key_leave_group(struct weir_reliever *r, uint32_t id)
 	r->keys[id].group = NONE;
 	if (--group->n_keys)
 		return;
-	turns_leave(turns_of_groups(r), group_id, PLACE_IDLE);
+	group_rest(r, group_id);
 	if (group->cell != WEIR_INDEX_NO_CELL)
 		weir_index_remove(&r->group_index, group->cell);
 	group->turn.links.next = r->free_groups;
 	r->free_groups = group_id;
 }
 
-/* Puts a key without state into the group of this packet. */
-WEIR_INLINE void key_join_group(struct weir_reliever *r, uint32_t id, void *pkt)
+/* Stands for the hash of the one group that all rationed keys share. */
+#define RATIONED_GROUP 0x5bd1e9955bd1e995ULL
+
+WEIR_INLINE uint32_t group_check(uint64_t hash)
 {
+	return hash ^ hash >> 8;
+}
+
+WEIR_INLINE bool key_is_rationed(const struct weir_reliever *r, uint32_t id)
+{
+	return r->groups[r->keys[id].group].check == group_check(RATIONED_GROUP);
+}
+
+/* Puts a key without state into the group of this hash. */
+WEIR_INLINE void key_join_group(struct weir_reliever *r, uint32_t id, uint64_t hash)
+{
+	const uint32_t check = group_check(hash);
 	uint32_t group = r->keys[id].group;
-
-	if (group != NONE && r->params.key_implies_group)
-		return;
-
-	const uint64_t hash = r->hooks.group(r->hooks.ctx, pkt);
-	const uint32_t check = hash ^ hash >> 8;
 
 	if (group != NONE) {
 		if (weir_likely(r->groups[group].check == check))
@@ -80,6 +88,15 @@ WEIR_INLINE void key_join_group(struct weir_reliever *r, uint32_t id, void *pkt)
 	}
 	r->groups[group].n_keys++;
 	r->keys[id].group = group;
+}
+
+/* The same for the group of its packet. */
+WEIR_INLINE void key_join_own_group(struct weir_reliever *r, uint32_t id)
+{
+	const struct key *const key = &r->keys[id];
+
+	if (key->group == NONE || !r->params.key_implies_group || key_is_rationed(r, id))
+		key_join_group(r, id, r->hooks.group(r->hooks.ctx, r->slots[key->newest].pkt));
 }
 
 /* Takes a key out of the index. */
@@ -156,12 +173,10 @@ WEIR_INLINE void *newcomer_replace(struct weir_reliever *r, const struct weir_re
 				   const struct weir_key_digest *digest)
 {
 	const uint32_t id = r->newcomers;
-	struct weir_reliever_item *const slot = &r->slots[r->keys[id].newest];
-	void *const oldest = slot->pkt;
+	void *const oldest = slot_exchange(r, &r->slots[r->keys[id].newest], item);
 
 	r->newcomers = r->keys[id].turn.links.next;
 	prefetch_line(r);
-	*slot = *item;
 	key_unlist(r, id);
 	key_list(r, id, digest);
 	return oldest;

@@ -106,6 +106,16 @@ void weir_reliever_enqueue(struct weir_reliever *reliever, const struct weir_rel
 			   const struct weir_key_digest *keys, unsigned n, uint64_t now_ns);
 
 /*
+ * The same, with a bit in `rationed` for each packet of a kind that is held to a share. Such a
+ * packet is no newcomer. If its key has no state, the key does not go first, and with `fair` it
+ * joins one group with all others like it. A standing queue of them then delays nobody else.
+ */
+void weir_reliever_enqueue_rationed(struct weir_reliever *reliever,
+				    const struct weir_reliever_item *items,
+				    const struct weir_key_digest *keys, unsigned n,
+				    uint64_t rationed, uint64_t now_ns);
+
+/*
  * Hands over up to max packets; fewer only when the rest are parked, or when it
  * has run out of steps, which weir_reliever_cut_short then says. Ages are taken
  * at now_ns, which need not be later than every arrival.
@@ -137,11 +147,19 @@ void weir_reliever_expire(struct weir_reliever *reliever, uint64_t now_ns);
 bool weir_reliever_extract(struct weir_reliever *reliever, bool (*take)(void *ctx, void *pkt),
 			   void *ctx);
 
+/*
+ * The same in a walk of its own, which may be left off at any time. take() is shown the packets
+ * behind one that it declines too. Those of a long queue may be shown again, or not at all.
+ */
+bool weir_reliever_sift(struct weir_reliever *reliever, bool (*take)(void *ctx, void *pkt),
+			void *ctx);
+
 /* A bit for each of up to WEIR_BURST_MAX keys, set if it has packets of that key. */
 uint64_t weir_reliever_holds(const struct weir_reliever *reliever,
 			     const struct weir_key_digest *keys, unsigned n);
 
 uint32_t weir_reliever_held(const struct weir_reliever *reliever);
+uint64_t weir_reliever_held_bytes(const struct weir_reliever *reliever);
 
 /* Groups that have packets, or without `fair` such keys. Newcomers are not among them. */
 uint32_t weir_reliever_members(const struct weir_reliever *reliever);
@@ -150,5 +168,8 @@ uint32_t weir_reliever_newcomers(const struct weir_reliever *reliever);
 
 /* Keys that have state: those with packets, and emptied ones that await their turn. */
 uint32_t weir_reliever_keys(const struct weir_reliever *reliever);
+
+/* Newcomers, and the groups that have state; without `fair`, the keys. */
+uint32_t weir_reliever_contenders(const struct weir_reliever *reliever);
 
 size_t weir_reliever_memory_bytes(const struct weir_reliever *reliever);

@@ -94,11 +94,29 @@ WEIR_INLINE void key_wake(struct weir_reliever *r, uint32_t id, uint32_t group)
 	turns_join_as_new(turns_of_keys(r, group), id);
 }
 
-/* The same for its group, if that is idle. */
+/* The same, but it goes last. */
+WEIR_INLINE void key_wake_as_old(struct weir_reliever *r, uint32_t id, uint32_t group)
+{
+	r->keys[id].codel_phase = CODEL_UNUSED;
+	r->keys[id].turn.word = WEIR_RELIEVER_QUANTUM_BYTES << PLACE_BITS | PLACE_OLD;
+	r->n_keys++;
+	turns_join(turns_of_keys(r, group), id, PLACE_OLD);
+}
+
+/* Lets a key's group go first, if that is idle. */
 WEIR_INLINE void group_wake(struct weir_reliever *r, uint32_t group)
 {
-	if (turn_place(&r->groups[group].turn) == PLACE_IDLE)
+	if (turn_place(&r->groups[group].turn) == PLACE_IDLE) {
+		r->n_groups++;
 		turns_join_as_new(turns_of_groups(r), group);
+	}
+}
+
+/* Ends the state of a group, if it has any. */
+WEIR_INLINE void group_rest(struct weir_reliever *r, uint32_t group)
+{
+	r->n_groups -= turn_place(&r->groups[group].turn) != PLACE_IDLE;
+	turns_leave(turns_of_groups(r), group, PLACE_IDLE);
 }
 
 /* Ends the state of a key that has no packets and is no newcomer. */
@@ -118,6 +136,8 @@ WEIR_INLINE void key_resume(struct weir_reliever *r, uint32_t id)
 	const uint32_t group = r->keys[id].group;
 
 	turns_join(turns_of_keys(r, group), id, PLACE_OLD);
-	if (group != NONE && turn_place(&r->groups[group].turn) == PLACE_IDLE)
+	if (group != NONE && turn_place(&r->groups[group].turn) == PLACE_IDLE) {
+		r->n_groups++;
 		turns_join(turns_of_groups(r), group, PLACE_OLD);
+	}
 }

@@ -5,11 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
-#include "core/base/util.h"
+#include "core/base/lanes.h"
 
 enum verdict {
 	BEGINS, /* it is the key's only packet */
@@ -36,32 +32,4 @@ WEIR_INLINE enum verdict judge(int32_t held, int32_t count, int32_t length, int3
 	const enum verdict if_known = held >= count ? IS_FULL : if_room;
 
 	return held == HELD_UNKNOWN ? UNCLEAR : if_known;
-}
-
-WEIR_INLINE uint64_t with_verdict_portable(const uint8_t verdicts[WEIR_BURST_MAX], uint8_t wanted)
-{
-	uint64_t found = 0;
-
-	for (unsigned i = 0; i < WEIR_BURST_MAX; i++)
-		found |= (uint64_t)(verdicts[i] == wanted) << i;
-	return found;
-}
-
-/* A bit for each packet with this verdict. */
-WEIR_INLINE uint64_t with_verdict(const uint8_t verdicts[WEIR_BURST_MAX], uint8_t wanted)
-{
-#ifdef __SSE2__
-	uint64_t found = 0;
-
-	for (unsigned i = 0; i < WEIR_BURST_MAX; i += sizeof(__m128i)) {
-		const __m128i some = _mm_loadu_si128((const __m128i *)&verdicts[i]);
-
-		found |= (uint64_t)_mm_movemask_epi8(
-				 _mm_cmpeq_epi8(some, _mm_set1_epi8((char)wanted)))
-			 << i;
-	}
-	return found;
-#else
-	return with_verdict_portable(verdicts, wanted);
-#endif
 }

@@ -48,10 +48,15 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "packets are dropped as {{ $labels.reason }}"}
+      # A short flood is often over before the next scrape, and then only the count shows it.
+      - alert: WeirFlood
+        expr: weir_stage_flooded == 1 or increase(weir_stage_floods_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "a flood at {{ $labels.stage }}: see weirctl show floods"}
       - alert: WeirOverloaded
         expr: >
           sum without (reason)
-            (rate(weir_dropped_packets_total{reason=~"relieved|budget|expired|codel"}[5m]))
+            (rate(weir_dropped_packets_total{reason=~"relieved|budget|expired|codel|triaged"}[5m]))
           / rate(weir_received_packets_total[5m]) > 0.1
         for: 15m
         labels: {severity: warning}

@@ -13,6 +13,14 @@
 
 #include <jansson.h>
 
+/* A result that takes time. */
+struct weir_later {
+	json_t *(*finish)(struct weir_later *later); /* must be called, and frees this */
+	enum weir_layout layout;
+	uint64_t wait_ns; /* before that, on live ports */
+	struct weir_later *next;
+};
+
 struct weir_app {
 	const struct weir_args *args;
 	FILE *out; /* for results */
@@ -22,12 +30,13 @@ struct weir_app {
 	struct weir_ports *ports;     /* NULL in replay, and in --check without ports */
 	struct weir_workers *workers; /* NULL in replay */
 	struct weir_meter meter;
+	struct weir_later *at_end; /* the results that wait for the end of a replay, in order */
+	unsigned n_watching;       /* captures that want the packets that a driver may shed */
 
 	bool started;           /* at least once */
 	bool start_failed;      /* the engine or a port refused the last attempt */
 	bool stopped;           /* by the stop command, so it must not start by itself */
 	bool default_untouched; /* the default pipeline is there only because nothing else is yet */
-	bool flows_wanted;      /* in replay, `show flows` waits for the end */
 	bool inherited[WEIR_SHED_SLOTS]; /* nonzero since an earlier run, and not yet announced */
 };
 
@@ -39,9 +48,8 @@ struct weir_app {
 /* Only calls the handler of a command that is known to be usable. */
 int weir_app_dispatch(struct weir_app *app, struct weir_call *call);
 
-/* Checks a command and runs it. *result is a new reference, or NULL. May return WEIR_QUIT. */
-int weir_app_run(struct weir_app *app, const struct weir_command *command,
-		 const struct weir_notes *notes, json_t **result, struct weir_err *err);
+/* Checks a command and runs it. May return WEIR_QUIT. */
+int weir_app_run(struct weir_app *app, struct weir_call *call);
 
 /* Runs a command that was given to weir itself, and prints its result. A weir_script_fn. */
 int weir_app_run_local(void *app, const struct weir_command *command,
@@ -62,6 +70,15 @@ void weir_app_print(const struct weir_app *app, enum weir_layout layout, const j
 
 /* For completion: a weir_names_fn. */
 json_t *weir_app_names(void *app);
+
+/* Finishes the results that waited for the end of a replay, and prints them if asked to. */
+void weir_app_finish_waiting(struct weir_app *app, bool print);
+
+/* cmd_show.c */
+
+/* Its index in the running configuration. No name gives WEIR_NONE. */
+int weir_app_find_stage(const struct weir_app *app, const char *name, int *stage,
+			struct weir_err *err);
 
 /* change.c */
 

@@ -8,6 +8,8 @@
 #include "dpdk_app/ports/ports.h"
 #include "dpdk_app/views/views.h"
 
+#include <unistd.h>
+
 const struct weir_stats *weir_app_snapshot(struct weir_app *app)
 {
 	if (app->ports && app->started)
@@ -43,7 +45,7 @@ json_t *weir_app_names(void *ctx)
 void weir_app_configure_ports(const struct weir_app *app)
 {
 	weir_ports_configure(app->ports, weir_engine_config(app->engine),
-			     weir_engine_forwarding(app->engine));
+			     weir_engine_forwarding(app->engine), app->n_watching);
 }
 
 int weir_app_start(struct weir_app *app, struct weir_err *err)
@@ -77,31 +79,51 @@ int weir_app_dispatch(struct weir_app *app, struct weir_call *call)
 	return 0; /* a blank line */
 }
 
-int weir_app_run(struct weir_app *app, const struct weir_command *command,
-		 const struct weir_notes *notes, json_t **result, struct weir_err *err)
+int weir_app_run(struct weir_app *app, struct weir_call *call)
 {
-	struct weir_call call = { command, notes, err };
-	int status = weir_app_check_usable(app, command, err);
+	int status = weir_app_check_usable(app, call->command, call->err);
 
 	if (!status)
-		status = weir_app_dispatch(app, &call);
-	if (!status && weir_command_is(command, WEIR_NAMES_STAGES)) {
+		status = weir_app_dispatch(app, call);
+	if (!status && weir_command_is(call->command, WEIR_NAMES_STAGES)) {
 		json_t *controls = weir_config_controls(weir_engine_config(app->engine));
 
-		weir_name_controlled_stages(controls, &call);
+		weir_name_controlled_stages(controls, call);
 		json_decref(controls);
 	}
-	*result = call.result;
 	return status;
 }
 
-int weir_app_run_local(void *app, const struct weir_command *command,
+int weir_app_run_local(void *ctx, const struct weir_command *command,
 		       const struct weir_notes *notes, struct weir_err *err)
 {
-	json_t *result;
-	const int status = weir_app_run(app, command, notes, &result, err);
+	struct weir_app *app = ctx;
+	struct weir_later **last = &app->at_end;
+	struct weir_call call = { command, notes, err };
+	const int status = weir_app_run(app, &call);
 
-	weir_app_print(app, command->form->layout, result);
-	json_decref(result);
+	if (call.later && app->args->way == WEIR_WAY_REPLAY) {
+		while (*last)
+			last = &(*last)->next;
+		*last = call.later;
+	} else if (call.later) {
+		usleep(call.later->wait_ns / WEIR_NS_PER_US);
+		call.result = call.later->finish(call.later);
+	}
+	weir_app_print(app, command->form->layout, call.result);
+	json_decref(call.result);
 	return status;
+}
+
+void weir_app_finish_waiting(struct weir_app *app, bool print)
+{
+	while (app->at_end) {
+		const struct weir_later waiting = *app->at_end;
+		json_t *result = waiting.finish(app->at_end);
+
+		if (print)
+			weir_app_print(app, waiting.layout, result);
+		json_decref(result);
+		app->at_end = waiting.next;
+	}
 }

@@ -24,6 +24,7 @@
 struct weir_loop {
 	struct weir_app *app;
 	struct weir_saved_state *state;
+	struct weir_usual_file *usual;
 	struct event_base *base;
 	struct weir_server *server;
 	struct weir_metrics *metrics;
@@ -120,6 +121,7 @@ static void on_upkeep(evutil_socket_t fd, short events, void *ctx)
 	weir_meter_tick(&loop->app->meter, weir_app_snapshot(loop->app));
 	weir_maps_repair(loop->app->maps, &weir_log_notes);
 	weir_saved_state_sync(loop->state, &weir_log_notes);
+	weir_usual_file_tick(loop->usual, weir_clock_ns());
 }
 
 static void on_stats(evutil_socket_t fd, short events, void *ctx)
@@ -187,13 +189,15 @@ int weir_loop_prompt_only(struct weir_app *app)
 	return prompt(&(struct weir_loop){ .app = app });
 }
 
-int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state)
+int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state,
+		  struct weir_usual_file *usual)
 {
 	const struct weir_args *args = loop->app->args;
 	struct weir_err err;
 	int status = 0;
 
 	loop->state = state;
+	loop->usual = usual;
 	weir_output_share_affinity();
 	if (weir_telemetry_start(loop->base, loop->app, &err))
 		weir_log("%s", err.text);

@@ -9,6 +9,7 @@
 #include "bpf/saved_state.h"
 #include "dpdk_app/commands/app.h"
 #include "dpdk_app/control/instance.h"
+#include "dpdk_app/control/usual_file.h"
 
 struct weir_loop;
 
@@ -28,7 +29,8 @@ int weir_loop_create(struct weir_app *app, const struct weir_instance *instance,
  * of a command that failed in a script fed to -i, which has been reported.
  * state may be NULL.
  */
-int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state);
+int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state,
+		  struct weir_usual_file *usual);
 
 /* Accepts NULL. */
 void weir_loop_destroy(struct weir_loop *loop);

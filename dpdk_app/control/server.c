@@ -2,6 +2,7 @@
 #include "dpdk_app/control/server.h"
 
 #include "cli/protocol.h"
+#include "dpdk_app/control/capture_stream.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -18,6 +19,9 @@ struct client {
 	struct evbuffer *partial; /* the request so far, set aside so that it is searched once */
 	struct event *deadline;
 	uint64_t last_turn; /* when its deadline was last set */
+	/* While it has one of these two, its deadline is the time for weir's next step. */
+	struct weir_later *later;
+	struct weir_capture_stream *capture;
 };
 
 struct weir_server {
@@ -35,6 +39,9 @@ static size_t pending_bytes(const struct client *client)
 
 static void close_client(struct client *client)
 {
+	if (client->later)
+		json_decref(client->later->finish(client->later));
+	weir_capture_stream_close(client->capture);
 	if (client->link)
 		bufferevent_free(client->link);
 	if (client->partial)
@@ -49,7 +56,7 @@ static void close_with_error(struct client *client, const struct weir_err *why)
 {
 	char *reply = weir_reply_encode(-ECONNABORTED, why, NULL, NULL);
 
-	if (reply && !evbuffer_get_length(bufferevent_get_output(client->link)))
+	if (reply && !client->capture && !evbuffer_get_length(bufferevent_get_output(client->link)))
 		dprintf(bufferevent_getfd(client->link), "%s\n", reply);
 	free(reply);
 	close_client(client);
@@ -61,14 +68,65 @@ static void close_with_error(struct client *client, const struct weir_err *why)
  */
 static void begin_step(struct client *client)
 {
-	static const struct timeval timeout = { .tv_sec = WEIR_CLIENT_TIMEOUT_S };
+	const uint64_t ns = client->later     ? client->later->wait_ns
+			    : client->capture ? WEIR_CAPTURE_PUMP_NS
+					      : WEIR_CLIENT_TIMEOUT_S * WEIR_NS_PER_S;
 
 	client->last_turn = ++client->server->turn;
-	event_add(client->deadline, &timeout);
+	event_add(client->deadline,
+		  &(struct timeval){ ns / WEIR_NS_PER_S, ns % WEIR_NS_PER_S / WEIR_NS_PER_US });
 }
 
-static void on_deadline(evutil_socket_t fd, short events, void *client)
+/* Takes over the reply, which is NULL for lack of memory. */
+static void send_reply(struct client *client, char *reply)
 {
+	begin_step(client);
+	if (!reply || evbuffer_add_printf(bufferevent_get_output(client->link), "%s\n", reply) < 0)
+		close_client(client);
+	free(reply);
+}
+
+static void finish_later(struct client *client)
+{
+	json_t *result = client->later->finish(client->later);
+
+	client->later = NULL;
+	send_reply(client, result ? weir_reply_encode(0, NULL, NULL, result) : NULL);
+}
+
+static void on_last_piece_sent(struct bufferevent *link, void *client)
+{
+	close_client(client);
+}
+
+/*
+ * A request that lacks its newline when the client goes is never run. A client that only shuts down
+ * its side still gets the rest of its capture.
+ */
+static void on_disconnect(struct bufferevent *link, short events, void *ctx)
+{
+	struct client *client = ctx;
+
+	if (client->capture && events == (BEV_EVENT_READING | BEV_EVENT_EOF))
+		weir_capture_stream_end(client->capture);
+	else
+		close_client(client);
+}
+
+static void pump_capture(struct client *client)
+{
+	if (!weir_capture_stream_pump(client->capture, bufferevent_get_output(client->link))) {
+		weir_capture_stream_close(client->capture);
+		client->capture = NULL;
+		bufferevent_disable(client->link, EV_READ);
+		bufferevent_setcb(client->link, NULL, on_last_piece_sent, on_disconnect, client);
+	}
+	begin_step(client);
+}
+
+static void on_deadline(evutil_socket_t fd, short events, void *ctx)
+{
+	struct client *client = ctx;
 	struct weir_err why;
 
 	if (pending_bytes(client))
@@ -76,37 +134,51 @@ static void on_deadline(evutil_socket_t fd, short events, void *client)
 			     WEIR_CLIENT_TIMEOUT_S);
 	else
 		weir_err_set(&why, "closed after %d s of silence", WEIR_CLIENT_TIMEOUT_S);
-	close_with_error(client, &why);
+	if (client->later)
+		finish_later(client);
+	else if (client->capture)
+		pump_capture(client);
+	else
+		close_with_error(client, &why);
 }
 
-static int perform(struct weir_server *server, const struct weir_notes *notes, json_t **result,
-		   struct weir_err *err)
+static int perform(struct client *client, struct weir_call *call)
 {
-	const struct weir_request *request = &server->request;
+	const struct weir_request *request = &client->server->request;
+	struct weir_app *app = client->server->app;
 
 	switch (request->kind) {
 	case WEIR_REQUEST_COMMAND:
-		return weir_app_run(server->app, &request->command, notes, result, err);
+		return weir_app_run(app, call);
 	case WEIR_REQUEST_LOAD:
-		return weir_app_load(server->app, &request->script, notes, err);
+		return weir_app_load(app, &request->script, call->notes, call->err);
+	case WEIR_REQUEST_CAPTURE:
+		return weir_capture_stream_open(app, call->command, &client->capture, call->err);
 	case WEIR_REQUEST_NAMES:
-		*result = weir_app_names(server->app);
+		call->result = weir_app_names(app);
 	}
 	return 0;
 }
 
-static char *answer(struct weir_server *server, const char *line, size_t length)
+/* Returns NULL for lack of memory, or if the client has been given a `later`. */
+static char *answer(struct client *client, const char *line, size_t length)
 {
-	json_t *note_list = json_array(), *result = NULL;
+	struct weir_request *request = &client->server->request;
+	json_t *note_list = json_array();
 	const struct weir_notes notes = weir_notes_to_array(note_list);
 	struct weir_err err;
-	int status = weir_request_decode(line, length, &server->request, &err);
+	struct weir_call call = { &request->command, &notes, &err };
+	int status = weir_request_decode(line, length, request, &err);
 
 	if (!status) {
-		status = perform(server, &notes, &result, &err);
-		weir_script_free(&server->request.script);
+		status = perform(client, &call);
+		weir_script_free(&request->script);
 	}
-	return weir_reply_encode(status, &err, note_list, result);
+	client->later = call.later;
+	if (!call.later)
+		return weir_reply_encode(status, &err, note_list, call.result);
+	json_decref(note_list);
+	return NULL;
 }
 
 static void limit_pending(struct weir_server *server)
@@ -141,6 +213,11 @@ static void serve_client(struct bufferevent *link, void *ctx)
 	size_t size;
 	char *reply;
 
+	if (client->capture) {
+		evbuffer_drain(input, evbuffer_get_length(input));
+		bufferevent_enable(link, EV_READ);
+		return;
+	}
 	if (newline < 0) {
 		if (!pending_bytes(client))
 			begin_step(client);
@@ -153,18 +230,12 @@ static void serve_client(struct bufferevent *link, void *ctx)
 	evbuffer_remove_buffer(input, client->partial, newline + 1);
 	size = evbuffer_get_length(client->partial);
 	line = (const char *)evbuffer_pullup(client->partial, -1);
-	reply = line ? answer(client->server, line, size - 1) : NULL;
+	reply = line ? answer(client, line, size - 1) : NULL;
 	evbuffer_drain(client->partial, size);
-	begin_step(client);
-	if (!reply || evbuffer_add_printf(bufferevent_get_output(link), "%s\n", reply) < 0)
-		close_client(client);
-	free(reply);
-}
-
-/* A request that lacks its newline when the client goes is never run. */
-static void on_disconnect(struct bufferevent *link, short events, void *ctx)
-{
-	close_client(ctx);
+	if (client->later)
+		begin_step(client);
+	else
+		send_reply(client, reply);
 }
 
 static struct client *make_room(struct weir_server *server)

@@ -182,6 +182,8 @@ static bool create_node(struct weir_vertex *vertex)
 	if (!node)
 		return false;
 	weir_node_set_ops(node, vertex->ops);
+	node->stage_id = vertex->stage->id;
+	node->plumbing = vertex->plumbing;
 	node->channel = vertex->channel;
 	node->n_channels = vertex->stage->n_channels;
 	node->datapath = vertex->lcore->datapath;
@@ -294,8 +296,11 @@ int weir_graph_build(struct weir_graph *graph, struct weir_err *err)
 	int ret = add_vertices(graph, err);
 
 	for (unsigned i = graph->n_stages; !ret && i--;) {
-		ret = add_settings(&graph->stages[graph->order[i]], err);
-		if (!ret && !add_shared(&graph->stages[graph->order[i]]))
+		struct weir_stage *stage = &graph->stages[graph->order[i]];
+
+		ret = add_settings(stage, err);
+		if (!ret &&
+		    (!add_shared(stage) || (stage->traits.triages && !weir_planner_take(stage))))
 			ret = weir_fail(err, -ENOMEM, "out of memory");
 	}
 	if (!ret && !add_nodes(graph))

@@ -6,6 +6,7 @@
 #include "dpdk_app/engine/engine.h"
 #include "dpdk_app/engine/protection.h"
 #include "dpdk_app/engine/rcu.h"
+#include "dpdk_app/engine/triages.h"
 
 #define WEIR_ISSUER_ID_BITS 12
 #define WEIR_ISSUER_IDS (1U << WEIR_ISSUER_ID_BITS)
@@ -25,7 +26,9 @@ struct weir_datapath {
 	struct weir_engine_params params;
 	enum weir_link link;
 	struct weir_globals *_Atomic globals;
+	struct weir_tap *_Atomic taps; /* see tap.h */
 	struct weir_rcu rcu;
+	struct weir_triages triages;
 	struct weir_issuer *_Atomic issuers[WEIR_ISSUER_IDS]; /* by the id in a ticket */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_allowance allowances[WEIR_PROTECT_COUNT];
 };

@@ -40,6 +40,7 @@ int weir_engine_create(const struct weir_engine_params *params, struct weir_engi
 
 	if (engine && empty && !weir_rcu_init(&engine->datapath.rcu)) {
 		engine->datapath.params = *params;
+		weir_triages_init(&engine->datapath.triages, &engine->datapath.params);
 		engine->datapath.link = weir_link_of_dlt(params->wire->link_type);
 		ret = weir_lcore_set_init(&engine->lcores, &engine->datapath, err);
 	} else {
@@ -65,6 +66,7 @@ void weir_engine_destroy(struct weir_engine *engine)
 		return;
 	weir_engine_stop(engine);
 	weir_graph_destroy(engine->graph);
+	weir_triages_release(&engine->datapath.triages);
 	weir_globals_publish(&engine->datapath, NULL);
 	weir_issuers_collect(&engine->datapath, true);
 	weir_rcu_release(&engine->datapath.rcu);
@@ -203,6 +205,7 @@ int weir_engine_apply(struct weir_engine *engine, const struct weir_config *conf
 		note_rounded_totals(graph, notes);
 		weir_graph_destroy(engine->graph);
 		engine->graph = graph;
+		weir_triages_follow(graph, engine->pool_mbufs);
 		if (engine->pool_mbufs &&
 		    !weir_key_spec_equal(&flow_key, weir_engine_flow_key(engine)))
 			weir_engine_clear_flows(engine);
@@ -215,6 +218,18 @@ int weir_engine_apply(struct weir_engine *engine, const struct weir_config *conf
 const struct weir_config *weir_engine_config(const struct weir_engine *engine)
 {
 	return engine->graph->config;
+}
+
+const struct weir_graph *weir_engine_graph(const struct weir_engine *engine)
+{
+	return engine->graph;
+}
+
+const char *weir_engine_stage_name(const struct weir_engine *engine, uint64_t id)
+{
+	const struct weir_stage *stage = weir_graph_stage(engine->graph, id);
+
+	return stage ? stage->config->name : NULL;
 }
 
 static int open_wire(struct weir_engine *engine, struct weir_err *err)
@@ -348,6 +363,38 @@ void weir_engine_clear_flows(struct weir_engine *engine)
 const struct weir_key_spec *weir_engine_flow_key(const struct weir_engine *engine)
 {
 	return &engine->datapath.globals->flow_keyer.spec;
+}
+
+uint64_t weir_engine_plan(struct weir_engine *engine)
+{
+	const uint64_t now_ns = weir_lcore_clock_ns();
+
+	return weir_triages_plan(&engine->datapath.triages, now_ns) - now_ns;
+}
+
+uint64_t weir_engine_now_ns(const struct weir_engine *engine)
+{
+	return weir_lcore_set_now_ns(&engine->lcores);
+}
+
+unsigned weir_engine_floods(struct weir_engine *engine, unsigned stage,
+			    struct weir_flood floods[WEIR_FLOODS_KEPT])
+{
+	struct weir_planner *planner = engine->graph->stages[stage].planner;
+
+	return planner ? weir_planner_floods(planner, floods) : 0;
+}
+
+bool weir_engine_get_usual(struct weir_engine *engine, unsigned index, char stage[WEIR_NAME_SIZE],
+			   uint8_t usual[WEIR_USUAL_BYTES])
+{
+	return weir_triages_get_usual(&engine->datapath.triages, index, stage, usual);
+}
+
+int weir_engine_set_usual(struct weir_engine *engine, const char *stage,
+			  const uint8_t usual[WEIR_USUAL_BYTES], struct weir_err *err)
+{
+	return weir_triages_set_usual(&engine->datapath.triages, stage, usual, err);
 }
 
 unsigned weir_engine_sites(const struct weir_engine *engine, const struct weir_site **sites)

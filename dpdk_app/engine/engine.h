@@ -7,6 +7,8 @@
 
 #include "core/base/drop.h"
 #include "core/base/error.h"
+#include "core/triage/episodes.h"
+#include "core/triage/usual.h"
 #include "dpdk_app/engine/stats.h"
 #include "dpdk_app/engine/wire.h"
 
@@ -32,6 +34,8 @@ struct weir_engine_params {
 	/* Optional. Sees dropped packets before they are freed, on the thread that drops them. */
 	void (*on_drop)(void *ctx, struct rte_mbuf **pkts, unsigned n, enum weir_drop reason);
 	void *on_drop_ctx;
+	/* Optional. A weir_flood_fn, called on the thread that plans. */
+	void (*on_flood)(const char *stage, const struct weir_flood *flood);
 };
 
 /* Needs EAL. The engine starts with no stages. */
@@ -56,6 +60,9 @@ int weir_engine_apply(struct weir_engine *engine, const struct weir_config *conf
 		      const struct weir_notes *notes, struct weir_err *err);
 
 const struct weir_config *weir_engine_config(const struct weir_engine *engine);
+
+/* That of the stage with this id, or NULL if it has been deleted. */
+const char *weir_engine_stage_name(const struct weir_engine *engine, uint64_t id);
 
 /* The first start opens the wire. -ENOMEM and -EINVAL are faults of the configuration. */
 int weir_engine_start(struct weir_engine *engine, struct weir_err *err);
@@ -96,6 +103,27 @@ void weir_engine_clear_flows(struct weir_engine *engine);
 
 /* The KEY by which flows are counted: that of the first reliever, or else `flow`. */
 const struct weir_key_spec *weir_engine_flow_key(const struct weir_engine *engine);
+
+/*
+ * LIVE only: does the planning of triage that is due, and returns how long it is until more will
+ * be. It needs a thread of its own. Without it, triage neither learns nor begins.
+ */
+uint64_t weir_engine_plan(struct weir_engine *engine);
+
+/* The time by the lcores' clock. */
+uint64_t weir_engine_now_ns(const struct weir_engine *engine);
+
+/* Copies the last floods of a stage, the latest first, and returns how many. */
+unsigned weir_engine_floods(struct weir_engine *engine, unsigned stage,
+			    struct weir_flood floods[WEIR_FLOODS_KEPT]);
+
+/* Copies what is usual for the index-th stage that has triaged. False if there are not so many. */
+bool weir_engine_get_usual(struct weir_engine *engine, unsigned index, char stage[WEIR_NAME_SIZE],
+			   uint8_t usual[WEIR_USUAL_BYTES]);
+
+/* Keeps that for a stage of this name. Only before the first apply. */
+int weir_engine_set_usual(struct weir_engine *engine, const char *stage,
+			  const uint8_t usual[WEIR_USUAL_BYTES], struct weir_err *err);
 
 /* Where one channel of one stage runs. */
 struct weir_site {

@@ -73,6 +73,14 @@ uint64_t weir_stage_held(const struct weir_stage *stage)
 	return n;
 }
 
+const struct weir_stage *weir_graph_stage(const struct weir_graph *graph, uint64_t id)
+{
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		if (graph->stages[i].id == id)
+			return &graph->stages[i];
+	return NULL;
+}
+
 struct weir_lcore *weir_graph_lcore(const struct weir_graph *graph, unsigned id)
 {
 	struct weir_lcore *const *lcore = graph->lcores->lcores;
@@ -222,6 +230,8 @@ static void release_stage(struct weir_stage *stage)
 		weir_rcu_retire(&graph->datapath->rcu, &stage->settings->rcu);
 	if (stage->shared && !--stage->shared->refs)
 		weir_free(stage->shared->allocator, stage->shared);
+	if (stage->planner)
+		weir_planner_put(stage->planner);
 	free(stage->channels);
 }
 

@@ -119,7 +119,8 @@ struct weir_stage {
 
 	struct weir_settings *settings;
 	struct weir_shared *shared;
-	int variable_slot; /* negative until registered */
+	struct weir_planner *planner; /* if it triages */
+	int variable_slot;            /* negative until registered */
 	const volatile struct weir_shed_word *variable;
 
 	struct weir_counters base; /* counted by nodes and edges that are gone, or by XDP */
@@ -176,6 +177,9 @@ struct weir_graph_context {
 	const struct weir_port_plan *ports; /* NULL until they are open */
 };
 
+/* The running one. In engine.c. */
+const struct weir_graph *weir_engine_graph(const struct weir_engine *engine);
+
 /* Makes a graph for a copy of config, ready to replace the running one. */
 int weir_graph_create(const struct weir_graph_context *context, const struct weir_config *config,
 		      const struct weir_notes *notes, struct weir_graph **graph,
@@ -213,6 +217,9 @@ uint64_t weir_graph_backlog_pkts(const struct weir_graph *graph);
 uint64_t weir_graph_mbufs(const struct weir_graph *graph);
 
 struct weir_lcore *weir_graph_lcore(const struct weir_graph *graph, unsigned id);
+
+/* NULL if it has no stage with this id. */
+const struct weir_stage *weir_graph_stage(const struct weir_graph *graph, uint64_t id);
 
 static inline unsigned weir_stage_index(const struct weir_stage *stage)
 {

@@ -37,6 +37,7 @@ struct weir_lcore {
 	unsigned n_nodes;
 	struct weir_node **nodes;           /* replaced only while the lcore is paused */
 	const struct weir_globals *globals; /* good until the end of the round */
+	struct weir_tap *taps;              /* the same; usually NULL */
 	struct weir_datapath *datapath;
 	struct weir_flow_tally flows[WEIR_FLOW_ORDERS];
 	struct weir_lcore_stats live;
@@ -67,10 +68,11 @@ struct weir_lcore {
 /* The clock of live lcores. It is never 0. */
 uint64_t weir_lcore_clock_ns(void);
 
-/* Picks up the newest globals. Acquires from weir_globals_publish. */
+/* Picks up the newest globals and taps. Acquires from weir_globals_publish and weir_tap_add. */
 static inline void weir_lcore_refresh(struct weir_lcore *lcore)
 {
 	lcore->globals = atomic_load_explicit(&lcore->datapath->globals, memory_order_acquire);
+	lcore->taps = atomic_load_explicit(&lcore->datapath->taps, memory_order_acquire);
 }
 
 /* Runs one round at now_ns. If nothing moved, returns the time of the next event. */

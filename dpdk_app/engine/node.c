@@ -21,9 +21,37 @@ static void offer_protected(struct weir_node *node, const struct weir_burst *bur
 
 void weir_edge_send_protected(struct weir_edge *edge, const struct weir_burst *burst)
 {
-	edge->pkts += burst->n;
-	edge->bytes += burst->bytes;
+	weir_edge_count(edge, burst);
 	offer_protected(edge->to, burst);
+}
+
+static struct weir_passage passage_of(const struct weir_edge *edge, enum weir_tap_point point)
+{
+	return (struct weir_passage){ point,
+				      (point == WEIR_TAP_SENT ? edge->from : edge->to)->stage_id,
+				      .inner = true };
+}
+
+void weir_edge_taps_look(const struct weir_edge *edge, const struct weir_burst *burst)
+{
+	const struct weir_passage leaving = passage_of(edge, WEIR_TAP_SENT);
+	const struct weir_passage entering = passage_of(edge, WEIR_TAP_RECEIVED);
+
+	if (edge->from->plumbing)
+		return;
+	weir_taps_look(edge->from->lcore, &leaving, burst->pkts, burst->n);
+	weir_taps_look(edge->from->lcore, &entering, burst->pkts, burst->n);
+}
+
+void weir_edge_taps_keep(const struct weir_edge *edge, unsigned n)
+{
+	const struct weir_passage leaving = passage_of(edge, WEIR_TAP_SENT);
+	const struct weir_passage entering = passage_of(edge, WEIR_TAP_RECEIVED);
+
+	if (edge->from->plumbing)
+		return;
+	weir_taps_keep(edge->from->lcore, &leaving, n);
+	weir_taps_keep(edge->from->lcore, &entering, n);
 }
 
 void weir_edge_hold(struct weir_edge *edge, const struct weir_burst *burst, unsigned taken)
@@ -215,6 +243,11 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 	lcore->moved = true;
 	weir_flows_count(&lcore->flows[WEIR_FLOWS_DROPPED], &lcore->globals->flow_keyer, pkts, n,
 			 lcore->now_ns);
+	if (weir_unlikely(lcore->taps))
+		weir_taps_show(lcore,
+			       &(struct weir_passage){ WEIR_TAP_DROPPED, node->stage_id,
+						       .reason = reason },
+			       pkts, n);
 	if (weir_unlikely(params->on_drop))
 		params->on_drop(params->on_drop_ctx, pkts, n, reason);
 	if (weir_likely(are_simple(pkts, n))) {

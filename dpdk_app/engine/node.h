@@ -15,6 +15,7 @@
 #include "dpdk_app/engine/leases.h"
 #include "dpdk_app/engine/packet.h"
 #include "dpdk_app/engine/stats.h"
+#include "dpdk_app/engine/tap.h"
 
 struct weir_deferral;
 struct weir_shed_word;
@@ -154,6 +155,8 @@ struct weir_node {
 	struct weir_deferral *deferral;
 	struct weir_issuer *issuer; /* see tickets.h */
 
+	uint64_t stage_id; /* plumbing has that of the stage that it leads to */
+	bool plumbing;
 	unsigned channel, n_channels;
 	struct weir_datapath *datapath;
 	const struct weir_allocator *allocator; /* of the node, and of all that it owns */
@@ -202,6 +205,20 @@ static inline struct weir_room weir_edge_room(const struct weir_edge *edge)
 	return room;
 }
 
+/* As their namesakes in tap.h, for a burst that leaves one stage and enters the next. */
+void weir_edge_taps_look(const struct weir_edge *edge, const struct weir_burst *burst);
+void weir_edge_taps_keep(const struct weir_edge *edge, unsigned n);
+
+static inline void weir_edge_count(struct weir_edge *edge, const struct weir_burst *burst)
+{
+	edge->pkts += burst->n;
+	edge->bytes += burst->bytes;
+	if (weir_unlikely(edge->from->lcore->taps)) {
+		weir_edge_taps_look(edge, burst);
+		weir_edge_taps_keep(edge, burst->n);
+	}
+}
+
 /* For weir_edge_send: keeps what was not taken, but sends protected packets on. */
 void weir_edge_hold(struct weir_edge *edge, const struct weir_burst *burst, unsigned taken);
 
@@ -211,8 +228,7 @@ static inline void weir_edge_send(struct weir_edge *edge, const struct weir_burs
 	struct weir_node *to = edge->to;
 	unsigned taken = 0;
 
-	edge->pkts += burst->n;
-	edge->bytes += burst->bytes;
+	weir_edge_count(edge, burst);
 	if (weir_likely(!to->waiting && !to->loose))
 		taken = to->input.push(to, burst);
 	if (weir_unlikely(taken < burst->n))
@@ -237,9 +253,14 @@ static inline uint32_t weir_edge_room_now(const struct weir_edge *edge)
 static inline struct weir_burst weir_edge_send_now(struct weir_edge *edge,
 						   const struct weir_burst *burst)
 {
-	const struct weir_burst rest =
-		weir_burst_after(burst, edge->to->input.send_now(edge->to, burst));
+	const bool tapped = edge->from->lcore->taps;
+	struct weir_burst rest;
 
+	if (weir_unlikely(tapped))
+		weir_edge_taps_look(edge, burst);
+	rest = weir_burst_after(burst, edge->to->input.send_now(edge->to, burst));
+	if (weir_unlikely(tapped))
+		weir_edge_taps_keep(edge, burst->n - rest.n);
 	edge->pkts += burst->n - rest.n;
 	edge->bytes += burst->bytes - rest.bytes;
 	return rest;

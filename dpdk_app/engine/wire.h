@@ -82,7 +82,7 @@ struct weir_wire_ops {
 
 #define WEIR_STALL_NS (10 * WEIR_NS_PER_MS)
 
-/* Per-lcore cache of the pool. The engine counts it when it sizes the pool. */
+/* Per-lcore cache of the pool, as the engine counts it. A pool with more adds the mbufs itself. */
 #define WEIR_POOL_CACHE 256
 
 struct weir_wire {

@@ -91,8 +91,8 @@ const struct weir_flag weir_flags[] = {
 	{ monitoring, "socket-group", 0, "GROUP", "Let GROUP use the control socket, besides root.",
 	  INTO(TEXT, socket_group), .ways = LIVE },
 	{ monitoring, "state-dir", 0, "DIR",
-	  "Save fractions and ranges in DIR, and restore them after a reboot.",
-	  INTO(TEXT, state_dir), .ways = LIVE },
+	  "Keep fractions, ranges and what triage has learned in DIR, across reboots.",
+	  INTO(TEXT, state_dir) },
 
 	{ tuning, "idle-sleep", 0, "[TIME|off]",
 	  "Let an idle lcore sleep, for at most TIME (500us). On by default with --inline.",

@@ -58,7 +58,7 @@ struct weir_port_driver {
 		     struct weir_port_grant *grant);
 	/* Optional. As weir_ports_configure. */
 	void (*configure)(struct weir_ports *ports, const struct weir_config *config,
-			  bool forwarding);
+			  bool forwarding, bool watched);
 	/* Starts every present port. The pool exists, and interfaces are claimed. */
 	int (*start)(struct weir_ports *ports, const struct weir_port_wish *wishes,
 		     struct weir_err *err);

@@ -147,7 +147,7 @@ static int fit_pool(struct weir_ports *ports, unsigned mtu, struct weir_err *err
 		step++;
 
 	const unsigned mbuf_bytes = pool_rooms[step] + RTE_PKTMBUF_HEADROOM;
-	const int ret = weir_pool_create(ports->pool->size, mbuf_bytes, -1, &pool, err);
+	const int ret = weir_pool_create(weir_pool_mbufs(ports->pool), mbuf_bytes, -1, &pool, err);
 
 	if (ret)
 		return ret;

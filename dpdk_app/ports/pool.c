@@ -24,10 +24,16 @@ static unsigned object_bytes(unsigned mbuf_bytes)
 	return sizeof(struct rte_mbuf) + WEIR_MBUF_PRIV_SIZE + mbuf_bytes;
 }
 
-/* A mempool must be half as large again as its cache. */
-static unsigned cache_size(unsigned n_mbufs)
+/*
+ * A cache is refilled to its size, and emptied when it passes that by half. Unless that half is
+ * more than a round frees, it does both in turn, and every packet gets an mbuf that has gone cold.
+ */
+#define CACHE_MBUFS RTE_MEMPOOL_CACHE_MAX_SIZE
+
+/* What the caches may hold beyond what the engine has counted for them. */
+static unsigned extra_mbufs(void)
 {
-	return WEIR_MIN(WEIR_POOL_CACHE, n_mbufs / 2);
+	return (rte_lcore_count() + 1) * (CACHE_MBUFS - WEIR_POOL_CACHE) * 3 / 2;
 }
 
 /* The kernel would grant a larger mapping, and kill a process once it is filled. */
@@ -104,7 +110,7 @@ static struct rte_mempool *create(unsigned n_mbufs, unsigned mbuf_bytes, int num
 		snprintf(name, sizeof(name), NAME "_%u", mbuf_bytes);
 
 	struct rte_mempool *pool = rte_mempool_create_empty(
-		name, n_mbufs, object_bytes(mbuf_bytes), cache_size(n_mbufs), sizeof(sizes),
+		name, n_mbufs, object_bytes(mbuf_bytes), CACHE_MBUFS, sizeof(sizes),
 		numa_node < 0 || packed ? SOCKET_ID_ANY : numa_node,
 		packed ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
 
@@ -146,7 +152,7 @@ int weir_pool_create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node,
 				 " MB are available: %s",
 				 n_mbufs, mb, free_mb, shrink);
 
-	*pool = create(n_mbufs, mbuf_bytes, numa_node);
+	*pool = create(WEIR_MIN(n_mbufs + extra_mbufs(), MBUFS_MAX), mbuf_bytes, numa_node);
 	if (*pool)
 		return 0;
 	if (weir_eal_is_own())
@@ -162,6 +168,11 @@ int weir_pool_create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node,
 			 "%u mbufs need %" PRIu64 " MB, more than EAL has free of its %" PRIu64
 			 " MB: give it -m %" PRIu64 ", or %s",
 			 n_mbufs, mb, rte_eal_get_physmem_size() / MB, mb + mb / 8 + 64, shrink);
+}
+
+unsigned weir_pool_mbufs(const struct rte_mempool *pool)
+{
+	return pool->size - extra_mbufs();
 }
 
 unsigned weir_pool_destroy(struct rte_mempool *pool)

@@ -15,5 +15,8 @@
 int weir_pool_create(unsigned n_mbufs, unsigned mbuf_bytes, int numa_node,
 		     struct rte_mempool **pool, struct weir_err *err);
 
+/* The n_mbufs that it was made for. */
+unsigned weir_pool_mbufs(const struct rte_mempool *pool);
+
 /* Returns how many mbufs had not come back. Accepts NULL. */
 unsigned weir_pool_destroy(struct rte_mempool *pool);

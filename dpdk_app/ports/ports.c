@@ -318,10 +318,10 @@ struct weir_wire *weir_ports_wire(struct weir_ports *ports)
 }
 
 void weir_ports_configure(struct weir_ports *ports, const struct weir_config *config,
-			  bool forwarding)
+			  bool forwarding, bool watched)
 {
 	if (ports && ports->chosen && ports->chosen->configure)
-		ports->chosen->configure(ports, config, forwarding);
+		ports->chosen->configure(ports, config, forwarding, watched);
 }
 
 static void read_stats(struct weir_ports *ports, uint16_t port)

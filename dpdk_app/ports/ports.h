@@ -55,10 +55,11 @@ struct weir_wire *weir_ports_wire(struct weir_ports *ports);
 
 /*
  * Lets a driver do the work of the first stage itself. Call it after every change of the
- * configuration, and when forwarding starts or stops. Accepts NULL.
+ * configuration, and when forwarding starts or stops. While a capture has `watched` set, the
+ * driver leaves a bounded part of that work to the stage. Accepts NULL.
  */
 void weir_ports_configure(struct weir_ports *ports, const struct weir_config *config,
-			  bool forwarding);
+			  bool forwarding, bool watched);
 
 /*
  * Refreshes the counters in struct weir_port, and logs what has happened to links and

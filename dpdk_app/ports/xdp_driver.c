@@ -70,10 +70,10 @@ static void xdp_plan(struct weir_ports *ports, uint16_t port, const struct weir_
 }
 
 static void xdp_configure(struct weir_ports *ports, const struct weir_config *config,
-			  bool forwarding)
+			  bool forwarding, bool watched)
 {
 	if (ports->xdp->program)
-		weir_xdp_program_configure(ports->xdp->program, config, forwarding);
+		weir_xdp_program_configure(ports->xdp->program, config, forwarding, watched);
 }
 
 static int open_socket(struct weir_xsk **xsk, const struct weir_iface *iface, unsigned queue,

@@ -14,6 +14,7 @@ app_sources += files(
   'progress.c',
   'replay.c',
   'report.c',
+  'report_floods.c',
   'report_flows.c',
   'sink.c',
   'source.c',

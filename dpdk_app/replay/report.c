@@ -5,6 +5,7 @@
 #include "dpdk_app/replay/chart.h"
 #include "dpdk_app/replay/html.h"
 #include "dpdk_app/replay/report_css.h"
+#include "dpdk_app/replay/report_floods.h"
 #include "dpdk_app/replay/report_flows.h"
 
 #include <math.h>
@@ -242,6 +243,7 @@ int weir_report_write(const struct weir_report *report, FILE *out, struct weir_e
 
 	write_head(report, out);
 	write_tiles(&total, out);
+	weir_report_write_floods(report->engine, out);
 	if (timeline->n_slices) {
 		write_traffic_chart(timeline, out);
 		fputs("<div class='pair'>\n", out);

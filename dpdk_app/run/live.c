@@ -7,6 +7,7 @@
 #include "dpdk_app/control/heartbeat.h"
 #include "dpdk_app/control/loop.h"
 #include "dpdk_app/control/metrics.h"
+#include "dpdk_app/control/planning.h"
 #include "dpdk_app/ports/eal.h"
 #include "dpdk_app/ports/ports.h"
 #include "dpdk_app/run/run.h"
@@ -26,7 +27,9 @@ struct live {
 	struct weir_instance instance;
 	struct weir_loop *loop;
 	struct weir_heartbeat *heartbeat;
+	struct weir_planning *planning;
 	struct weir_saved_state *state;
+	struct weir_usual_file *usual;
 	struct weir_wire any_ports; /* for --check without ports */
 	bool capturable;            /* by dpdk-dumpcap */
 };
@@ -131,6 +134,11 @@ static int start_eal(struct live *live, struct weir_err *err)
 	return status;
 }
 
+static const char *state_dir(const struct weir_args *args)
+{
+	return args->check ? NULL : args->state_dir ?: getenv("STATE_DIRECTORY");
+}
+
 static int open_maps(struct live *live, struct weir_err *err)
 {
 	struct weir_app *app = &live->app;
@@ -138,10 +146,9 @@ static int open_maps(struct live *live, struct weir_err *err)
 	int status = weir_maps_open(&app->maps, args->name,
 				    args->check ? WEIR_MAPS_PRIVATE : WEIR_MAPS_SERVE,
 				    &weir_log_notes, err);
-	const char *state_dir = args->state_dir ? args->state_dir : getenv("STATE_DIRECTORY");
 
-	if (!status && state_dir && !args->check)
-		status = weir_saved_state_open(&live->state, app->maps, state_dir, args->name,
+	if (!status && state_dir(args))
+		status = weir_saved_state_open(&live->state, app->maps, state_dir(args), args->name,
 					       &weir_log_notes, err);
 	if (status)
 		return status;
@@ -181,7 +188,11 @@ static int set_up(struct live *live, struct weir_err *err)
 		status = open_maps(live, err);
 	if (!status)
 		status = create_engine(live, err);
-	if (status || live->app.args->check)
+	if (!status && state_dir(live->app.args))
+		status = weir_usual_file_open(live->app.engine, state_dir(live->app.args),
+					      live->app.args->name, &live->usual, err);
+	if (status || live->app.args->check ||
+	    (status = weir_planning_start(live->app.engine, &live->planning, err)))
 		return status;
 	/* Before the start-up script, since that may go on after `start`. */
 	return weir_heartbeat_create(live->app.engine, live->app.maps, &live->heartbeat, err);
@@ -207,7 +218,7 @@ static enum weir_exit serve(struct live *live, const struct weir_script *script)
 		return weir_run_fail(status, &err);
 	if (!finished) {
 		weir_heartbeat_begin(live->heartbeat);
-		if (weir_loop_run(live->loop, live->state))
+		if (weir_loop_run(live->loop, live->state, live->usual))
 			result = WEIR_EXIT_USAGE;
 	}
 	/* Before the lcores stop, so that the kernel forwards while the summary is written. */
@@ -225,6 +236,8 @@ static enum weir_exit tear_down(struct live *live, bool failed)
 	weir_loop_destroy(live->loop);
 	weir_saved_state_sync(live->state, &weir_log_notes);
 	weir_saved_state_close(live->state);
+	weir_planning_stop(live->planning);
+	weir_usual_file_close(live->usual);
 	weir_workers_destroy(app->workers);
 	weir_engine_destroy(app->engine);
 	if (live->capturable)

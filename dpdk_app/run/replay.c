@@ -6,7 +6,6 @@
 #include "dpdk_app/control/loop.h"
 #include "dpdk_app/ports/eal.h"
 #include "dpdk_app/run/run.h"
-#include "dpdk_app/views/views.h"
 
 static volatile sig_atomic_t interrupted;
 
@@ -29,23 +28,20 @@ static void catch_signals(void)
 	pthread_sigmask(SIG_UNBLOCK, &caught, NULL);
 }
 
-static void print_view(const struct weir_app *app, enum weir_layout layout, json_t *view)
-{
-	weir_app_print(app, layout, view);
-	json_decref(view);
-}
-
 static void on_period(void *ctx)
 {
 	struct weir_app *app = ctx;
+	json_t *stats = weir_app_stats(app);
 
-	print_view(app, WEIR_LAYOUT_STATS, weir_app_stats(app));
+	weir_app_print(app, WEIR_LAYOUT_STATS, stats);
+	json_decref(stats);
 	/* Twice, so that the next rates cover one period exactly. */
 	weir_meter_tick(&app->meter, weir_app_snapshot(app));
 	weir_meter_tick(&app->meter, weir_app_snapshot(app));
 }
 
-static int set_up(struct weir_app *app, struct weir_replay **replay, struct weir_err *err)
+static int set_up(struct weir_app *app, struct weir_replay **replay, struct weir_usual_file **usual,
+		  struct weir_err *err)
 {
 	const struct weir_args *args = app->args;
 	const struct weir_replay_params files = {
@@ -72,7 +68,11 @@ static int set_up(struct weir_app *app, struct weir_replay **replay, struct weir
 	catch_signals();
 	if (!status)
 		status = weir_maps_open(&app->maps, args->name, WEIR_MAPS_PRIVATE, NULL, err);
-	return status ? status : weir_run_create_engine(app, &engine, err);
+	if (!status)
+		status = weir_run_create_engine(app, &engine, err);
+	if (!status && args->state_dir && !args->check)
+		status = weir_usual_file_open(app->engine, args->state_dir, args->name, usual, err);
+	return status;
 }
 
 static enum weir_exit play(struct weir_app *app, struct weir_replay *replay,
@@ -89,8 +89,7 @@ static enum weir_exit play(struct weir_app *app, struct weir_replay *replay,
 	if (status)
 		return weir_run_fail(status, &err);
 	status = weir_replay_run(replay, app->engine, &interrupted, &err);
-	if (app->flows_wanted)
-		print_view(app, WEIR_LAYOUT_GENERIC, weir_view_flows(app->engine, false));
+	weir_app_finish_waiting(app, true);
 	result = weir_run_summarise(app);
 	if (status)
 		weir_log("%s", err.text);
@@ -101,10 +100,13 @@ enum weir_exit weir_run_replay(const struct weir_args *args, const struct weir_s
 {
 	struct weir_app app = { .args = args };
 	struct weir_replay *replay = NULL;
+	struct weir_usual_file *usual = NULL;
 	struct weir_err err;
-	const int status = set_up(&app, &replay, &err);
+	const int status = set_up(&app, &replay, &usual, &err);
 	enum weir_exit result = status ? weir_run_fail(status, &err) : play(&app, replay, script);
 
+	weir_app_finish_waiting(&app, false);
+	weir_usual_file_close(usual);
 	weir_engine_destroy(app.engine);
 	if (weir_replay_close(replay, &err)) {
 		weir_log("%s", err.text);

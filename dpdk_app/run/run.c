@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/render.h"
 #include "dpdk_app/views/counters.h"
+#include "dpdk_app/views/views.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -30,6 +31,7 @@ int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *para
 	params->burst = app->args->burst;
 	params->total_mbufs = app->args->total_mbufs;
 	params->idle_sleep_ns = app->args->idle_sleep_ns;
+	params->on_flood = weir_log_flood;
 	app->wire = params->wire;
 	return weir_engine_create(params, &app->engine, err);
 }

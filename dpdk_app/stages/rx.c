@@ -66,6 +66,9 @@ static unsigned receive(struct rx *rx, unsigned want)
 	node->counters.in_bytes += burst.bytes;
 	weir_flows_count(&lcore->flows[WEIR_FLOWS_RECEIVED], &lcore->globals->flow_keyer, pkts,
 			 burst.n, lcore->now_ns);
+	if (weir_unlikely(lcore->taps))
+		weir_taps_show(lcore, &(struct weir_passage){ WEIR_TAP_RECEIVED, node->stage_id },
+			       pkts, burst.n);
 	if (lcore->globals->n_listeners)
 		weir_issuers_see_replies(lcore, &burst);
 	weir_edge_send(node->outputs, &burst);

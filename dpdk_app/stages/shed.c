@@ -41,7 +41,8 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 	traits->variable = options->control;
 	traits->initial_ppm = options->initial_ppm;
 	traits->match = *options->match ? options->match : NULL;
-	traits->early.possible = !traits->match && !options->observe;
+	traits->early.possible =
+		!traits->match && !options->observe && !(options->by.spec.parts & WEIR_KEY_DETAILS);
 	traits->early.by = options->by.on ? &options->by.spec : NULL;
 	traits->early.salt = options->salt;
 	traits->early.counter = MATCHED;

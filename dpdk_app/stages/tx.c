@@ -31,6 +31,7 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 
 	traits->port = options->port;
 	traits->rate = options->rate;
+	traits->overhead_bytes = options->overhead_bytes;
 }
 
 #ifdef WEIR_PACKET_PATH
@@ -285,7 +286,13 @@ WEIR_INLINE unsigned transmit(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 		tx->turn_ns = lcore->now_ns;
 		((struct shared *)tx->node.shared)->last_user = tx->node.channel;
 	}
+	if (weir_unlikely(lcore->taps))
+		weir_taps_look(lcore, &(struct weir_passage){ WEIR_TAP_SENT, tx->node.stage_id },
+			       pkts, n);
 	n = tx->wire->ops->transmit(tx->wire, tx->port, tx->queue, pkts, n, lcore->now_ns);
+	if (weir_unlikely(lcore->taps))
+		weir_taps_keep(lcore, &(struct weir_passage){ WEIR_TAP_SENT, tx->node.stage_id },
+			       n);
 	if (n) {
 		tx->refused_since_ns = 0;
 		lcore->moved = true;

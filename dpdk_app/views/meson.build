@@ -1,5 +1,6 @@
 app_sources += files(
   'counters.c',
+  'floods.c',
   'flows.c',
   'layout.c',
   'meter.c',

@@ -3,20 +3,35 @@
 #pragma once
 
 #include "config/config.h"
+#include "dpdk_app/engine/engine.h"
 #include "dpdk_app/views/meter.h"
 
 #include <jansson.h>
 
-struct weir_engine;
-
-/* Lines in each list of `show flows`. */
+/* Lines in each list of `show flows`, unless it says otherwise. */
 #define WEIR_FLOWS_SHOWN 20
 
 /* now is a snapshot of the engine that runs config. */
 json_t *weir_view_stats(const struct weir_config *config, const struct weir_stats *now,
 			const struct weir_meter *meter, bool forwarding);
 
-json_t *weir_view_flows(struct weir_engine *engine, bool sampled);
+struct weir_flows_view {
+	unsigned top;
+	bool sampled;
+	/* By enum weir_flow_order. Without them, the engine's own counts are shown. */
+	struct weir_flow_tap *taps[2];
+	struct weir_key_spec key;
+	char stage[WEIR_NAME_SIZE]; /* or empty */
+	uint64_t span_ns;
+};
+
+json_t *weir_view_flows(struct weir_engine *engine, const struct weir_flows_view *view);
+
+json_t *weir_view_floods(struct weir_engine *engine);
+
+/* The engine's `on_flood`. */
+void weir_log_flood(const char *stage, const struct weir_flood *flood);
+
 json_t *weir_view_placement(const struct weir_engine *engine);
 
 /* Graphviz text: stages with their lcores, regions as boxes, and dashes between lcores. */

@@ -23,6 +23,7 @@ class Rates(NamedTuple):
     received: float
     sent: float
     dropped: float
+    triaged: float = 0
 
 
 class Forwarder:
@@ -70,7 +71,8 @@ class Forwarder:
         time.sleep(TURN_S)
         after = self.counts()
         seconds = after["seconds"] - before["seconds"]
-        return Rates(*((after[key] - before[key]) / seconds for key in Rates._fields))
+        return Rates(*((after.get(key, 0) - before.get(key, 0)) / seconds
+                       for key in Rates._fields))
 
     def take_turn(self, pps=0):
         self.child.send_signal(signal.SIGCONT)
@@ -114,7 +116,7 @@ class Weir(Forwarder):
 
     def counts(self):
         stats = self.run("show stats")
-        return {**stats, "dropped": sum(stats["dropped"].values())}
+        return {**stats, **stats["dropped"], "dropped": sum(stats["dropped"].values())}
 
     def pace(self, pps):
         self.run(f"set stage tx0 rate {pps}pps")

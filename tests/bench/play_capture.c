@@ -21,10 +21,11 @@
 #include "core/base/util.h"
 
 enum {
-	SNAP_BYTES = 64,
-	MAX_FRAMES = 200000,
+	SNAP_BYTES = 96,
+	MAX_FRAMES = 500000,
 	BUFFER_BYTES = 256 << 20,
 	DRAINED_AFTER_MS = 500,
+	MOST_LATE_MS = 20,
 };
 
 /* Files are read before and written after the run, so that they do not disturb it. */
@@ -46,11 +47,11 @@ static size_t load(const char *path)
 	if (!in)
 		errx(1, "%s", message);
 	for (; pcap_next_ex(in, &header, &data) == 1; n++) {
-		if (n == MAX_FRAMES || header->caplen != SNAP_BYTES || header->len > ETH_FRAME_LEN)
+		if (n == MAX_FRAMES || header->caplen > SNAP_BYTES || header->len > ETH_FRAME_LEN)
 			errx(1, "%s: frame %zu does not fit", path, n + 1);
 		frames[n].time_ns = header->ts.tv_sec * WEIR_NS_PER_S + header->ts.tv_usec;
 		frames[n].bytes = header->len;
-		memcpy(frames[n].data, data, SNAP_BYTES);
+		memcpy(frames[n].data, data, header->caplen);
 	}
 	pcap_close(in);
 	return n;
@@ -93,6 +94,9 @@ static uint64_t play(int fd, size_t n)
 		memcpy(data, frames[i].data, SNAP_BYTES);
 		if (send(fd, data, frames[i].bytes, MSG_DONTWAIT) < 0 && errno != ENOBUFS)
 			err(1, "send");
+		clock_gettime(CLOCK_REALTIME, &time);
+		if (ns_of(&time) > frames[i].time_ns + offset_ns + MOST_LATE_MS * WEIR_NS_PER_MS)
+			errx(1, "frame %zu is late: this machine cannot keep up", i + 1);
 	}
 	return offset_ns;
 }
@@ -132,7 +136,7 @@ static void save(const char *path, size_t n)
 	for (size_t i = 0; i < n; i++) {
 		const struct pcap_pkthdr header = {
 			{ frames[i].time_ns / WEIR_NS_PER_S, frames[i].time_ns % WEIR_NS_PER_S },
-			SNAP_BYTES,
+			WEIR_MIN(frames[i].bytes, SNAP_BYTES),
 			frames[i].bytes,
 		};
 
@@ -146,7 +150,7 @@ int main(int argc, char **argv)
 {
 	if (argc != 5)
 		errx(2, "usage: play_capture IN OUT FROM TO");
-	const int from = open_socket(argv[3], 0), to = open_socket(argv[4], ETH_P_IP);
+	const int from = open_socket(argv[3], 0), to = open_socket(argv[4], ETH_P_ALL);
 
 	save(argv[2], collect(to, play(from, load(argv[1]))));
 	return 0;

@@ -8,84 +8,102 @@ in qemu, whose clock counts instructions, so neither side feels the speed or loa
 Usage: tests/bench/qdiscs.py PLOT.svg
 """
 
+import collections
 import math
 import sys
 import tempfile
 from pathlib import Path
 
+import floods
 import harness
+import honest
+import offers
 import pcap
 import traffic
 import vm
 
-MBIT = 10
-SECONDS = 12
+# A slow link and the mildest flood, so that the guest keeps up with short frames.
+SEED = 2
+TIMES_LINK = 5
+FLOODS = {"Reflection": "reflection", "Botnet": "botnet", "SYNs": "syn", "Sources twice": "twice",
+          "Mimicry": "mimicry", "One flow": "one-flow"}
+CLASSES = {"established": [honest.ESTABLISHED], "fresh": honest.FRESH}
 
-TBF = f"root handle 1: tbf rate {MBIT}mbit burst 1600 limit 1m overhead {traffic.OVERHEAD_BYTES}"
+TBF = "root handle 1: tbf rate {mbit}mbit burst 1600 limit 1m overhead 24"
 WEIRS = {"weir": [], "weir, keep 1": ["--keep", 1]}
 QDISCS = {
     "tbf+pfifo": [TBF, "parent 1: pfifo limit 1000"],
     "fq_codel": [TBF, "parent 1: fq_codel"],
     "fq_codel limit 32": [TBF, "parent 1: fq_codel limit 32"],
-    # CAKE counts its overhead from the IP header.
-    "CAKE": [f"root cake bandwidth {MBIT}mbit overhead {traffic.OVERHEAD_BYTES + 14}"],
+    # CAKE counts its overhead from the IP header. By default it is also fair between destinations,
+    # and a thousand flows to one host then take more CPU than the guest has.
+    "CAKE": ["root cake bandwidth {mbit}mbit overhead 38 dual-srchost"],
 }
 COLOURS = ["#0072b2", "#56b4e9", "#777777", "#d55e00", "#e69f00", "#009e73"]
 
-
-def flood(sources):
-    scenario = traffic.Scenario(SECONDS).add("flood", sources, 3 * traffic.link_pps(MBIT))
-    scenario.add_flows("light flows", 20, pps=10).add_flows("busy flow", 1, pps=200)
-    return scenario.add("one-shot flows", traffic.random_sources(seed=2), pps=20)
+# judge turns the packets that arrived into the link's use and {row: (loss, p99 in ms or None)}.
+Case = collections.namedtuple("Case", "mbit packets judge")
 
 
-def scenarios():
-    """Name: the scenario, and the kinds of its packets that get a row."""
-    honest = ["light flows", "busy flow", "one-shot flows"]
-    return {
-        "One flow": (flood(traffic.one_flow()), honest),
-        "500 ports": (flood(traffic.many_ports()), honest),
-        "Random sources": (flood(traffic.random_sources()), honest),
-        "Random sources, twice": (flood(traffic.random_sources_twice()), honest),
-        "Telemetry": (traffic.telemetry(SECONDS), ["busy", "quiet"]),
-    }
+def flood(name):
+    scenario = floods.make(name, SEED, TIMES_LINK)
+
+    def judge(delivered):
+        outcome = offers.Outcome(scenario.offers, delivered, scenario.start)
+        return outcome.link_use(scenario.mbit), {
+            row: (outcome.loss(kinds),
+                  outcome.delay_ms(kinds, 0.99) if outcome.loss(kinds) < 1 else None)
+            for row, kinds in CLASSES.items()}
+
+    return Case(scenario.mbit, offers.packets(scenario.offers), judge)
 
 
-def run_qdiscs(folder, captures):
+def telemetry():
+    scenario = traffic.telemetry(12)
+
+    def judge(delivered):
+        # A frame's number ends the 64 bytes that the capture had of it.
+        outcome = scenario.outcome(each._replace(data=each.data[:64]) for each in delivered)
+        return outcome.link_use(10), {kind: (outcome.loss(kind), outcome.p99_ms(kind))
+                                      for kind in ("busy", "quiet")}
+
+    return Case(10, scenario.packets(), judge)
+
+
+def run_qdiscs(folder, cases, captures):
     """Leaves what qdisc number Q made of capture C in C.Q."""
     script = ["echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6",
               "ip link add name in type veth peer name out", "ip link set out up",
-              "ip link set in up"]
-    for capture in captures:
+              "ip link set in up",
+              # It runs the qdisc, which the sender would otherwise starve.
+              "chrt -p 2 $(grep -l '^ksoftirqd' /proc/[0-9]*/comm | cut -d/ -f3)"]
+    for case, capture in zip(cases, captures):
         for number, setup in enumerate(QDISCS.values()):
-            script += [f"tc qdisc add dev in {line}" for line in setup]
+            script += [f"tc qdisc add dev in {line.format(mbit=case.mbit)}" for line in setup]
             script += [f"chrt 1 {harness.BUILD}/tests/bench/play_capture {capture} "
                        f"{capture}.{number} in out", "tc qdisc del dev in root"]
     status = vm.run("\n".join(script), folder, cpus=1, timeout_s=3600,
-                    qemu_args=["-icount", "shift=1,sleep=off"])
+                    qemu_args=["-icount", "shift=0,sleep=off"])
     if status:
         sys.exit((folder / "vm.log").read_text(errors="replace"))
 
 
 def measure(folder):
-    """Returns (scenario, kind): (loss, p99 in ms or None) for each contender."""
-    cases = scenarios()
-    captures = [pcap.write(folder / f"{number}.pcap", scenario.packets())
-                for number, (scenario, _) in enumerate(cases.values())]
-    run_qdiscs(folder, captures)
-    rows = {}
-    for (name, (scenario, kinds)), capture in zip(cases.items(), captures):
-        delivered = [harness.replay(folder, capture, "--rate", f"{MBIT}mbit", *options).packets
+    """Returns (scenario, row): (loss, p99 in ms or None) for each contender."""
+    cases = {**{title: flood(name) for title, name in FLOODS.items()}, "Telemetry": telemetry()}
+    captures = [pcap.write(folder / f"{number}.pcap", case.packets)
+                for number, case in enumerate(cases.values())]
+    run_qdiscs(folder, cases.values(), captures)
+    rows = collections.defaultdict(list)
+    for (name, case), capture in zip(cases.items(), captures):
+        delivered = [harness.replay(folder, capture, "--rate", f"{case.mbit}mbit", *options).packets
                      for options in WEIRS.values()]
         delivered += [pcap.read(Path(f"{capture}.{number}")) for number in range(len(QDISCS))]
-        outcomes = [scenario.outcome(packets) for packets in delivered]
-        for contender, outcome in zip([*WEIRS, *QDISCS], outcomes):
-            if not 0.99 < (use := outcome.link_use(MBIT)) < 1.01:
+        for contender, (use, results) in zip([*WEIRS, *QDISCS], map(case.judge, delivered)):
+            if not 0.99 < use < 1.01:
                 print(f"{name}: {contender} used {use:.0%} of the link", file=sys.stderr)
-        for kind in kinds:
-            rows[name, kind] = [(outcome.loss(kind),
-                                 outcome.p99_ms(kind) if outcome.delays_ms[kind] else None)
-                                for outcome in outcomes]
+            for row, result in results.items():
+                rows[name, row].append(result)
     return rows
 
 

@@ -4,7 +4,8 @@
 Every program reads frames from net_pcap with infinite_rx=1. In each round weir and its peers
 start afresh and take short turns on one CPU, and the ratio is taken within the round. The peers
 try bursts of 32 and of 64, and keep the faster. In an overloaded case each turn is paced to a share
-of what testpmd did in the turn before it, and the run fails unless weir drops packets.
+of what testpmd did in the turn before it, and the run fails unless weir drops packets. The
+default pipeline is also run with triage off.
 """
 
 import argparse
@@ -33,6 +34,7 @@ def commands(*lines):
 
 
 DEFAULT = ["--shed", "0"]
+TRIAGE_OFF = commands("set stage relieve0 triage off")
 RELIEVE = commands("stage add in rx port 0", "stage add r relieve count 8 budget 8192",
                    "stage add v valve threshold auto", "stage add tx0 tx port 0",
                    "connect in r v tx0")
@@ -139,6 +141,9 @@ def run_case(bench, case, testpmd, row, perf_path):
         peers = [stack.enter_context(bench.fastest(bench.queue_peer, case.input, kind, pps))
                  for kind in kinds]
         subject = stack.enter_context(bench.weir(case.input, case.options))
+        if case.options is DEFAULT:
+            peers.append(stack.enter_context(
+                bench.weir(case.input, DEFAULT + TRIAGE_OFF, "untriaged")))
         if bench.baseline:
             peers.append(stack.enter_context(
                 bench.weir(case.input, case.options, "baseline", bench.baseline)))
@@ -150,7 +155,11 @@ def run_case(bench, case, testpmd, row, perf_path):
     row["ratio"].append(own.received / ceiling.received)
     if bench.baseline:
         row["baseline"].append(own.received / others.pop().received)
+    if case.options is DEFAULT:
+        row["untriaged"].append(others.pop().received / ceiling.received)
     row["dropped"].append(own.dropped / own.received)
+    if case.options is DEFAULT and own.dropped:
+        row["triaged"].append(own.triaged / own.dropped)
     if case.pace:
         row["kept"].append(own.sent / (case.pace * ceiling.received))
     if others:
@@ -160,7 +169,8 @@ def run_case(bench, case, testpmd, row, perf_path):
         row["hold"].append(hold.received / ceiling.received)
 
 
-COLUMNS = {"ratio": "x testpmd", "dropped": "Share dropped", "kept": "Paced rate kept",
+COLUMNS = {"ratio": "x testpmd", "untriaged": "With triage off", "dropped": "Share dropped",
+           "triaged": "Of those, by triage", "kept": "Paced rate kept",
            "sched": "x rte_sched", "sched kept": "Rate kept by rte_sched",
            "hold": "Bare queue, x testpmd", "baseline": "x baseline"}
 

@@ -3,6 +3,8 @@
  * Numbered packets across real lcores, more of them than there are CPUs.
  * WEIR_PACKETS sets how many cross each shape, for builds that are slow.
  */
+#include "dpdk_app/engine/capture.h"
+#include "dpdk_app/engine/flow_tap.h"
 #include "tests/engine/rig.h"
 
 #include <stdlib.h>
@@ -153,6 +155,45 @@ static void channels_with_a_queue_each_share_the_wire_by_their_keys(void **state
 	assert_in_range(most, least, least * 1.2);
 }
 
+static uint64_t plan_and_read(struct weir_capture *capture)
+{
+	weir_engine_plan(rig.engine);
+	for (const struct weir_captured *packet; (packet = weir_capture_next(capture));)
+		assert_int_equal(packet->len, rig.frame_bytes);
+	return rig_stats()->dropped[WEIR_DROP_TRIAGED];
+}
+
+/* This thread plans, and also reads taps, while leases move. */
+static void channels_triage_and_keep_order(void **state)
+{
+	struct weir_flow_stats heaviest;
+	struct weir_capture *capture;
+	struct weir_flow_tap *flows;
+	struct weir_err err;
+
+	rig_change("stage add in rx port 0; stage add r relieve count 64 fair src-ip triage on;"
+		   "stage add v valve threshold auto; stage add out tx port 1 rate 2kpps;"
+		   "connect in r v out; parallel p width 2 key src-ip r v");
+	assert_int_equal(
+		weir_capture_create(rig.engine, WEIR_TAP_DROPPED, WEIR_NONE, NULL, &capture, &err),
+		0);
+	assert_int_equal(weir_flow_tap_create(rig.engine, WEIR_TAP_RECEIVED, 1,
+					      &(struct weir_key_spec){ WEIR_KEY_TTL }, &flows,
+					      &err),
+			 0);
+	rig.ports[0].most_per_poll = 4;
+	rig_stream(0, 0, 1000, UINT32_MAX);
+	for (uint64_t step = 1; step <= 10; step++) {
+		RIG_AWAIT(plan_and_read(capture) > 5000 * step);
+		rig_shuffle_leases(&rng);
+	}
+	assert_int_equal(rig_counter("r", "flooded"), 1);
+	assert_int_equal(weir_flow_tap_read(flows, &heaviest, 1), 1);
+	assert_true(heaviest.pkts > rig_stage("r")->counters.in_pkts / 2);
+	weir_flow_tap_destroy(flows);
+	weir_capture_destroy(capture);
+}
+
 static void move_stages(unsigned step)
 {
 	static const char *const names[] = { "in", "s", "r", "v", "out" };
@@ -259,6 +300,7 @@ int main(void)
 		RIG_LIVE(with_rss_each_channel_has_its_own_queues),
 		RIG_LIVE(channels_on_one_lcore_take_turns_on_the_wire),
 		RIG_LIVE(channels_with_a_queue_each_share_the_wire_by_their_keys),
+		RIG_LIVE(channels_triage_and_keep_order),
 		RIG_LIVE(stages_move_in_flight_with_their_queues),
 		RIG_LIVE(a_thousand_changes_lose_no_packet),
 		RIG_LIVE(stopping_keeps_what_is_held),

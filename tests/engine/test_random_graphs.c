@@ -37,10 +37,10 @@ static WEIR_PRINTF(2, 3) void add(struct text *text, const char *format, ...)
 
 static void add_relieve_options(struct text *text, const char *key)
 {
-	add(text, "count %u budget %u key %s %s %s %s", 1 + pick(50), 4 + pick(500), key,
+	add(text, "count %u budget %u key %s %s %s %s %s", 1 + pick(50), 4 + pick(500), key,
 	    PICK("fair off", "fair src-ip/30"),
 	    PICK("codel off max-age off", "codel on", "max-age 5ms"),
-	    PICK("newcomers off", "newcomers 25%"));
+	    PICK("newcomers off", "newcomers 25%"), PICK("triage off", "triage on"));
 }
 
 /* Adds the stage m<number>, and returns how many outputs it needs. */

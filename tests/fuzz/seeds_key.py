@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 PARTS = ["flow", "connection", "hosts", "src-ip/24/64", "dst-ip/8", "src-port", "dst-port",
-         "proto", "vlan", "payload:0:4", "payload:1444:28"]
+         "proto", "vlan", "dscp", "tcp-flags", "length", "ttl", "payload:0:4", "payload:1444:28"]
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)

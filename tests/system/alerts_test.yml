@@ -42,6 +42,10 @@ tests:
       - {series: 'weir_bypass{instance="stalled once"}', values: 0x40}
       - {series: 'weir_bypassed_packets_total{instance="stalled once"}', values: 0x9 500x30}
       - {series: 'weir_stage_loose_end{instance="edited",stage="rx0"}', values: 1x15 stale}
+      - {series: 'weir_stage_flooded{instance="good"}', values: 0x40}
+      - {series: 'weir_stage_floods_total{instance="good"}', values: 3x40}
+      - {series: 'weir_stage_flooded{instance="long flood"}', values: 1x20 0x20}
+      - {series: 'weir_stage_floods_total{instance="short flood"}', values: 0x9 1x30}
     promql_expr_test:
       - expr: count by (instance, alertname) (ALERTS{alertstate="firing"})
         eval_time: 11m
@@ -49,6 +53,8 @@ tests:
           - {labels: '{instance="by hand",alertname="WeirBypass"}', value: 1}
           - {labels: '{instance="stalled once",alertname="WeirWasBypassed"}', value: 1}
           - {labels: '{instance="edited",alertname="WeirLooseEnd"}', value: 1}
+          - {labels: '{instance="long flood",alertname="WeirFlood"}', value: 1}
+          - {labels: '{instance="short flood",alertname="WeirFlood"}', value: 1}
       - expr: count by (instance, alertname) (ALERTS{alertstate="firing"})
         eval_time: 40m
         exp_samples: [{labels: '{instance="by hand",alertname="WeirBypass"}', value: 1}]

@@ -32,14 +32,15 @@ static bool is_wanted(const char *fault)
 	return wanted && strcmp(wanted, fault) == 0;
 }
 
-int fputs(const char *text, FILE *file)
+size_t fwrite(const void *items, size_t size, size_t n, FILE *file)
 {
-	if (is_wanted("write") && fileno(file) > STDERR_FILENO && strstr(text, "stage add")) {
-		fwrite(text, 1, strlen(text) / 2, file);
+	if (is_wanted("write") && fileno(file) > STDERR_FILENO &&
+	    memmem(items, size * n, "stage add", strlen("stage add"))) {
+		ORIGINAL(fwrite)(items, size, n / 2, file);
 		fflush(file);
 		raise(SIGKILL);
 	}
-	return ORIGINAL(fputs)(text, file);
+	return ORIGINAL(fwrite)(items, size, n, file);
 }
 
 int fsync(int fd)

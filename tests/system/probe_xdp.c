@@ -53,7 +53,7 @@ static void set_rule(const char *by, uint64_t salt)
 	edit(line);
 	edit("connect in s");
 	config->protect.limit = (struct weir_rate){ WEIR_NS_PER_S, true };
-	weir_xdp_program_configure(program, config, true);
+	weir_xdp_program_configure(program, config, true, false);
 	weir_shedder_init(&shedder, weir_stage_traits(&config->stages[1]).early.by, salt,
 			  WEIR_LINK_ETHERNET, 1);
 }
@@ -81,7 +81,9 @@ static void compare(struct weir_frame frame, const char *source, unsigned number
 		return;
 	weir_packet_parse(&packet, WEIR_LINK_ETHERNET, frame.data, frame.len, frame.len);
 	const uint32_t ppm = shedder.by_key || packet.fragment ? WEIR_PPM / 2 : WEIR_PPM;
-	const bool expected = !protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len) &&
+	/* XDP leaves keys with such parts to the stage. */
+	const bool expected = !(shedder.keyer.spec.parts & WEIR_KEY_DETAILS) &&
+			      !protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len) &&
 			      shed_frames(&shedder, &frame, 1, ppm);
 
 	if (xdp_sheds(frame, ppm) != expected)

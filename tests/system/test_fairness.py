@@ -25,12 +25,13 @@ def sources_of(made):
 
 
 def test_among_thousands_of_sources_one_with_many_flows_gets_one_share(replay):
+    """Triage would take the 3,499 for a botnet."""
     flows = [frames.udp(address(number), size=1514) for number in range(1, 3500)]
     flows += [frames.udp(address(0), sport=port, size=1514) for port in range(1000, 1200)]
     random.Random(1).shuffle(flows)
     offered = (pcap.Packet(time_ns, data[:64], len(data) - 64)
                for time_ns, data, _ in pcap.paced(flows * 120, pps=30 * len(flows)))
-    result = replay(offered, "--rate", "35000pps")
+    result = replay(offered, "--rate", "35000pps", "-e", "set stage relieve0 triage off")
     served = collections.Counter(data[26:30] for _, data, _ in result.packets[20000:120000])
     greedy = served.pop(frames.address(address(0)))
     mean = sum(served.values()) / len(served)

@@ -20,8 +20,12 @@ def flooded(sources, seconds=2.2, **options):
                                          start_s=FLOOD_START_S, **options)
 
 
-def run(replay, scenario):
-    result = replay(scenario.packets(), "--rate", f"{MBIT}mbit")
+def with_triage(setting):
+    return "-e", f"set stage relieve0 triage {setting}"
+
+
+def run(replay, scenario, *options):
+    result = replay(scenario.packets(), "--rate", f"{MBIT}mbit", *options)
     outcome = scenario.outcome(result.packets)
     for kind in filter(outcome.delays_ms.get, outcome.offered):
         print(f"\n{kind}: {outcome.loss(kind):.2%} lost, p99 {outcome.p99_ms(kind):.2f} ms", end="")
@@ -39,16 +43,19 @@ def test_light_flows_do_not_feel_a_flood_from_one_host(replay, sources):
     assert_unharmed(run(replay, flooded(sources()).add_flows("light", 20, pps=50)), "light")
 
 
-def test_honest_flows_get_through_a_flood_from_random_sources(replay):
+@pytest.mark.parametrize("triage", ["on", "off"])
+def test_honest_flows_get_through_a_flood_from_random_sources(replay, triage):
     scenario = flooded(traffic.random_sources())
     scenario.add_flows("light", 20, pps=50).add_flows("busy", 1, pps=2000)
     scenario.add_flows("new", 10, pps=50, start_s=1)
     scenario.add("one-shot", traffic.random_sources(seed=2), pps=500, start_s=1)
-    outcome = run(replay, scenario)
+    outcome = run(replay, scenario, *with_triage(triage))
     assert_unharmed(outcome, "light")
     assert outcome.loss("busy") <= 0.01
-    # A new flow's first packet waits for its second, and the rest do not wait.
-    assert outcome.loss("new") == 0
+    # A new flow's first packet is just like the flood's. Triage may refuse it, and otherwise it
+    # waits for the second. The rest do not wait.
+    lost = outcome.offered["new"] - len(outcome.delays_ms["new"])
+    assert lost <= (10 if triage == "on" else 0)
     assert sum(delay_ms > 3 for delay_ms in outcome.delays_ms["new"]) <= 10
     assert max(outcome.delays_ms["new"]) <= 20 + 3
 
@@ -71,7 +78,8 @@ def test_a_flood_dressed_as_bgp_starves_neither_arp_nor_data(replay, sources):
     assert outcome.loss("light") <= 0.001
 
 
-def test_arp_outlasts_a_stall_with_every_buffer_held_and_all_recovers(replay):
+@pytest.mark.parametrize("triage, reason", [("on", "triaged"), ("off", "budget")])
+def test_arp_outlasts_a_stall_with_every_buffer_held_and_all_recovers(replay, triage, reason):
     """At a frame a second, tx is as good as stalled while both floods fill the reliever."""
     at = functools.partial(pcap.paced, pps=100_000)
     sources = traffic.random_sources()
@@ -80,9 +88,10 @@ def test_arp_outlasts_a_stall_with_every_buffer_held_and_all_recovers(replay):
     request = pcap.Packet(pcap.EPOCH + 110 * pcap.MS, frames.arp())
     later = list(pcap.paced((frames.udp(number=n) for n in range(1, 11)), pps=0.5,
                             start_ns=pcap.EPOCH + 10_000 * pcap.SECOND))
-    result = replay(pcap.merge(at(data), at(dressed), [request], later), "--rate", "1pps")
+    result = replay(pcap.merge(at(data), at(dressed), [request], later), "--rate", "1pps",
+                    *with_triage(triage))
 
-    assert result.stats["dropped"]["budget"] > 0 and result.stats["dropped"]["protected_full"] > 0
+    assert result.stats["dropped"][reason] > 0 and result.stats["dropped"]["protected_full"] > 0
     position = [packet.data for packet in result.packets].index(request.data)
     print(f"\nARP left as frame {position + 1} of {len(result.packets)}", end="")
     assert position < len(result.packets) / 10

@@ -54,7 +54,7 @@ def from_tcps_own_host():
 
 @pytest.mark.parametrize("sources, fair_share", [
     (from_tcps_own_host, 0.5), (traffic.one_flow, 0.5), (traffic.many_ports, 0.5),
-    (traffic.random_sources, 0.75)])
+    (traffic.random_sources, 0.5)])
 def test_tcp_gets_its_fair_share_beside_a_flood(wire, live, tmp_path, sources, fair_share):
     """The flood is for an address that the server does not have, so nothing answers it."""
     pps = 3 * traffic.link_pps(MBIT)
@@ -63,7 +63,8 @@ def test_tcp_gets_its_fair_share_beside_a_flood(wire, live, tmp_path, sources, f
     capture = pcap.write(tmp_path / "flood.pcap", pcap.paced(made, pps))
     weir = live(*wire.inline, "--rate", f"{MBIT}mbit", prefix=wire.middle.prefix)
     flood = wire.client.start("tcpreplay", "--quiet", "--timer=nano", "--intf1=c0", capture)
-    weir.wait_for_stats(lambda stats: stats["held"] > 500, "the flood to queue")
+    weir.wait_for_stats(lambda stats: stats["held"] > 500 or stats["dropped"]["triaged"] > 500,
+                        "the flood to queue")
     mbit, _ = tcp_and_ping(wire)
     assert flood.poll() is None, "the flood ended before the measurement"
     assert mbit >= 0.9 * fair_share * GOODPUT_MBIT

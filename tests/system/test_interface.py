@@ -10,7 +10,9 @@ import re
 
 import pytest
 
+import floods
 import harness
+import offers
 
 INTERFACE = harness.TOP / "tests/interface"
 SHOWS = ["stats", "shed", "placement", "workers", "flows", "config", "graph", "port stats all",
@@ -118,6 +120,13 @@ def show_paths(weir):
     weir.ctl("set metric ids1 cpu 41.5")
     return {line for what in SHOWS
             for line in json_paths(what.removesuffix(" all").replace(" ", "-"), weir.show(what))}
+
+
+def test_json_keys_of_floods_stay(replay):
+    done = replay(offers.packets(floods.make("reflection", 2).offers), "--rate", "5mbit", "--json",
+                  *harness.commands("show floods", "show flows by src-ip"))
+    shown = zip(("floods", "flows"), map(json.loads, done.stdout.splitlines()))
+    assert_kept("floods.txt", (line for what, value in shown for line in json_paths(what, value)))
 
 
 def test_json_keys_stay(live):

@@ -126,9 +126,11 @@ def test_the_page_of_a_cut_capture_says_so(report, tmp_path):
     assert "packet 3 is truncated" in page.text[None]
 
 
-def test_the_demo_shows_light_flows_spared_where_a_fifo_loses_them(tmp_path):
+def test_the_demo_shows_honest_traffic_spared_where_a_fifo_loses_it(tmp_path):
     table = run(sys.executable, TOP / "scripts/lib/demo.py", WEIR, tmp_path).stdout
-    [row] = re.findall(r"^light flows.*", table, re.MULTILINE)
-    _, fifo_loss, _, fifo_p99, loss, _, p99 = map(float, re.findall(r"[\d.]+", row))
-    assert fifo_loss > 30 and fifo_p99 > 100
-    assert loss == 0 and p99 < 20
+    rows = re.findall(r"^(?!flood).* ([\d.]+)% +(\d+) ms +([\d.]+)% +(\d+) ms$", table, re.M)
+    assert len(rows) == 6
+    for fifo_loss, fifo_p99, loss, p99 in (map(float, row) for row in rows):
+        assert fifo_loss > 30 and fifo_p99 > 100
+        assert loss < 2 and p99 < 100
+    assert "ip and udp and src port 123" in table

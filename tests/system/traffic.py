@@ -35,10 +35,6 @@ def random_sources(seed=1):
         yield socket.inet_ntoa(rng.randbytes(4)), rng.randrange(1024, 65536)
 
 
-def random_sources_twice():
-    return (source for source in random_sources() for _ in range(2))
-
-
 class Scenario:
     """Numbered packets, each of a named kind."""
 

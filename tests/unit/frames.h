@@ -174,5 +174,7 @@ static const char *const sample_keys[] = {
 	"hosts+src-ip/24/64",
 	"connection+src-port",
 	"payload:2:3",
+	"length",
+	"flow+dscp+tcp-flags+length+ttl+payload:0:32",
 	"flow+payload:0:20+payload:1460:12",
 };

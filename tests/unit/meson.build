@@ -27,6 +27,8 @@ unit_tests = {
   'reliever_bursts': core_dep,
   'reliever_model': core_dep,
   'share': core_dep,
+  'triage': core_dep,
+  'patterns': app_dep,
 }
 
 # These read their reference files from tests/vectors when they run.

@@ -255,7 +255,7 @@ static void help_finds_commands_by_any_word(void **state)
 	assert_contains(help("help", 0), "help placement");
 	assert_contains(help("help max-age", 0), "stage add NAME relieve count N");
 	assert_contains(help("help relieve", 0), "Default: 8192.");
-	assert_contains(help("help fwd", 0), "show stats\nshow fwd stats all\n");
+	assert_contains(help("help fwd", 0), "show stats [STAGE]\nshow fwd stats all\n");
 	assert_contains(help("help after", 0), "[after STAGE]");
 	assert_contains(help("help reconnect", 0), "stage del NAME reconnect");
 	assert_null(strstr(help("help set shed", 0), "show shed"));

@@ -122,6 +122,8 @@ static void a_key_implies_those_that_it_refines(void **state)
 	assert_false(implies("src-ip/24", "src-ip"));
 	assert_false(implies("dst-ip/24/48", "dst-ip/16/64"));
 	assert_false(implies("connection", "src-ip"));
+	assert_false(implies("flow", "ttl"));
+	assert_true(implies("flow+ttl", "src-ip+ttl"));
 	assert_false(implies("flow", "src-ip+payload:0:2"));
 }
 
@@ -156,6 +158,21 @@ static void each_part_takes_its_own_field(void **state)
 	assert_key("payload:0:4", ipv6, "payload \"MSFT\"");
 	assert_key("vlan+payload:1:2+payload:4:9", ipv4,
 		   "vlan 5 payload \"SF\" payload 0x00ff00000000000000");
+}
+
+static void details_are_read_in_both_families(void **state)
+{
+	static const char all[] = "ttl+length+tcp-flags+dscp";
+
+	assert_key(all, MACS "0800 45b90000 12340000 37060000" ADDRS4 TCP,
+		   "dscp 46 flags [S] length 54 ttl 55");
+	assert_key(all, MACS "8100 0007 86dd 6b9fffff 00001109" ADDRS6 UDP,
+		   "dscp 46 flags [none] length 66 ttl 9");
+	assert_key("tcp-flags", MACS "0800" IP4("06") "03e8 0050 00000000 00000000 5018",
+		   "flags [P.]");
+	assert_key("tcp-flags", MACS "0800" IP4("06") "03e8 0050 00000000 00000000 50",
+		   "flags [none]");
+	assert_key("flow+ttl", MACS "0800" IP4("11") UDP, "udp 10.0.0.1:1000 > 10.0.0.2:53 ttl 64");
 }
 
 static void payload_is_zero_where_a_packet_has_none(void **state)
@@ -399,6 +416,7 @@ int main(void)
 		cmocka_unit_test(specs_are_equal_when_they_mean_the_same),
 		cmocka_unit_test(a_key_implies_those_that_it_refines),
 		cmocka_unit_test(each_part_takes_its_own_field),
+		cmocka_unit_test(details_are_read_in_both_families),
 		cmocka_unit_test(payload_is_zero_where_a_packet_has_none),
 		cmocka_unit_test(keys_are_equal_exactly_when_every_part_is),
 		cmocka_unit_test(a_reply_has_the_fingerprint_of_its_request_alone),

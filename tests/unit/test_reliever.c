@@ -147,6 +147,64 @@ static void the_newest_packets_of_a_key_are_kept(void **state)
 	assert_int_equal(weir_reliever_keys(b.reliever), 0);
 }
 
+static void offer_rationed(uint32_t key, uint16_t group)
+{
+	const struct weir_key_digest value = key_of(key);
+	const struct weir_reliever_item item = item_of(key, group);
+
+	weir_reliever_enqueue_rationed(b.reliever, &item, &value, 1, 1, b.now_ns);
+}
+
+static void rationed_keys_share_one_turn_and_are_no_newcomers(void **state)
+{
+	start(.count = 100, .budget = 1000, .fair = true, .key_implies_group = true,
+	      .newcomers_ppm = 250000);
+	for (uint32_t key = 100; key < 300; key++)
+		offer_rationed(key, key);
+	assert_int_equal(weir_reliever_contenders(b.reliever), 1);
+	offer(1, 1, 50);
+	serve(100);
+	assert_int_equal(b.sent[1], 50);
+}
+
+static void without_groups_a_rationed_key_goes_last(void **state)
+{
+	start(.count = 100, .budget = 1000);
+	offer_rationed(1, 0);
+	offer(2, 0, 1);
+	expect(2, 1);
+}
+
+static void a_key_leaves_the_rationed_group_once_it_has_no_state(void **state)
+{
+	start(.count = 100, .budget = 1000, .fair = true, .key_implies_group = true);
+	offer_rationed(1, 1);
+	offer(1, 1, 1);
+	expect(1, 2);
+	offer_rationed(2, 2);
+	offer_rationed(3, 3);
+	offer(1, 1, 1);
+	expect(3, 5, 4);
+}
+
+static bool take_if_odd(void *ctx, void *pkt)
+{
+	return unpack(pkt).serial % 2;
+}
+
+static void sifting_takes_packets_from_anywhere_in_a_queue(void **state)
+{
+	start(.count = 100, .budget = 100, .newcomers_ppm = 250000);
+	offer(1, 0, 7);
+	offer(2, 0, 1);
+	offer(3, 0, 1);
+	while (!weir_reliever_sift(b.reliever, take_if_odd, NULL))
+		;
+	offer(1, 0, 1);
+	assert_int_equal(weir_reliever_held_bytes(b.reliever), 5 * 1514);
+	expect(8, 2, 4, 6, 10);
+}
+
 static void keys_share_bytes_not_packets(void **state)
 {
 	start(.count = 2000, .budget = 4000);
@@ -494,8 +552,8 @@ static void other_vector_searches_agree_with_their_portable_twins(void **state)
 		memcpy(&bucket, row, sizeof(bucket));
 		assert_int_equal(row_equals(row, near), row_equals_portable(row, near));
 		assert_int_equal(recent_holds(&bucket, near), recent_holds_portable(&bucket, near));
-		assert_int_equal(with_verdict(verdicts, GROWS),
-				 with_verdict_portable(verdicts, GROWS));
+		assert_int_equal(weir_lanes_with(verdicts, GROWS),
+				 weir_lanes_with_portable(verdicts, GROWS));
 	}
 }
 
@@ -503,6 +561,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_newest_packets_of_a_key_are_kept),
+		cmocka_unit_test(rationed_keys_share_one_turn_and_are_no_newcomers),
+		cmocka_unit_test(without_groups_a_rationed_key_goes_last),
+		cmocka_unit_test(a_key_leaves_the_rationed_group_once_it_has_no_state),
+		cmocka_unit_test(sifting_takes_packets_from_anywhere_in_a_queue),
 		cmocka_unit_test(keys_share_bytes_not_packets),
 		cmocka_unit_test(a_new_key_goes_first_but_only_once_a_round),
 		cmocka_unit_test(asked_for_new_members_it_sends_one_turn_of_each_and_no_more),

@@ -13,7 +13,7 @@
 enum {
 	KEYS = 1500,
 	STEPS = 400,
-	SEEDS = 192,
+	SEEDS = 256,
 };
 
 /* A packet is its key and its number within that key, packed into the pointer. */
@@ -39,6 +39,7 @@ static struct {
 	struct weir_rng rng;
 	uint32_t n_keys, n_groups;
 	uint64_t now_ns;
+	bool rations;
 	struct key keys[KEYS];
 } t;
 
@@ -52,6 +53,11 @@ static uint64_t mix(uint64_t value)
 static uint32_t member_of(uint32_t key)
 {
 	return t.params.fair ? key % t.n_groups : key;
+}
+
+static uint32_t bytes_of(uint32_t key)
+{
+	return 60 + mix(key) % 1455;
 }
 
 static uint32_t held_by(const struct key *key)
@@ -123,12 +129,15 @@ static void check_who_paid(void)
 static void check_budget(void)
 {
 	uint32_t held = 0, over_budget = 0;
+	uint64_t bytes = 0;
 
 	for (const struct key *key = t.keys; key < t.keys + t.n_keys; key++) {
 		held += held_by(key);
+		bytes += (uint64_t)held_by(key) * bytes_of(key - t.keys);
 		over_budget += key->in_burst.over_budget;
 	}
 	assert_int_equal(weir_reliever_held(t.reliever), held);
+	assert_int_equal(weir_reliever_held_bytes(t.reliever), bytes);
 	assert_in_range(held, over_budget ? t.params.budget - t.params.slack : 0, t.params.budget);
 	early_drops += over_budget && held < t.params.budget;
 }
@@ -147,14 +156,17 @@ static void offer_burst(void)
 		const union packet packet = { .key = id, .number = t.keys[id].arrived++ };
 
 		t.keys[id].in_burst.arrived++;
-		items[i] = weir_reliever_item_of(packet.pointer, t.now_ns,
-						 60 + weir_rng_below(&t.rng, 1455));
+		items[i] = weir_reliever_item_of(packet.pointer, t.now_ns, bytes_of(id));
 		digests[i] = (struct weir_key_digest){ { id, 1 }, mix(id) };
 	}
-	weir_reliever_enqueue(t.reliever, items, digests, n, t.now_ns);
+	if (t.rations && n % 2)
+		weir_reliever_enqueue_rationed(t.reliever, items, digests, n, weir_rng_u64(&t.rng),
+					       t.now_ns);
+	else
+		weir_reliever_enqueue(t.reliever, items, digests, n, t.now_ns);
 	check_keys();
 	check_budget();
-	if (!t.params.newcomers_ppm)
+	if (!t.params.newcomers_ppm && !t.rations)
 		check_who_paid();
 }
 
@@ -184,6 +196,7 @@ static void run(uint64_t seed)
 	t.params.newcomers_ppm = seed & 8 ? 250000 : 0;
 	t.params.fair = seed & 16;
 	t.params.key_implies_group = seed & 32;
+	t.rations = seed >= 192;
 	t.reliever = weir_reliever_create(&t.params,
 					  &(struct weir_reliever_hooks){ NULL, on_drop, on_group });
 
@@ -199,6 +212,7 @@ static void run(uint64_t seed)
 	for (uint32_t id = 0; id < t.n_keys; id++)
 		assert_int_equal(held_by(&t.keys[id]), 0);
 	assert_int_equal(weir_reliever_keys(t.reliever), 0);
+	assert_int_equal(weir_reliever_contenders(t.reliever), 0);
 	weir_reliever_destroy(t.reliever);
 }
 

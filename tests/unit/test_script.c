@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reading and saving files, and the requests that carry them. */
+#include "cli/files.h"
 #include "cli/protocol.h"
 #include "tests/unit/language.h"
 
@@ -190,7 +191,8 @@ static void garbled_requests_are_refused(void **state)
 	char *brackets = memset(calloc(size + 1, 1), '[', size);
 
 	assert_refused(decode("show stats"), "not JSON");
-	assert_refused(decode("{\"command\": 1}"), "no command, load or names");
+	assert_refused(decode("{\"command\": 1}"), "no command, load, names or capture");
+	assert_refused(decode("{\"capture\": \"quit\"}"), "no capture command");
 	assert_refused(decode("{\"command\": \"\"}"), "empty");
 	assert_refused(decode("{\"load\": [{}]}"), "each line needs");
 	assert_refused(decode(brackets), "too large");

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Writes a file that no one else can see yet. old is what it will replace, or NULL. */
+static int write_draft(const char *draft, const void *bytes, size_t size, mode_t mode,
+		       const struct stat *old)
+{
+	const int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	bool good;
+
+	if (!file)
+		return -1;
+	/* Only root may give a file away, so for others the owner changes. */
+	good = !old || ((fchown(fileno(file), old->st_uid, old->st_gid) == 0 || errno == EPERM) &&
+			fchmod(fileno(file), old->st_mode & ACCESSPERMS) == 0);
+	good = good && fwrite(bytes, 1, size, file) == size && fflush(file) == 0 &&
+	       fsync(fileno(file)) == 0;
+	return fclose(file) == 0 && good ? 0 : -1;
+}
+
+int weir_file_save_bytes(const char *path, const void *bytes, size_t size, mode_t mode,
+			 struct weir_err *err)
+{
+	char resolved[PATH_MAX], draft[PATH_MAX + 32];
+	const char *target = realpath(path, resolved) ? resolved : path; /* a link stays a link */
+	struct stat old;
+	const bool exists = stat(target, &old) == 0;
+	int directory;
+
+	if (exists && !S_ISREG(old.st_mode))
+		return weir_fail(err, -EIO, "cannot save %s: it is not a regular file", path);
+	snprintf(draft, sizeof(draft), "%s.%08x.tmp", target, arc4random());
+	if (write_draft(draft, bytes, size, mode, exists ? &old : NULL) || rename(draft, target)) {
+		weir_err_set(err, "cannot save %s: %s", path, strerror(errno));
+		unlink(draft);
+		return -EIO;
+	}
+	directory = open(dirname(draft), O_RDONLY | O_CLOEXEC);
+	if (directory >= 0) {
+		fsync(directory);
+		close(directory);
+	}
+	return 0;
+}
+
+int weir_file_save(const char *path, const char *text, struct weir_err *err)
+{
+	return weir_file_save_bytes(path, text, strlen(text), DEFFILEMODE, err);
+}
+
+int weir_file_set_aside(const char *path, struct weir_err *err)
+{
+	char aside[PATH_MAX + sizeof(".bad")];
+
+	snprintf(aside, sizeof(aside), "%s.bad", path);
+	if (rename(path, aside))
+		return weir_fail(err, -EIO, "%s is damaged, and cannot be moved aside: %s", path,
+				 strerror(errno));
+	return 0;
+}
+
+int weir_state_path(const char *dir, const char *instance, const char *ending, char path[PATH_MAX],
+		    struct weir_err *err)
+{
+	if ((mkdir(dir, 0755) && errno != EEXIST) ||
+	    faccessat(AT_FDCWD, dir, W_OK | X_OK, AT_EACCESS))
+		return weir_fail(err, -EIO, "cannot keep state in %s: %s", dir, strerror(errno));
+	if (snprintf(path, PATH_MAX, "%s/%s.%s", dir, instance, ending) >= PATH_MAX)
+		return weir_fail(err, -ENAMETOOLONG, "the state directory's name is too long");
+	return 0;
+}
