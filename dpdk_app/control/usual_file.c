@@ -22,7 +22,7 @@ struct heading {
 };
 
 struct entry {
-	char stage[WEIR_NAME_SIZE];
+	_Alignas(uint64_t) char stage[WEIR_NAME_SIZE]; /* the checksum reads whole words */
 	uint8_t usual[WEIR_USUAL_BYTES];
 };
 
