@@ -27,6 +27,14 @@
 #define WEIR_INLINE static inline __attribute__((always_inline))
 #define WEIR_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 
+/* BPF has no floating point. */
+#ifndef __bpf__
+static inline double weir_seconds_of(unsigned long long ns)
+{
+	return (double)ns / WEIR_NS_PER_S;
+}
+#endif
+
 /* Marks a function that only a CPU with AVX2 and BMI2 can run. */
 #ifdef __x86_64__
 #define WEIR_AVX2 __attribute__((target("avx2,bmi,bmi2")))

@@ -67,11 +67,6 @@ struct weir_triage {
 	struct weir_nursery nursery;
 };
 
-static double seconds_of(uint64_t ns)
-{
-	return (double)ns / WEIR_NS_PER_S;
-}
-
 static double cost_of_window(const struct weir_triage *triage, const struct weir_window *window)
 {
 	return window->pkts * triage->plan.cost.of_packet +
@@ -90,7 +85,7 @@ static void update_plan(struct weir_triage *triage)
 	const struct weir_triage_setting *const setting = &triage->setting;
 	const double queue_s =
 		setting->max_age_ns
-			? fmin(QUEUE_S, seconds_of(setting->max_age_ns) / QUEUES_IN_MAX_AGE)
+			? fmin(QUEUE_S, weir_seconds_of(setting->max_age_ns) / QUEUES_IN_MAX_AGE)
 			: QUEUE_S;
 	struct weir_plan *const plan = &triage->plan;
 
@@ -222,7 +217,7 @@ static void follow(struct weir_triage *triage, double seconds, double offered)
 		return;
 	}
 	triage->fill_at_tree = fminf(triage->fill_at_tree, triage->fill);
-	if (surprised && seconds_of(triage->now_ns - triage->change_ns) > PRESENT_S)
+	if (surprised && weir_seconds_of(triage->now_ns - triage->change_ns) > PRESENT_S)
 		forget_all_but_a_glance(triage);
 	if (!surprised && !has_seen_much_more(triage) &&
 	    triage->now_ns - triage->planned_ns < PLAN_PERIOD_NS)
@@ -237,13 +232,13 @@ static void follow(struct weir_triage *triage, double seconds, double offered)
 
 static void end_epoch(struct weir_triage *triage)
 {
-	const double seconds = seconds_of(triage->now_ns - triage->epoch_ns);
+	const double seconds = weir_seconds_of(triage->now_ns - triage->epoch_ns);
 	const double room = fmax(triage->capacity.per_s * seconds, triage->epoch_sent);
 	struct weir_epoch *const ended = &triage->epochs[triage->this_epoch];
 	struct weir_epoch *const earlier = &triage->epochs[triage->this_epoch ^= 1];
 
 	/* A long silence does not count as calm time. */
-	ended->seconds = fmin(seconds, seconds_of(2 * WEIR_EPOCH_NS));
+	ended->seconds = fmin(seconds, weir_seconds_of(2 * WEIR_EPOCH_NS));
 	if (!triage->epoch_engaged && triage->epoch_offered <= LASTING_LOAD * room)
 		weir_usual_learn(&triage->usual, earlier, &triage->rng);
 	else
@@ -355,7 +350,7 @@ uint64_t weir_triage_plan(struct weir_triage *triage, uint64_t now_ns)
 		return triage->due_ns;
 	triage->now_ns = now_ns;
 	if (triage->due_ns)
-		step(triage, seconds_of(now_ns - then_ns));
+		step(triage, weir_seconds_of(now_ns - then_ns));
 	else
 		triage->epoch_ns = now_ns;
 	post_plan(triage);

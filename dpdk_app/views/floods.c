@@ -10,11 +10,6 @@ static json_t *rounded(double figure, double unit)
 	return isfinite(figure) ? json_real(round(figure / unit) * unit) : json_null();
 }
 
-static double seconds_of(uint64_t ns)
-{
-	return (double)ns / WEIR_NS_PER_S;
-}
-
 static json_t *flood_json(const char *stage, const struct weir_flood *flood, uint64_t now_ns)
 {
 	json_t *parts = json_array();
@@ -27,8 +22,8 @@ static json_t *flood_json(const char *stage, const struct weir_flood *flood, uin
 						       "of_usual", rounded(part->of_usual, 1e-4)));
 	}
 	return json_pack("{ss sb so so so so}", "stage", stage, "active", flood->active, "age_s",
-			 rounded(seconds_of(now_ns - WEIR_MIN(now_ns, flood->start_ns)), 1e-3),
-			 "seconds", rounded(seconds_of(flood->end_ns - flood->start_ns), 1e-3),
+			 rounded(weir_seconds_of(now_ns - WEIR_MIN(now_ns, flood->start_ns)), 1e-3),
+			 "seconds", rounded(weir_seconds_of(flood->end_ns - flood->start_ns), 1e-3),
 			 "times_link", rounded(weir_flood_times_link(flood), 0.01), "parts", parts);
 }
 
@@ -72,7 +67,8 @@ void weir_log_flood(const char *stage, const struct weir_flood *flood)
 
 	if (!flood->active)
 		weir_log("flood ended at %s, after %.1f s at %.1f times the link", stage,
-			 seconds_of(flood->end_ns - flood->start_ns), weir_flood_times_link(flood));
+			 weir_seconds_of(flood->end_ns - flood->start_ns),
+			 weir_flood_times_link(flood));
 	else if (flood->explanation.n_parts)
 		weir_log(
 			"flood began at %s, at %.1f times the link; %.0f%% of the drops are \"%s\"",
