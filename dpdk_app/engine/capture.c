@@ -111,6 +111,8 @@ static void free_capture(struct weir_rcu_head *head)
 	weir_free(NULL, head);
 }
 
+static const struct weir_tap_type tap_type = { look, keep, free_capture };
+
 int weir_capture_create(struct weir_engine *engine, enum weir_tap_point point, int stage,
 			const char *match, struct weir_capture **result, struct weir_err *err)
 {
@@ -121,11 +123,7 @@ int weir_capture_create(struct weir_engine *engine, enum weir_tap_point point, i
 
 	if (!capture)
 		return weir_fail(err, -ENOMEM, "out of memory");
-	capture->tap = (struct weir_tap){ .rcu.destroy = free_capture,
-					  .point = point,
-					  .stage = stage == WEIR_NONE ? 0 : graph->stages[stage].id,
-					  .look = look,
-					  .keep = keep };
+	weir_tap_init(&capture->tap, &tap_type, graph, point, stage);
 	capture->datapath = graph->datapath;
 	capture->n_parts = graph->lcores->n;
 	if (match)

@@ -56,6 +56,8 @@ static void free_tap(struct weir_rcu_head *head)
 	weir_free(NULL, head);
 }
 
+static const struct weir_tap_type tap_type = { look, keep, free_tap };
+
 int weir_flow_tap_create(struct weir_engine *engine, enum weir_tap_point point, int stage,
 			 const struct weir_key_spec *key, struct weir_flow_tap **result,
 			 struct weir_err *err)
@@ -67,11 +69,7 @@ int weir_flow_tap_create(struct weir_engine *engine, enum weir_tap_point point, 
 
 	if (!flows)
 		return weir_fail(err, -ENOMEM, "out of memory");
-	flows->tap = (struct weir_tap){ .rcu.destroy = free_tap,
-					.point = point,
-					.stage = stage == WEIR_NONE ? 0 : graph->stages[stage].id,
-					.look = look,
-					.keep = keep };
+	weir_tap_init(&flows->tap, &tap_type, graph, point, stage);
 	flows->datapath = graph->datapath;
 	flows->lcores = graph->lcores;
 	flows->exact = graph->params->mode == WEIR_ENGINE_STEPPED;

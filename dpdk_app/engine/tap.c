@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/engine/tap.h"
 
+#include "dpdk_app/engine/graph.h"
 #include "dpdk_app/engine/lcore.h"
 
 static bool is_at(const struct weir_tap *tap, const struct weir_passage *passage)
@@ -14,7 +15,7 @@ void weir_taps_look(const struct weir_lcore *lcore, const struct weir_passage *p
 {
 	for (struct weir_tap *tap = lcore->taps; tap; tap = tap->next)
 		if (is_at(tap, passage))
-			tap->look(tap, lcore, passage, pkts, n);
+			tap->type->look(tap, lcore, passage, pkts, n);
 }
 
 /* Taps join the list only at its head, so this meets none that has not looked. */
@@ -22,7 +23,7 @@ void weir_taps_keep(const struct weir_lcore *lcore, const struct weir_passage *p
 {
 	for (struct weir_tap *tap = lcore->taps; tap; tap = tap->next)
 		if (is_at(tap, passage))
-			tap->keep(tap, lcore, n);
+			tap->type->keep(tap, lcore, n);
 }
 
 void weir_taps_show(const struct weir_lcore *lcore, const struct weir_passage *passage,
@@ -30,6 +31,15 @@ void weir_taps_show(const struct weir_lcore *lcore, const struct weir_passage *p
 {
 	weir_taps_look(lcore, passage, pkts, n);
 	weir_taps_keep(lcore, passage, n);
+}
+
+void weir_tap_init(struct weir_tap *tap, const struct weir_tap_type *type,
+		   const struct weir_graph *graph, enum weir_tap_point point, int stage)
+{
+	*tap = (struct weir_tap){ .rcu.destroy = type->destroy,
+				  .type = type,
+				  .point = point,
+				  .stage = stage == WEIR_NONE ? 0 : graph->stages[stage].id };
 }
 
 int weir_tap_add(struct weir_datapath *datapath, struct weir_tap *tap, struct weir_err *err)
