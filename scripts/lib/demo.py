@@ -11,16 +11,6 @@ import offers
 import pcap
 
 SEED = 8
-FIFO_PACKETS = 1000
-
-# No frame has a VLAN tag, so this key puts them all in one queue.
-FIFO = f"""\
-stage add in rx port 0
-stage add fifo relieve count {FIFO_PACKETS} key vlan
-stage add gate valve threshold 1
-stage add out tx port 1 rate {{rate}}
-connect in fifo gate out
-"""
 
 
 def replay(weir: str, capture: Path, output: Path, *options: str) -> str:
@@ -42,7 +32,7 @@ def main(weir: str, folder: Path) -> None:
     scenario = floods.make("reflection", SEED)
     rate = f"{scenario.mbit}mbit"
     pcap.write(capture, offers.packets(scenario.offers))
-    fifo.write_text(FIFO.format(rate=rate))
+    fifo.write_text("\n".join(floods.fifo_commands(scenario.mbit)) + "\n")
     replay(weir, capture, folder / "fifo.pcap", "-c", str(fifo))
     said = replay(weir, capture, folder / "weir.pcap", "--rate", rate, "--report", str(report),
                   "-e", "show floods")

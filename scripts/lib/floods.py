@@ -17,6 +17,7 @@ from offers import DONT_FRAGMENT, FIRST_FRAGMENT, ICMP, LAST_FRAGMENT, Header, O
 FLOOD, CROWD = "flood", "crowd"
 CALM_SECONDS, FLOOD_SECONDS = 8, 4
 BOTS = 5000
+FIFO_PACKETS = 1000
 
 Vector = Iterator[Header]
 
@@ -225,3 +226,10 @@ def make(name: str, seed: int, times_link: float | None = None) -> Scenario:
     flood = FLOODS[name](attack) if name in FLOODS else attack.recorded(Path(name))
     return Scenario(site.mbit, attack.start,
                     sorted(attack.honest + flood, key=lambda offer: offer.second))
+
+
+def fifo_commands(mbit: int) -> list[str]:
+    """What weir is compared with. No frame has a VLAN tag, so this key puts all in one queue."""
+    return ["stage add in rx port 0", f"stage add fifo relieve count {FIFO_PACKETS} key vlan",
+            "stage add gate valve threshold 1", f"stage add out tx port 1 rate {mbit}mbit",
+            "connect in fifo gate out"]

@@ -14,8 +14,6 @@ import honest
 import offers
 import pcap
 
-FIFO_PACKETS = 1000
-
 CLASSES = {"all": honest.KINDS, "established": [honest.ESTABLISHED], "fresh": honest.FRESH,
            "syns": [honest.SYNS], "queries": [honest.QUERIES], "answers": [honest.ANSWERS],
            "late": [honest.LATE], "crowd": [floods.CROWD]}
@@ -56,11 +54,7 @@ LIMITS = {
 
 
 def fifo_options(mbit):
-    """No frame has a VLAN tag, so this key puts them all in one queue."""
-    return harness.commands(
-        "stage add in rx port 0", f"stage add fifo relieve count {FIFO_PACKETS} key vlan",
-        "stage add gate valve threshold 1", f"stage add out tx port 1 rate {mbit}mbit",
-        "connect in fifo gate out")
+    return harness.commands(*floods.fifo_commands(mbit))
 
 
 def broken_connections(scenario, delivered):
