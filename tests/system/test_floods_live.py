@@ -12,6 +12,7 @@ import pytest
 
 import frames
 import harness
+import offers
 import pcap
 import traffic
 from wire import CLIENT_IP, SERVER_IP
@@ -22,7 +23,7 @@ MBIT = 10
 SECONDS = 8
 
 # What TCP with timestamps can deliver of a link that carries full frames.
-GOODPUT_MBIT = MBIT * 1448 / (1514 + traffic.OVERHEAD_BYTES)
+GOODPUT_MBIT = MBIT * 1448 / (1514 + offers.OVERHEAD_BYTES)
 
 
 def tcp_and_ping(wire):

@@ -7,6 +7,7 @@ import pytest
 
 import frames
 import harness
+import offers
 import pcap
 import traffic
 
@@ -112,7 +113,7 @@ def test_codel_marks_packets_that_have_ecn_and_drops_the_others(replay, hosts):
 
 @pytest.mark.parametrize("size", [200, 1000, 1514])
 def test_a_sender_that_ignores_ecn_marks_builds_no_long_queue(replay, size):
-    pps = 1.2 * 1e6 / 8 / (size + traffic.OVERHEAD_BYTES)
+    pps = 1.2 * 1e6 / 8 / (size + offers.OVERHEAD_BYTES)
     offered = list(pcap.paced((frames.udp(number=number, size=size, tos=2)
                                for number in range(int(45 * pps))), pps))
     result = replay(offered, "--rate", "1mbit")

@@ -11,14 +11,14 @@ import socket
 
 import frames
 import harness
+import offers
 import pcap
 
 FRAME_BYTES = 1000
-OVERHEAD_BYTES = 24
 
 
 def link_pps(mbit):
-    return mbit * 1e6 / 8 / (FRAME_BYTES + OVERHEAD_BYTES)
+    return mbit * 1e6 / 8 / (FRAME_BYTES + offers.OVERHEAD_BYTES)
 
 
 def one_flow():
