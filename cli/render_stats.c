@@ -58,6 +58,22 @@ static void add_total(struct weir_table *table, const json_t *stats, const char 
 	add_scaled(table, stats, name, "_bps");
 }
 
+static void print_clock_steps(FILE *out, const json_t *steps, int width)
+{
+	const long long count = weir_member_count(steps, "count");
+	char text[256];
+
+	if (!count)
+		return;
+	snprintf(
+		text, sizeof(text),
+		"The capture's clock stepped back %lld time%s, by up to %.3f s, first at packet %lld. "
+		"The packets after a step kept their spacing.",
+		count, count == 1 ? "" : "s", weir_member_count(steps, "largest_ns") / 1e9,
+		weir_member_count(steps, "first_packet"));
+	weir_print_wrapped(text, 0, 0, width, out);
+}
+
 static void print_totals(FILE *out, const json_t *stats, int width)
 {
 	const long long missed = weir_member_count(stats, "missed");
@@ -84,6 +100,7 @@ static void print_totals(FILE *out, const json_t *stats, int width)
 	if (skipped)
 		fprintf(out, "Skipped %lld record%s of output that could not be written.\n",
 			skipped, skipped == 1 ? "" : "s");
+	print_clock_steps(out, json_object_get(stats, "clock_steps"), width);
 }
 
 static void add_drop(struct weir_table *table, const json_t *stats, enum weir_drop reason,

@@ -22,7 +22,7 @@ static int open_pool(struct weir_wire *wire, const struct weir_port_wish *wishes
 
 struct large_record {
 	struct rte_mbuf_ext_shared_info shared;
-	struct weir_record record;
+	struct weir_headroom headroom;
 	uint8_t data[];
 };
 
@@ -67,7 +67,7 @@ static unsigned receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 		rte_pktmbuf_free(pkt);
 		return 0;
 	}
-	*weir_record_of(pkt) = *record;
+	*weir_headroom_of(pkt) = (struct weir_headroom){ files->arrival.stamp_ns, *record };
 	memcpy(rte_pktmbuf_mtod(pkt, void *), files->arrival.data, record->captured_bytes);
 
 	/* A segment's length has 16 bits. The stages take the rest as cut by the snap length. */
@@ -99,8 +99,11 @@ static unsigned transmit(struct weir_wire *wire, uint16_t port, uint16_t queue,
 		const uint64_t delay_ns = now_ns - weir_record_arrival_ns(pkts[i]);
 
 		if (delay_ns) {
-			record->seconds = (files->first_stamp_ns + elapsed_ns) / WEIR_NS_PER_S;
-			record->nanoseconds = (files->first_stamp_ns + elapsed_ns) % WEIR_NS_PER_S;
+			const uint64_t stamp_ns =
+				weir_headroom_of(pkts[i])->arrival_stamp_ns + delay_ns;
+
+			record->seconds = stamp_ns / WEIR_NS_PER_S;
+			record->nanoseconds = stamp_ns % WEIR_NS_PER_S;
 		}
 		weir_sink_write(&files->sinks[port], record);
 		if (files->timeline)

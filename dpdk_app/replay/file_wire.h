@@ -19,9 +19,7 @@ struct weir_file_wire {
 	unsigned held_pkts; /* received, and neither sent nor dropped yet */
 
 	/* Set by the owner. */
-	uint64_t now_ns;         /* the engine's clock */
-	uint64_t first_stamp_ns; /* the capture's time when that clock read WEIR_FILE_WIRE_START_NS
-				  */
+	uint64_t now_ns;                /* the engine's clock */
 	struct weir_timeline *timeline; /* optional */
 	struct weir_sink sinks[WEIR_FILE_WIRE_SINKS];
 
@@ -29,7 +27,7 @@ struct weir_file_wire {
 	struct {
 		struct weir_record record;
 		const uint8_t *data;
-		uint64_t time_ns;
+		uint64_t time_ns, stamp_ns; /* by the engine's clock, and by the capture's */
 	} arrival;
 };
 

@@ -6,6 +6,7 @@ configure_file(
 )
 
 app_sources += files(
+  'capture_clock.c',
   'chart.c',
   'file_wire.c',
   'html.c',

@@ -20,9 +20,21 @@ static inline uint64_t weir_record_stamp_ns(const struct weir_record *record)
 	return record->seconds * WEIR_NS_PER_S + record->nanoseconds;
 }
 
+/* What lies just before a packet's bytes. */
+struct weir_headroom {
+	/* The capture's clock at the arrival: the packet's stamp, unless that ran a little back. */
+	uint64_t arrival_stamp_ns;
+	struct weir_record record;
+};
+
+static inline struct weir_headroom *weir_headroom_of(const struct rte_mbuf *pkt)
+{
+	return rte_pktmbuf_mtod(pkt, struct weir_headroom *) - 1;
+}
+
 static inline struct weir_record *weir_record_of(const struct rte_mbuf *pkt)
 {
-	return rte_pktmbuf_mtod(pkt, struct weir_record *) - 1;
+	return &weir_headroom_of(pkt)->record;
 }
 
 /* When the packet arrived, by the engine's clock. Back pressure may have delayed rx since. */

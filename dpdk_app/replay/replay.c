@@ -5,8 +5,10 @@
 #include "config/config.h"
 #include "core/packet/packet.h"
 #include "dpdk_app/ports/pool.h"
+#include "dpdk_app/replay/capture_clock.h"
 #include "dpdk_app/replay/file_wire.h"
 #include "dpdk_app/replay/paths.h"
+#include "dpdk_app/replay/phrase.h"
 #include "dpdk_app/replay/progress.h"
 #include "dpdk_app/replay/report.h"
 
@@ -16,6 +18,7 @@
 struct weir_replay {
 	struct weir_replay_params params;
 	struct weir_source source;
+	struct weir_capture_clock clock;
 	struct weir_file_wire files;
 	struct weir_progress progress;
 	FILE *report;
@@ -177,29 +180,38 @@ static bool deliver(struct weir_replay *replay, const uint8_t *data)
 	return !files->arrival.data;
 }
 
+/* Only later packets could tell a long silence from a wild stamp, and they are not read. */
+static void end_by_duration(struct weir_replay *replay, uint64_t gap_ns)
+{
+	replay->cut_short = "--duration ended the replay";
+	if (gap_ns <= WEIR_TIMELINE_SILENCE_S * WEIR_NS_PER_S)
+		return;
+	weir_progress_clear(&replay->progress);
+	weir_log("warning: --duration ended the replay at packet %" PRIu64
+		 ", whose timestamp jumps %s ahead",
+		 replay->source.records, weir_phrase_time(gap_ns).text);
+}
+
 static int feed(struct weir_replay *replay, struct weir_err *err)
 {
 	const uint64_t duration_ns = replay->params.duration_ns ?: WEIR_NEVER;
 	struct weir_source *source = &replay->source;
 	struct weir_file_wire *files = &replay->files;
-	uint64_t latest_stamp_ns = 0;
+	const struct weir_clock_reading *now = &replay->clock.now;
 	const uint8_t *data;
 	int rc;
 
 	while ((rc = weir_source_next(source, &files->arrival.record, &data, err)) > 0) {
-		const uint64_t stamp_ns = weir_record_stamp_ns(&files->arrival.record);
+		const uint64_t previous_ns = now->elapsed_ns;
 
-		if (source->records == 1)
-			files->first_stamp_ns = stamp_ns;
-		latest_stamp_ns = WEIR_MAX(latest_stamp_ns, stamp_ns);
-
-		const uint64_t elapsed_ns = latest_stamp_ns - files->first_stamp_ns;
-
-		if (elapsed_ns >= duration_ns) {
-			replay->cut_short = "--duration ended the replay";
+		weir_capture_clock_advance(&replay->clock,
+					   weir_record_stamp_ns(&files->arrival.record));
+		if (now->elapsed_ns >= duration_ns) {
+			end_by_duration(replay, now->elapsed_ns - previous_ns);
 			return 0;
 		}
-		files->arrival.time_ns = WEIR_FILE_WIRE_START_NS + elapsed_ns;
+		files->arrival.time_ns = WEIR_FILE_WIRE_START_NS + now->elapsed_ns;
+		files->arrival.stamp_ns = now->stamp_ns;
 		if (!deliver(replay, data)) {
 			files->arrival.data = NULL;
 			return weir_fail(
@@ -217,7 +229,8 @@ static int write_report(struct weir_replay *replay, const char *cut_short, struc
 	const struct weir_report report = {
 		.source_name = replay->source.name,
 		.link_type = replay->files.wire.link_type,
-		.first_stamp_ns = replay->files.first_stamp_ns,
+		.first_stamp_ns = replay->clock.first_stamp_ns,
+		.steps = replay->clock.steps,
 		.cut_short = cut_short,
 		.timeline = replay->files.timeline,
 		.engine = replay->engine,
@@ -273,6 +286,15 @@ int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 			write_report(replay, rc ? err->text : replay->cut_short, &next_err),
 			&next_err);
 	return rc;
+}
+
+json_t *weir_replay_stats(const struct weir_replay *replay)
+{
+	const struct weir_clock_steps *steps = &replay->clock.steps;
+
+	return json_pack("{s{sI sI so}}", "clock_steps", "count", (json_int_t)steps->count,
+			 "largest_ns", (json_int_t)steps->largest_ns, "first_packet",
+			 steps->count ? json_integer(steps->first_packet) : json_null());
 }
 
 int weir_replay_close(struct weir_replay *replay, struct weir_err *err)

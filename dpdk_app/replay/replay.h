@@ -12,6 +12,7 @@
 
 #include "dpdk_app/engine/engine.h"
 
+#include <jansson.h>
 #include <signal.h>
 
 struct weir_replay;
@@ -52,6 +53,9 @@ bool weir_replay_uses_stdout(const struct weir_replay *replay);
  */
 int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 		    const volatile sig_atomic_t *stop, struct weir_err *err);
+
+/* A new object with the members that a replay adds to the statistics. */
+json_t *weir_replay_stats(const struct weir_replay *replay);
 
 /* After weir_engine_destroy and before EAL ends. Fails if an mbuf leaked. Accepts NULL. */
 int weir_replay_close(struct weir_replay *replay, struct weir_err *err);

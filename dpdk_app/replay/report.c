@@ -60,6 +60,14 @@ static void write_head(const struct weir_report *report, FILE *out)
 		weir_html_text(out, report->cut_short);
 		fputs("</section>\n", out);
 	}
+	if (report->steps.count)
+		fprintf(out,
+			"<section class='notice'>The capture's clock stepped back %s time%s, by up to %s, "
+			"first at packet %s. The charts go on from each step without a gap.</section>\n",
+			weir_phrase_count(report->steps.count).text,
+			report->steps.count == 1 ? "" : "s",
+			weir_phrase_time(report->steps.largest_ns).text,
+			weir_phrase_count(report->steps.first_packet).text);
 }
 
 static void write_volume_tile(const char *name, struct weir_volume volume, uint64_t offered_pkts,

@@ -224,7 +224,7 @@ static enum weir_exit serve(struct live *live, const struct weir_script *script)
 	/* Before the lcores stop, so that the kernel forwards while the summary is written. */
 	weir_heartbeat_destroy(live->heartbeat);
 	live->heartbeat = NULL;
-	return weir_exit_first(result, weir_run_summarise(app));
+	return weir_exit_first(result, weir_run_summarise(app, NULL));
 }
 
 static enum weir_exit tear_down(struct live *live, bool failed)

@@ -90,7 +90,7 @@ static enum weir_exit play(struct weir_app *app, struct weir_replay *replay,
 		return weir_run_fail(status, &err);
 	status = weir_replay_run(replay, app->engine, &interrupted, &err);
 	weir_app_finish_waiting(app, true);
-	result = weir_run_summarise(app);
+	result = weir_run_summarise(app, weir_replay_stats(replay));
 	if (status)
 		weir_log("%s", err.text);
 	return status ? WEIR_EXIT_FAILED : result;

@@ -110,7 +110,7 @@ enum weir_exit weir_run_audit(const struct weir_stats *stats)
 	return WEIR_EXIT_FAILED;
 }
 
-enum weir_exit weir_run_summarise(struct weir_app *app)
+enum weir_exit weir_run_summarise(struct weir_app *app, json_t *more)
 {
 	const char *path = app->args->stats_path;
 	enum weir_exit result = WEIR_EXIT_GOOD;
@@ -119,6 +119,8 @@ enum weir_exit weir_run_summarise(struct weir_app *app)
 	weir_engine_stop(app->engine);
 	weir_meter_finish(&app->meter);
 	stats = weir_app_stats(app);
+	if (more)
+		json_object_update_new(stats, more);
 	if (app->started && !(path && !strcmp(path, "-")))
 		weir_app_print(app, WEIR_LAYOUT_STATS, stats);
 	if (path)

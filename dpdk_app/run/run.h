@@ -32,8 +32,11 @@ enum weir_exit weir_run_configure(struct weir_app *app, const struct weir_script
 /* Checks that the counts add up. */
 enum weir_exit weir_run_audit(const struct weir_stats *stats);
 
-/* Stops forwarding, prints the summary, writes --stats-json, and audits the counts. */
-enum weir_exit weir_run_summarise(struct weir_app *app);
+/*
+ * Stops forwarding, prints the summary, writes --stats-json, and audits the counts.
+ * Adds the members of `more` to the statistics and releases it, unless it is NULL.
+ */
+enum weir_exit weir_run_summarise(struct weir_app *app, json_t *more);
 
 /* Keeps the first failure. */
 static inline enum weir_exit weir_exit_first(enum weir_exit first, enum weir_exit second)

@@ -40,8 +40,8 @@ def test_a_packet_that_waited_is_stamped_with_its_start_on_the_wire(replay):
     assert times_of(replay(packets, "--rate", "8mbit").packets) == [0, MS, 2 * MS, 10 * MS]
 
 
-def test_a_stamp_that_runs_backwards_arrives_with_the_packet_before_it(replay):
-    packets = at([5 * SECOND, 0, 6 * SECOND], size=ONE_MS_BYTES)
+def test_a_stamp_that_runs_a_little_backwards_arrives_with_the_packet_before_it(replay):
+    packets = at([5 * SECOND, 4 * SECOND + 1, 6 * SECOND], size=ONE_MS_BYTES)
     assert replay(packets).packets == packets
     paced = replay(packets, "--rate", "8mbit").packets
     assert times_of(paced) == [5 * SECOND, 5 * SECOND + MS, 6 * SECOND]
