@@ -1,6 +1,7 @@
 # Each subfolder adds to these two lists.
 app_sources = stage_sources
-app_deps = [core_dep, cli_dep, maps_dep, libdpdk, libnl, libpcap, libevent, libsystemd, threads]
+app_deps = [core_dep, cli_dep, maps_dep, libarchive, libdpdk, libnl, libpcap, libevent,
+  libsystemd, threads]
 
 subdir('commands')
 subdir('control')

@@ -10,6 +10,7 @@ app_sources += files(
   'chart.c',
   'file_wire.c',
   'html.c',
+  'input.c',
   'paths.c',
   'phrase.c',
   'progress.c',

@@ -23,13 +23,13 @@ static void describe(char *line, size_t size, const struct weir_source *source, 
 	const struct weir_phrase packets = weir_phrase_count(source->records);
 
 	/* A pipe, or a file that has grown, has no known end. */
-	if (!source->size_bytes || source->read_bytes > source->size_bytes) {
+	if (!source->input.size_bytes || source->input.read_bytes > source->input.size_bytes) {
 		snprintf(line, size, "%s packets, %s read", packets.text,
-			 weir_phrase_si(source->read_bytes, "B").text);
+			 weir_phrase_si(source->input.read_bytes, "B").text);
 		return;
 	}
 
-	const double done = (double)source->read_bytes / source->size_bytes;
+	const double done = (double)source->input.read_bytes / source->input.size_bytes;
 	char bar[BAR_COLUMNS + 1] = "";
 
 	memset(bar, '.', BAR_COLUMNS);

@@ -218,7 +218,7 @@ static int feed(struct weir_replay *replay, struct weir_err *err)
 				err, -EDEADLK,
 				"nothing takes packet %" PRIu64
 				" of %s: no rx stage reads port 0, or it never has room again",
-				source->records, source->name);
+				source->records, source->input.name);
 		}
 	}
 	return rc;
@@ -227,7 +227,7 @@ static int feed(struct weir_replay *replay, struct weir_err *err)
 static int write_report(struct weir_replay *replay, const char *cut_short, struct weir_err *err)
 {
 	const struct weir_report report = {
-		.source_name = replay->source.name,
+		.source_name = replay->source.input.name,
 		.link_type = replay->files.wire.link_type,
 		.first_stamp_ns = replay->clock.first_stamp_ns,
 		.steps = replay->clock.steps,
@@ -265,8 +265,8 @@ int weir_replay_run(struct weir_replay *replay, struct weir_engine *engine,
 	replay->stop = stop;
 	replay->timed = weir_config_has_limit(weir_engine_config(engine));
 	replay->period_end_ns = period_ns ? WEIR_FILE_WIRE_START_NS + period_ns : WEIR_NEVER;
-	replay->source.keep_reading = keep_reading;
-	replay->source.ctx = replay;
+	replay->source.input.keep_reading = keep_reading;
+	replay->source.input.ctx = replay;
 	weir_progress_start(&replay->progress);
 
 	step(replay, WEIR_FILE_WIRE_START_NS);

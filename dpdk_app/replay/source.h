@@ -2,29 +2,20 @@
 /* The input capture: pcap or pcapng, from a file or a pipe, one record at a time. */
 #pragma once
 
+#include "dpdk_app/replay/input.h"
 #include "dpdk_app/replay/record.h"
 
 #include <pcap/pcap.h>
 
 struct weir_source {
-	const char *name; /* for messages */
+	struct weir_input input;
 	pcap_t *pcap;
-	uint64_t records, read_bytes;
-	uint64_t size_bytes; /* 0 for a pipe */
+	uint64_t records;
 
-	/*
-	 * Optional. Called before each large read, and ten times a second while a
-	 * pipe is silent. Returning false ends the input without an error.
-	 */
-	bool (*keep_reading)(void *ctx, bool waiting);
-	void *ctx;
-
-	int fd;
-	bool abandoned;
 	struct pcap_file_header header; /* the first bytes, whatever the format */
-	bool direct;                    /* libpcap read only the header */
-	char *buffer;                   /* libpcap's, unless direct */
-	size_t offset, unread_bytes;
+	size_t header_bytes;
+	bool direct;  /* libpcap read only the header */
+	char *buffer; /* libpcap's */
 };
 
 /* source starts zeroed and must not move. "-" is standard input. */
