@@ -13,5 +13,5 @@ rig = static_library('rig', 'rig.c', dependencies: [app_dep, cmocka])
 foreach name, polls : engine_tests
   test(name, executable('test_' + name, 'test_' + name + '.c', link_with: rig,
       dependencies: [app_dep, cmocka]),
-    suite: 'engine', timeout: 600, is_parallel: not polls)
+    suite: polls ? ['engine', 'serial'] : 'engine', timeout: 600, is_parallel: not polls)
 endforeach

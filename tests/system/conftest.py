@@ -19,10 +19,31 @@ from wire import Wire  # noqa: E402
 
 CAP_SYS_ADMIN = 21
 
+SERIAL_MARKS = {"serial", "root", "bpf"}
+SERIAL_FIXTURES = {"live", "make_wire", "instance"}
+
+
 
 def _is_admin():
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return os.geteuid() == 0 and int(status["CapEff"], 16) >> CAP_SYS_ADMIN & 1
+
+
+def pytest_addoption(parser):
+    parser.addoption("--part", choices=("serial", "concurrent"),
+                     help="only the tests that must run one at a time, or only the others")
+
+
+def _part_of(item):
+    marks = {mark.name for mark in item.iter_markers()}
+    serial = marks & SERIAL_MARKS or SERIAL_FIXTURES.intersection(item.fixturenames)
+    return "serial" if serial else "concurrent"
+
+
+def pytest_collection_modifyitems(config, items):
+    if part := config.getoption("part"):
+        config.hook.pytest_deselected(items=[item for item in items if _part_of(item) != part])
+        items[:] = [item for item in items if _part_of(item) == part]
 
 
 def pytest_runtest_setup(item):

@@ -13,6 +13,9 @@ from test_monitoring import fetch, free_port
 PAGE = (harness.TOP / "docs/architecture.md").read_text()
 FOLDERS = ("core", "config", "cli", "bpf", "dpdk_app")
 
+# The tests share a build of their own, which has no sanitizer, and one of them polls.
+pytestmark = [pytest.mark.serial, pytest.mark.unsanitized]
+
 
 def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```$", PAGE, re.S | re.M)

@@ -101,6 +101,7 @@ def test_the_example_alerts_fire_when_they_should():
 
 
 @needs_prometheus
+@pytest.mark.unsanitized
 def test_prometheus_scrapes_weir_and_keeps_names_as_they_are(settled, port, tmp_path):
     web = free_port()
     config = config_file(tmp_path, json.dumps({

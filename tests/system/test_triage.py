@@ -34,6 +34,7 @@ def assert_within_limits(folder, name, seeds, limits):
     assert flood_limits.misses(limits, found["weir"], found.get("fifo")) == {}
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("name", IN_CI)
 def test_honest_traffic_is_within_its_limits(tmp_path, name):
     assert_within_limits(tmp_path, name, [7, 8], flood_limits.LIMITS[name])
@@ -204,6 +205,7 @@ def in_pppoe(packet):
     return packet._replace(data=packet.data[:12] + session + packet.data[14:])
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("name, wrap", [
     ("reflection", None), ("reflection-ipv6", None), ("carpet", None), ("syn", None),
     ("syn-real", None), ("botnet", None), ("cold-botnet", None), ("five", None),
