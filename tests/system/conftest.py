@@ -7,6 +7,7 @@ no sanitizer report, and exit status 0, which weir withholds if an mbuf leaked.
 
 import contextlib
 import functools
+import gc
 import os
 from pathlib import Path
 
@@ -22,6 +23,8 @@ CAP_SYS_ADMIN = 21
 SERIAL_MARKS = {"serial", "root", "bpf"}
 SERIAL_FIXTURES = {"live", "make_wire", "instance"}
 
+# Generated traffic is millions of tuples with no cycles, which the collector would keep scanning.
+gc.set_threshold(200_000)
 
 
 def _is_admin():
