@@ -111,6 +111,7 @@ static bool next_block(struct weir_input *input)
 	}
 	input->block = block;
 	input->block_bytes = size;
+	input->block_end += size;
 	return true;
 }
 

@@ -37,6 +37,7 @@ struct weir_input {
 	uint8_t *file_buffer, *piece;
 	const uint8_t *block; /* what libarchive gave, and next has not reached */
 	size_t block_bytes;
+	uint64_t block_end;
 };
 
 /* input starts zeroed and must not move. "-" is standard input. */
@@ -56,6 +57,12 @@ static inline void weir_input_skip(struct weir_input *input, size_t size)
 {
 	input->next += size;
 	input->unread_bytes -= size;
+}
+
+/* Where next is, in the decompressed bytes. */
+static inline uint64_t weir_input_offset(const struct weir_input *input)
+{
+	return input->block_end - input->block_bytes - input->unread_bytes;
 }
 
 /* As read(), but 0 stands for any end. */

@@ -12,6 +12,8 @@ app_sources += files(
   'html.c',
   'input.c',
   'paths.c',
+  'pcapng_advice.c',
+  'pcapng_filter.c',
   'phrase.c',
   'progress.c',
   'replay.c',

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/source.h"
 
+#include "dpdk_app/replay/pcapng_advice.h"
+
 #include <inttypes.h>
 #include <stdio_ext.h>
 
@@ -19,6 +21,8 @@ static ssize_t read_for_libpcap(void *cookie, char *buffer, size_t size)
 	struct weir_source *source = cookie;
 	const size_t missing = sizeof(source->header) - source->header_bytes;
 
+	if (source->is_pcapng)
+		return weir_pcapng_filter_read(&source->pcapng, &source->input, buffer, size);
 	if (!missing)
 		return weir_input_read(&source->input, buffer, size);
 
@@ -40,14 +44,20 @@ static int fail_read(const struct weir_source *source, const char *cause, struct
 /* There are no more bytes. Returns as weir_source_next does. */
 static int end(const struct weir_source *source, bool cut, struct weir_err *err)
 {
+	if (weir_pcapng_filter_mixed(&source->pcapng))
+		return weir_pcapng_advise(&source->pcapng, &source->input, err);
 	if (source->input.abandoned)
 		return 0;
 	if (source->input.failure)
 		return fail_read(source, source->input.failure, err);
+	if (source->pcapng.end == WEIR_PCAPNG_DAMAGED)
+		return fail_read(source, "a pcapng block is damaged", err);
+	if (source->pcapng.end == WEIR_PCAPNG_NO_MEMORY)
+		return weir_fail(err, -ENOMEM, "out of memory");
 	if (!source->pcap)
 		return weir_fail(err, -EPROTO, "%s is cut short: its header is truncated",
 				 source->input.name);
-	if (cut)
+	if (cut || source->pcapng.end == WEIR_PCAPNG_CUT)
 		return weir_fail(err, -EPROTO, "%s is cut short: packet %" PRIu64 " is truncated",
 				 source->input.name, source->records + 1);
 	return 0;
@@ -58,21 +68,11 @@ static int explain(const struct weir_source *source, const char *cause, struct w
 {
 	const char *name = source->input.name;
 
-	if (source->input.abandoned || source->input.failure || strstr(cause, "truncated"))
+	if (source->input.abandoned || source->input.failure ||
+	    source->pcapng.end > WEIR_PCAPNG_WHOLE || strstr(cause, "truncated"))
 		return end(source, true, err);
 	if (strstr(cause, "no Interface Description Blocks"))
 		return weir_fail(err, -ENODATA, "%s has no interface and no packets", name);
-	if (strstr(cause, "different from the type of the first interface"))
-		return weir_fail(
-			err, -EPROTO,
-			"%s mixes link types; split it first. For its Ethernet packets: "
-			"tshark -r FILE -Y 'frame.encap_type == 1' -w - | editcap -T ether -F nsecpcap - PART.pcap",
-			name);
-	if (strstr(cause, "different from the snapshot length of the first"))
-		return weir_fail(
-			err, -EPROTO,
-			"%s mixes snap lengths; convert it with: editcap -F nsecpcap FILE NEW.pcap",
-			name);
 	if (strstr(cause, "unknown file format"))
 		return weir_fail(err, -EPROTO, "%s is not a pcap or pcapng capture", name);
 	return fail_read(source, cause, err);
@@ -80,11 +80,14 @@ static int explain(const struct weir_source *source, const char *cause, struct w
 
 int weir_source_open(struct weir_source *source, const char *path, struct weir_err *err)
 {
+	const uint32_t pcapng_magic = WEIR_PCAPNG_MAGIC;
 	char cause[PCAP_ERRBUF_SIZE];
 	const int rc = weir_input_open(&source->input, path, err);
 
 	if (rc)
 		return rc;
+	source->is_pcapng = weir_input_need(&source->input, sizeof(pcapng_magic)) &&
+			    !memcmp(source->input.next, &pcapng_magic, sizeof(pcapng_magic));
 	source->buffer = malloc(BUFFER_BYTES);
 	FILE *file = source->buffer
 			     ? fopencookie(source, "r",
@@ -168,6 +171,7 @@ void weir_source_close(struct weir_source *source)
 {
 	if (source->pcap)
 		pcap_close(source->pcap);
+	weir_pcapng_filter_free(&source->pcapng);
 	weir_input_close(&source->input);
 	free(source->buffer);
 }

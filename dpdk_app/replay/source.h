@@ -2,7 +2,7 @@
 /* The input capture: pcap or pcapng, from a file or a pipe, one record at a time. */
 #pragma once
 
-#include "dpdk_app/replay/input.h"
+#include "dpdk_app/replay/pcapng_filter.h"
 #include "dpdk_app/replay/record.h"
 
 #include <pcap/pcap.h>
@@ -12,7 +12,9 @@ struct weir_source {
 	pcap_t *pcap;
 	uint64_t records;
 
-	struct pcap_file_header header; /* the first bytes, whatever the format */
+	bool is_pcapng;
+	struct weir_pcapng_filter pcapng;
+	struct pcap_file_header header; /* the first bytes of any other format */
 	size_t header_bytes;
 	bool direct;  /* libpcap read only the header */
 	char *buffer; /* libpcap's */
