@@ -3,7 +3,7 @@
  * The maps that weir pins in /sys/fs/bpf/weir/INSTANCE/. Installed as
  * <weir/layout.h>, and compiles for BPF.
  *
- * Each map is an mmapable array with a __u32 key. Check weir_meta.version before
+ * Except for lists, each map is an mmapable array with a __u32 key. Check weir_meta.version before
  * reading anything else: within a version, only reserved fields gain a meaning.
  * Times are CLOCK_MONOTONIC, as bpf_ktime_get_ns() gives. Text is NUL-terminated.
  */
@@ -129,6 +129,28 @@ struct weir_meta {
 	__u32 ifindex[2];           /* the interfaces that carry the XDP program, or 0 */
 	__u32 interface_changes[2]; /* what detaching it has to undo */
 	__u32 reserved[51];
+};
+
+/*
+ * A list has two maps, written by weir alone. list_NAME_addresses is a hash of single addresses,
+ * and list_NAME_prefixes an LPM trie of all other entries, and of addresses for which the hash had
+ * no room. In NAME, a byte other than a letter, a digit, '_' or '-' is written =XX.
+ */
+#define WEIR_LIST_VERSION_BITS 8
+
+struct weir_list_key {
+	__u32 bits;       /* WEIR_LIST_VERSION_BITS, and the length of the prefix */
+	__u8 version;     /* 4 or 6 */
+	__u8 address[16]; /* as on the wire, then zeros */
+	__u8 reserved[3];
+};
+
+struct weir_list_value {
+	__u64 deadline_ns; /* it no longer counts from then on; 0 for never */
+	__u8 length;       /* of the prefix */
+	__u8 origin; /* 0, 1: `list load` in a file, as a command; 2, 3: `list add` as a command, in
+			a file */
+	__u8 reserved[6];
 };
 
 static inline __u32 weir_shed_clamp(__s32 ppm)

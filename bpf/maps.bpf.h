@@ -16,3 +16,9 @@
 		__type(key, __u32);                                                                \
 		__type(value, value_type);                                                         \
 	}
+
+/* What both maps of a list have in common, wherever they are declared. */
+#define WEIR_LIST_MAP(map_type)                                                                    \
+	__uint(type, map_type);                                                                    \
+	__uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
+	__uint(max_entries, 1)

@@ -1,5 +1,6 @@
 # Each NAME.bpf.c becomes NAME.skel.h, which embeds the object as `struct weir_NAME_bpf`.
 bpf_programs = [
+  'list',
   'maps',
   'xdp',
 ]
@@ -21,6 +22,7 @@ foreach name : bpf_programs
 endforeach
 
 maps_sources = files(
+  'list_maps.c',
   'map_commands.c',
   'maps.c',
   'pins.c',
@@ -29,6 +31,7 @@ maps_sources = files(
   'show_workers.c',
   'worker_cells.c',
   'xdp_link.c',
+  'xdp_lists.c',
   'xdp_program.c',
 )
 

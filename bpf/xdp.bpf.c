@@ -15,6 +15,9 @@
 /* Enough for any key without payload, and for protection. */
 #define HEADER_COPY_BYTES (WEIR_HEADER_BYTES_MAX + 16)
 
+/* How many ended entries may hide a shorter one, before the frame is left to the stage. */
+#define ENDED_ENTRIES_MAX 4
+
 #define PAYLOAD_WORDS_MAX (WEIR_KEY_PAYLOAD_BYTES_MAX / 8)
 
 WEIR_ARRAY(struct weir_meta, 1) meta SEC(".maps");
@@ -45,7 +48,25 @@ struct {
 	__type(value, struct weir_xdp_counters);
 } counters SEC(".maps");
 
+#define LIST_SLOTS(map_type)                                                                       \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                                          \
+		__uint(max_entries, WEIR_XDP_LIST_SLOTS);                                          \
+		__type(key, __u32);                                                                \
+		__array(                                                                           \
+			values, struct {                                                           \
+				WEIR_LIST_MAP(map_type);                                           \
+				__uint(key_size, sizeof(struct weir_list_key));                    \
+				__uint(value_size, sizeof(struct weir_list_value));                \
+			});                                                                        \
+	}
+
+LIST_SLOTS(BPF_MAP_TYPE_HASH) list_addresses SEC(".maps");
+LIST_SLOTS(BPF_MAP_TYPE_LPM_TRIE) list_prefixes SEC(".maps");
+
 struct scratch {
+	uint64_t now_ns;
+	struct weir_xdp_header header;
 	struct weir_packet packet;
 	uint64_t words[WEIR_KEY_MAX_WORDS];
 	uint64_t hash_state;
@@ -80,90 +101,156 @@ STEP int parse_ip(struct scratch *frame, uint32_t offset)
 	return 0;
 }
 
-/* Charges the allowance, and returns an enum weir_protect. */
-STEP int admit(const struct scratch *frame, const struct weir_xdp_rule *rule, uint32_t bytes,
-	       uint64_t now_ns)
+/* Charges the allowance the first time, and returns an enum weir_protect. */
+STEP int classify(struct scratch *frame, const struct weir_protect_limit *limit)
 {
-	if (!frame || !rule || !rule->protect)
+	if (!frame || !limit)
 		return WEIR_PROTECT_NONE;
+	if (frame->header.protect != WEIR_XDP_UNCLASSIFIED)
+		return frame->header.protect;
 	const enum weir_protect protocol =
 		weir_protect_of_packet(&frame->packet, frame->data, frame->len);
 
-	if (protocol && weir_allowance_take(&allowances[protocol], &rule->limit, bytes, now_ns))
-		return protocol;
-	return WEIR_PROTECT_NONE;
+	if (protocol &&
+	    weir_allowance_take(&allowances[protocol], limit, frame->whole_len, frame->now_ns))
+		return frame->header.protect = protocol;
+	return frame->header.protect = WEIR_PROTECT_NONE;
 }
 
-STEP int hash_headers(struct scratch *frame, const struct weir_xdp_rule *rule)
+enum answer {
+	NO,
+	YES,
+	UNDECIDED
+};
+
+WEIR_INLINE bool counts(const struct weir_list_value *entry, uint64_t now_ns)
 {
-	if (!frame || !rule)
+	return !entry->deadline_ns || now_ns < entry->deadline_ns;
+}
+
+/* Whether the list in a slot holds one of the frame's addresses, as an enum answer. */
+STEP int is_listed(const struct scratch *frame, uint32_t slot, uint32_t destination)
+{
+	void *addresses = bpf_map_lookup_elem(&list_addresses, &slot);
+	void *prefixes = bpf_map_lookup_elem(&list_prefixes, &slot);
+	struct weir_list_key key = { WEIR_LIST_VERSION_BITS + 32, 4 };
+	const struct weir_list_value *entry;
+
+	if (!frame || !addresses || !prefixes)
+		return UNDECIDED;
+	if (!weir_packet_is_ip(&frame->packet))
+		return NO;
+	if (frame->packet.kind == WEIR_PACKET_IPV6) {
+		key = (struct weir_list_key){ WEIR_LIST_VERSION_BITS + 128, 6 };
+		__builtin_memcpy(
+			key.address,
+			weir_frame_at(frame->data, frame->packet.network + 8 + 16 * destination),
+			16);
+	} else {
+		__builtin_memcpy(
+			key.address,
+			weir_frame_at(frame->data, frame->packet.network + 12 + 4 * destination),
+			4);
+	}
+	if ((entry = bpf_map_lookup_elem(addresses, &key)) && counts(entry, frame->now_ns))
+		return YES;
+	for (int i = 0; i <= ENDED_ENTRIES_MAX; i++) {
+		if (!(entry = bpf_map_lookup_elem(prefixes, &key)))
+			return NO;
+		if (counts(entry, frame->now_ns))
+			return YES;
+		key.bits = WEIR_LIST_VERSION_BITS + entry->length - 1;
+	}
+	return UNDECIDED;
+}
+
+/* As an enum answer. */
+STEP int is_selected(const struct scratch *frame, const struct weir_xdp_step *step)
+{
+	for (uint32_t i = 0; step && i < 4; i++) {
+		const uint32_t exempts = i / 2, slot = step->lists[exempts][i % 2];
+		const int listed =
+			slot == WEIR_XDP_NO_LIST ? !exempts : is_listed(frame, slot, i % 2);
+
+		if (listed != !exempts)
+			return listed == UNDECIDED ? UNDECIDED : NO;
+	}
+	return YES;
+}
+
+STEP int hash_headers(struct scratch *frame, const struct weir_xdp_step *step)
+{
+	if (!frame || !step)
 		return 0;
 	const uint32_t n =
-		weir_key_header_words(&rule->layout, &frame->packet, frame->data, frame->words);
+		weir_key_header_words(&step->layout, &frame->packet, frame->data, frame->words);
 
-	frame->hash_state = rule->hash_start;
+	frame->hash_state = step->hash_start;
 	for (uint32_t i = 0; i < WEIR_KEY_MAX_WORDS && i < n; i++)
 		frame->hash_state = weir_shed_hash_add(frame->hash_state, frame->words[i]);
 	return 0;
 }
 
-STEP int hash_payload(struct scratch *frame, const struct weir_xdp_rule *rule, uint32_t index)
+STEP int hash_payload(struct scratch *frame, const struct weir_xdp_step *step, uint32_t index)
 {
-	if (frame && rule && index < PAYLOAD_WORDS_MAX &&
-	    index < weir_key_payload_words(&rule->layout))
+	if (frame && step && index < PAYLOAD_WORDS_MAX &&
+	    index < weir_key_payload_words(&step->layout))
 		frame->hash_state = weir_shed_hash_add(
 			frame->hash_state,
-			weir_key_payload_word(&rule->layout, &frame->packet, frame->data, index));
+			weir_key_payload_word(&step->layout, &frame->packet, frame->data, index));
 	return 0;
 }
 
 /* The frame is shed if this is below the cutoff. */
-WEIR_INLINE uint32_t shed_hash_of(struct scratch *frame, const struct weir_xdp_rule *rule)
+WEIR_INLINE uint32_t shed_hash_of(struct scratch *frame, const struct weir_xdp_step *step)
 {
-	if (!rule->by_key && !frame->packet.fragment)
+	if (!step->by_key && !frame->packet.fragment)
 		return bpf_get_prandom_u32();
-	if (!rule->by_key)
-		return weir_shed_hash_fragment(rule->hash_start, &frame->packet, frame->data);
-	hash_headers(frame, rule);
+	if (!step->by_key)
+		return weir_shed_hash_fragment(step->hash_start, &frame->packet, frame->data);
+	hash_headers(frame, step);
 	/* A constant count, since the verifier of Linux 6.1 finds no end to any other. */
 	for (uint32_t i = 0; i < PAYLOAD_WORDS_MAX; i++)
-		hash_payload(frame, rule, i);
+		hash_payload(frame, step, i);
 	return weir_shed_hash_end(frame->hash_state);
 }
 
-#define VERDICT_SHED (-1)
-#define VERDICT_NONE (-2)
-
-/* Returns VERDICT_SHED, or else the frame's enum weir_protect. */
-STEP int judge(struct xdp_md *ctx, const struct weir_xdp_rule *rule, uint32_t ppm, uint64_t now_ns)
+/* Whether one stage sheds the frame, as an enum answer. */
+STEP int sheds(struct scratch *frame, const struct weir_xdp_step *step,
+	       const struct weir_protect_limit *limit, uint32_t ppm)
 {
-	struct scratch *frame = bpf_map_lookup_elem(&scratches, &(__u32){ 0 });
-	const uint32_t bytes = ctx->data_end - ctx->data;
-	uint64_t len = bytes;
+	if (!frame || !step)
+		return UNDECIDED;
+	const int selected = is_selected(frame, step);
 
-	if (!frame || !rule)
-		return WEIR_PROTECT_NONE;
-	len = WEIR_MIN(len, rule->layout.payload_bytes ? WEIR_FRAME_WINDOW : HEADER_COPY_BYTES);
+	if (selected != YES)
+		return selected;
+	if (step->protects && classify(frame, limit))
+		return NO;
+	return shed_hash_of(frame, step) < weir_shed_cutoff(ppm);
+}
+
+/* Copies and parses the frame. */
+STEP int load(struct xdp_md *ctx, struct scratch *frame, uint32_t most_bytes)
+{
+	const uint32_t bytes = ctx->data_end - ctx->data;
+	uint64_t len = WEIR_MIN(bytes, most_bytes);
+
 	/* The verifier has to see the bounds on the very register that is passed. */
 	__asm__ volatile("" : "+r"(len));
 	len = ((len - 1) & (WEIR_FRAME_WINDOW - 1)) + 1;
-	if (bpf_xdp_load_bytes(ctx, 0, frame->data, len))
-		return WEIR_PROTECT_NONE;
+	if (!frame || bpf_xdp_load_bytes(ctx, 0, frame->data, len))
+		return false;
 	frame->len = len;
 	frame->whole_len = bytes;
 	parse_ip(frame, parse_link(frame));
-
-	const int protocol = admit(frame, rule, bytes, now_ns);
-
-	if (protocol)
-		return protocol;
-	return shed_hash_of(frame, rule) < weir_shed_cutoff(ppm) ? VERDICT_SHED : WEIR_PROTECT_NONE;
+	return true;
 }
 
-WEIR_INLINE uint32_t fraction_of(const struct weir_xdp_rule *rule, uint64_t now_ns)
+STEP int fraction_of(uint32_t slot, uint64_t now_ns)
 {
-	const volatile __u64 *cell = bpf_map_lookup_elem(&shed, &rule->slot);
-	const struct weir_shed_timer *timer = bpf_map_lookup_elem(&shed_timers, &rule->slot);
+	const volatile __u64 *cell = bpf_map_lookup_elem(&shed, &slot);
+	const struct weir_shed_timer *timer = bpf_map_lookup_elem(&shed_timers, &slot);
 
 	if (!cell || !timer)
 		return 0;
@@ -172,28 +259,43 @@ WEIR_INLINE uint32_t fraction_of(const struct weir_xdp_rule *rule, uint64_t now_
 	return weir_shed_timed_ppm((struct weir_shed_word){ word, word >> 32 }, timer, now_ns);
 }
 
-STEP int is_left_to_stage(uint64_t now_ns)
+STEP int is_left_to_stages(uint64_t now_ns)
 {
 	const struct weir_protect_limit limit = { WEIR_XDP_WATCHED_PPS };
 
 	return weir_allowance_take(&watched_allowance, &limit, 0, now_ns);
 }
 
-/* As judge, or VERDICT_NONE if the port has no rule to apply. */
-WEIR_INLINE int apply_rule(struct xdp_md *ctx, __u32 port, bool to_weir, uint64_t now_ns)
+/* True if the frame is shed, by the step after those that frame->header counts. */
+WEIR_INLINE bool apply_rule(struct xdp_md *ctx, struct scratch *frame, __u32 port, bool to_weir)
 {
 	const struct weir_xdp_rule *rule = bpf_map_lookup_elem(&rules, &port);
 
 	if (!rule || (to_weir && !rule->early))
-		return VERDICT_NONE;
-	const uint32_t ppm = fraction_of(rule, now_ns);
+		return false;
+	frame->len = 0;
+#pragma unroll
+	for (uint32_t i = 0; i < WEIR_XDP_STEPS_MAX; i++) {
+		const uint32_t ppm =
+			i < rule->n_steps ? fraction_of(rule->steps[i].slot, frame->now_ns) : 0;
 
-	if (!ppm || (to_weir && rule->watched && is_left_to_stage(now_ns)))
-		return VERDICT_NONE;
-	return judge(ctx, rule, ppm, now_ns);
+		if (!ppm)
+			continue;
+		if (!frame->len &&
+		    ((to_weir && rule->watched && is_left_to_stages(frame->now_ns)) ||
+		     !load(ctx, frame,
+			   rule->reads_payload ? WEIR_FRAME_WINDOW : HEADER_COPY_BYTES)))
+			return false;
+		const int answer = sheds(frame, &rule->steps[i], &rule->limit, ppm);
+
+		frame->header.judged = i + (answer == NO);
+		if (answer != NO)
+			return answer == YES;
+	}
+	return false;
 }
 
-WEIR_INLINE bool add_header(struct xdp_md *ctx, int verdict, uint16_t stall)
+WEIR_INLINE bool add_header(struct xdp_md *ctx, const struct scratch *frame, uint16_t stall)
 {
 	if (bpf_xdp_adjust_head(ctx, -(int)sizeof(struct weir_xdp_header)))
 		return false;
@@ -201,9 +303,7 @@ WEIR_INLINE bool add_header(struct xdp_md *ctx, int verdict, uint16_t stall)
 
 	if ((void *)(header + 1) > (void *)(long)ctx->data_end)
 		return false;
-	*header = (struct weir_xdp_header){ .judged = verdict != VERDICT_NONE,
-					    .protect = verdict,
-					    .stall = stall };
+	*header = (struct weir_xdp_header){ frame->header.judged, frame->header.protect, stall };
 	return true;
 }
 
@@ -224,9 +324,10 @@ int weir_xdp(struct xdp_md *ctx)
 	const __u32 queue = ctx->rx_queue_index, socket = port * WEIR_XDP_QUEUES_MAX + queue;
 	const struct weir_meta *state = bpf_map_lookup_elem(&meta, &(__u32){ 0 });
 	struct weir_xdp_counters *count = bpf_map_lookup_elem(&counters, &port);
+	struct scratch *frame = bpf_map_lookup_elem(&scratches, &(__u32){ 0 });
 	const uint64_t now_ns = bpf_ktime_get_ns();
 
-	if (!state || !count)
+	if (!state || !count || !frame)
 		return XDP_ABORTED;
 	const bool by_hand = state->bypass == 1, fails_open = state->bypass_on_failure;
 	const uint64_t heartbeat_ns = *(const volatile __u64 *)&state->heartbeat_ns;
@@ -239,15 +340,15 @@ int weir_xdp(struct xdp_md *ctx)
 
 	const bool expects_socket = port ? reopening[1] : reopening[0];
 	const bool bypass = !to_weir && (by_hand || stalled || (fails_open && !expects_socket));
-	const int verdict =
-		to_weir || bypass ? apply_rule(ctx, port, to_weir, now_ns) : VERDICT_NONE;
 
-	if (verdict == VERDICT_SHED) {
-		count->shed_pkts++;
-		count->shed_bytes += ctx->data_end - ctx->data;
+	frame->now_ns = now_ns;
+	frame->header = (struct weir_xdp_header){ .protect = WEIR_XDP_UNCLASSIFIED };
+	if ((to_weir || bypass) && apply_rule(ctx, frame, port, to_weir)) {
+		count->shed_pkts[frame->header.judged % WEIR_XDP_STEPS_MAX]++;
+		count->shed_bytes[frame->header.judged % WEIR_XDP_STEPS_MAX] += frame->whole_len;
 		return XDP_DROP;
 	}
-	if (to_weir && add_header(ctx, verdict, stall->bypass_ns))
+	if (to_weir && add_header(ctx, frame, stall->bypass_ns))
 		return bpf_redirect_map(&sockets, socket, XDP_DROP);
 	if (bypass) {
 		if (stalled)

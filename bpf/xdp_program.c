@@ -2,6 +2,7 @@
 #include "bpf/xdp_program.h"
 
 #include "bpf/shed_vars.h"
+#include "bpf/xdp_lists.h"
 #include "config/config.h"
 #include "core/shed/shedder.h"
 
@@ -16,6 +17,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *skeleton);
 struct weir_xdp_program {
 	struct weir_xdp_bpf *object;
 	const struct weir_maps *maps;
+	struct weir_xdp_lists lists;
 	bool early[2];
 	int n_cpus;
 	struct weir_xdp_counters per_cpu[];
@@ -61,6 +63,8 @@ int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_m
 			"cannot load the XDP program: %s (it needs Linux 5.18, and root or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN)",
 			strerror(-ret));
 	}
+	made->lists.outer_fds[WEIR_LIST_ADDRESSES] = bpf_map__fd(made->object->maps.list_addresses);
+	made->lists.outer_fds[WEIR_LIST_PREFIXES] = bpf_map__fd(made->object->maps.list_prefixes);
 	*program = made;
 	return 0;
 }
@@ -114,28 +118,48 @@ static bool awaits_replies(const struct weir_config *config)
 	return false;
 }
 
-static bool make_rule(const struct weir_maps *maps, const struct weir_config *config, unsigned port,
-		      struct weir_xdp_rule *rule)
+static bool make_step(struct weir_xdp_program *program, const struct weir_config *config,
+		      const struct weir_stage_config *stage, struct weir_xdp_step *step)
 {
-	const struct weir_stage_config *first = first_stage(config, port);
-	const struct weir_stage_traits shed =
-		first ? weir_stage_traits(first) : (struct weir_stage_traits){ 0 };
-	const int slot = shed.early.possible ? weir_shed_find(maps, shed.variable) : -ENOENT;
+	const struct weir_stage_traits shed = weir_stage_traits(stage);
+	const int slot =
+		shed.early.possible ? weir_shed_find(program->maps, shed.variable) : -ENOENT;
 	struct weir_shedder shedder;
 
-	if (slot < 0 || config->protect.expr[0])
+	if (slot < 0 || (shed.early.protects && config->protect.expr[0]))
 		return false;
 	weir_shedder_init(&shedder, shed.early.by, shed.early.salt, WEIR_LINK_ETHERNET, 0);
-	*rule = (struct weir_xdp_rule){
+	*step = (struct weir_xdp_step){
 		.slot = slot,
-		.early = !awaits_replies(config),
 		.by_key = shedder.by_key,
-		.protect = !config->protect.none,
+		.protects = shed.early.protects && !config->protect.none,
 		.hash_start = shedder.hash_start,
-		.limit = { config->protect.limit.per_s, !config->protect.limit.packets },
 		.layout = shedder.keyer.layout,
 	};
+	for (unsigned role = 0; shed.selectors && role < WEIR_LIST_ROLES; role++) {
+		const char *name = shed.selectors->lists[role];
+
+		if (*name && !(step->lists[role / 2][role % 2] = weir_xdp_lists_want(
+				       &program->lists, weir_maps_dir(program->maps), name)))
+			return false;
+	}
 	return true;
+}
+
+static bool make_rule(struct weir_xdp_program *program, const struct weir_config *config,
+		      unsigned port, struct weir_xdp_rule *rule)
+{
+	const struct weir_stage_config *stage = first_stage(config, port);
+
+	rule->early = !awaits_replies(config);
+	rule->limit = (struct weir_protect_limit){ config->protect.limit.per_s,
+						   !config->protect.limit.packets };
+	while (stage && rule->n_steps < WEIR_XDP_STEPS_MAX &&
+	       make_step(program, config, stage, &rule->steps[rule->n_steps])) {
+		rule->reads_payload |= rule->steps[rule->n_steps++].layout.payload_bytes;
+		stage = stage->n_outputs ? &config->stages[stage->outputs[0]] : NULL;
+	}
+	return rule->n_steps;
 }
 
 void weir_xdp_program_configure(struct weir_xdp_program *program, const struct weir_config *config,
@@ -145,7 +169,7 @@ void weir_xdp_program_configure(struct weir_xdp_program *program, const struct w
 
 	for (uint32_t port = 0; port < 2; port++) {
 		struct weir_xdp_rule rule = { 0 };
-		const bool wanted = make_rule(program->maps, config, port, &rule);
+		const bool wanted = make_rule(program, config, port, &rule);
 
 		rule.early &= forwarding;
 		rule.watched = watched;
@@ -156,6 +180,7 @@ void weir_xdp_program_configure(struct weir_xdp_program *program, const struct w
 		}
 		program->early[port] = rule.early;
 	}
+	weir_xdp_lists_prune(&program->lists);
 }
 
 bool weir_xdp_program_sheds_early(const struct weir_xdp_program *program, unsigned port)
@@ -177,8 +202,10 @@ struct weir_xdp_counters weir_xdp_program_counters(struct weir_xdp_program *prog
 
 	bpf_map_lookup_elem(bpf_map__fd(program->object->maps.counters), &port, program->per_cpu);
 	for (int cpu = 0; cpu < program->n_cpus; cpu++) {
-		sum.shed_pkts += program->per_cpu[cpu].shed_pkts;
-		sum.shed_bytes += program->per_cpu[cpu].shed_bytes;
+		for (unsigned step = 0; step < WEIR_XDP_STEPS_MAX; step++) {
+			sum.shed_pkts[step] += program->per_cpu[cpu].shed_pkts[step];
+			sum.shed_bytes[step] += program->per_cpu[cpu].shed_bytes[step];
+		}
 		sum.bypassed_pkts += program->per_cpu[cpu].bypassed_pkts;
 		sum.blocked_pkts += program->per_cpu[cpu].blocked_pkts;
 	}

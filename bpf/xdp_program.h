@@ -29,8 +29,9 @@ const volatile struct weir_xdp_stall *
 weir_xdp_program_stalls(const struct weir_xdp_program *program);
 
 /*
- * Takes each port's rule from a configuration whose variables are registered. A
- * port has one if its first stage is a shed that needs no tcpdump expression.
+ * Takes each port's rule from a configuration whose variables are registered, and
+ * from the pins of its lists. The rule has a step for each of the port's first
+ * stages that is a shed and needs no tcpdump expression.
  * While weir is not forwarding, rules apply only in bypass.
  */
 void weir_xdp_program_configure(struct weir_xdp_program *program, const struct weir_config *config,

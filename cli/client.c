@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The client's side of the control protocol. */
+#include "cli/list_file.h"
 #include "cli/protocol.h"
 #include "cli/render.h"
 #include "cli/save.h"
@@ -14,7 +15,7 @@
 #define INSTANCE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 /* Tab, and the commands that work on the maps, must not hang on a weir that does not answer. */
-#define NAMES_TIMEOUT_S 1
+#define QUICK_TIMEOUT_S 1
 
 #define ERRNO_MAX 4095
 
@@ -169,6 +170,28 @@ int weir_client_command(const char *instance, const char *line, const struct wei
 		    WEIR_CLIENT_TIMEOUT_S, notes, result, err);
 }
 
+int weir_client_quick_command(const char *instance, const char *line, struct weir_err *err)
+{
+	return call(instance, json_pack("{s:o}", "command", weir_json_text(line)), QUICK_TIMEOUT_S,
+		    NULL, NULL, err);
+}
+
+int weir_client_load_list(const char *instance, const char *line, const char *path,
+			  const struct weir_notes *notes, struct weir_err *err)
+{
+	char *prefixes;
+	int status = weir_list_file_read(strcmp(path, "-") ? path : NULL, &(size_t){ 0 }, &prefixes,
+					 err);
+
+	if (!status)
+		status = call(instance,
+			      json_pack("{s:o, s:s}", "command", weir_json_text(line), "prefixes",
+					prefixes),
+			      WEIR_CLIENT_TIMEOUT_S, notes, NULL, err);
+	free(prefixes);
+	return status;
+}
+
 int weir_client_load(const char *instance, const char *path, const struct weir_notes *notes,
 		     struct weir_err *err)
 {
@@ -180,10 +203,11 @@ int weir_client_load(const char *instance, const char *path, const struct weir_n
 
 		for (unsigned i = 0; i < script.n_lines; i++)
 			json_array_append_new(lines,
-					      json_pack("{s:o, s:i, s:o}", "file",
+					      json_pack("{s:o, s:i, s:o, s:s*}", "file",
 							weir_json_text(script.lines[i].file),
 							"line", script.lines[i].number, "text",
-							weir_json_text(script.lines[i].text)));
+							weir_json_text(script.lines[i].text),
+							"prefixes", script.lines[i].prefixes));
 		status = call(instance, json_pack("{s:o}", "load", lines), WEIR_CLIENT_TIMEOUT_S,
 			      notes, NULL, err);
 	}
@@ -249,6 +273,6 @@ json_t *weir_client_names(const char *instance)
 	struct weir_err ignored;
 	json_t *names;
 
-	call(instance, json_pack("{s:b}", "names", true), NAMES_TIMEOUT_S, NULL, &names, &ignored);
+	call(instance, json_pack("{s:b}", "names", true), QUICK_TIMEOUT_S, NULL, &names, &ignored);
 	return names;
 }

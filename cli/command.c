@@ -91,8 +91,6 @@ static void add_to_list(struct weir_command *command, unsigned word)
 static bool match_options(const struct weir_command_form *form, struct weir_command *command,
 			  struct miss *miss)
 {
-	uint32_t given;
-
 	if (!form->options) {
 		weir_err_set(&miss->err, "unexpected '%.80s'; usage: %s", command->words[miss->at],
 			     form->syntax);
@@ -111,7 +109,8 @@ static bool match_options(const struct weir_command_form *form, struct weir_comm
 		return false;
 	}
 	return !weir_options_parse(form->options, &command->words[miss->at],
-				   command->n_words - miss->at, command, &given, &miss->err);
+				   command->n_words - miss->at, command, &command->given,
+				   &miss->err);
 }
 
 static bool match_form(const struct weir_command_form *form, struct weir_command *command,
@@ -127,6 +126,9 @@ static bool match_form(const struct weir_command_form *form, struct weir_command
 		if (miss->at == command->n_words)
 			return token.optional;
 		do {
+			if (token.repeats && form->options &&
+			    weir_options_find(form->options, command->words[miss->at]))
+				break;
 			if (!weir_token_take(&token, command->words[miss->at], command, &miss->err))
 				return false;
 			if (token.field && !token.field->size)

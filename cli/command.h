@@ -23,6 +23,7 @@ enum weir_layout {
 	WEIR_LAYOUT_GENERIC,
 	WEIR_LAYOUT_STATS,
 	WEIR_LAYOUT_FLOODS,
+	WEIR_LAYOUT_CLASSES,
 };
 
 /* Where a command runs. */
@@ -32,6 +33,7 @@ enum weir_command_class {
 	WEIR_CLASS_LIVE,  /* needs the running weir */
 	WEIR_CLASS_LOCAL, /* runs in the program where it was typed; so does a blank line */
 	WEIR_CLASS_TOOL,  /* only weirctl has it */
+	WEIR_CLASS_TABLE, /* edits a list or the classes, in the running weir */
 };
 
 /* What code other than its handler needs to know about a command. */
@@ -48,6 +50,7 @@ enum weir_command_flag {
 		1 << 8,             /* it sets `variable`, and so retires a timer or a controller */
 	WEIR_NAMES_STAGES = 1 << 9, /* its answer says which stages its variables control */
 	WEIR_CAPTURES = 1 << 10,    /* weir answers it with a stream of packets */
+	WEIR_READS_LIST = 1 << 11,  /* whoever reads the command reads `file` into `prefixes` */
 };
 
 struct weir_command;
@@ -115,12 +118,20 @@ struct weir_flow_ctrl {
 	int64_t high_water, low_water, pause_time, send_xon;
 };
 
+/* The options of a class, in the order of their bits in `given`. */
+struct weir_class_options {
+	const char *parent;
+	struct weir_rate rate[2], min[2];
+	uint32_t weight;
+	const char *nets;
+};
+
 /* Its strings point into itself, so it must not be copied. Names are valid (weir_name_check). */
 struct weir_command {
 	const struct weir_command_form *form; /* never NULL: a blank line has a row that is empty */
 	const char *syntax;                   /* of the spelling that was used, for messages */
 
-	const char *name; /* a stage or region */
+	const char *name; /* a stage, region, list or class */
 	const char *variable, *worker, *metric, *file;
 	uint32_t ppm;
 	int32_t hundredths;   /* 0 to 10000, or -100 for a failed reading */
@@ -133,6 +144,9 @@ struct weir_command {
 	struct weir_key_spec key;
 	const char *expr;
 	struct weir_rate rate;
+	struct weir_class_options class;
+	uint32_t given;          /* a bit for each of the row's options */
+	const char *prefixes;    /* separated by spaces; see WEIR_READS_LIST */
 	const char *const *list; /* the words that fill a trailing "..." */
 	unsigned n_list;
 

@@ -3,6 +3,7 @@
 
 #include "cli/edit.h"
 #include "cli/handlers.h"
+#include "core/shaper/class.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -39,6 +40,7 @@
 #define EDIT(handler) .class = WEIR_CLASS_EDIT, .edit = (handler)
 #define MAPS(handler) .class = WEIR_CLASS_MAPS, ON_MAPS(handler)
 #define LIVE(handler) .class = WEIR_CLASS_LIVE, IN_WEIR(handler)
+#define TABLE(handler) .class = WEIR_CLASS_TABLE, IN_WEIR(handler)
 #define LOCAL(weir, weirctl) .class = WEIR_CLASS_LOCAL, IN_WEIR(weir), IN_WEIRCTL(weirctl)
 #define TOOL(handler) .class = WEIR_CLASS_TOOL, IN_WEIRCTL(handler)
 
@@ -52,6 +54,8 @@
 #define NEW_NAME ARG(NULL, WEIR_FIELD_NAME, TEXT(name))
 #define STAGE ARG(NULL, WEIR_FIELD_NAME, TEXT(name), .names = "stages")
 #define REGION ARG(NULL, WEIR_FIELD_NAME, TEXT(name), .names = "regions")
+#define LIST ARG(NULL, WEIR_FIELD_NAME, TEXT(name), .names = "lists")
+#define CLASS ARG(NULL, WEIR_FIELD_NAME, TEXT(name), .names = "classes")
 #define VARIABLE ARG(NULL, WEIR_FIELD_NAME, TEXT(variable), .names = "variables")
 #define WORKER ARG(NULL, WEIR_FIELD_NAME, TEXT(worker), .names = "workers")
 #define METRIC ARG(NULL, WEIR_FIELD_NAME, TEXT(metric), .names = "metrics")
@@ -65,6 +69,7 @@
 /* These go to the list. */
 #define STAGES ARG(NULL, WEIR_FIELD_NAME, .names = "stages")
 #define TAGS ARG(NULL, WEIR_FIELD_WORD, .names = "tags")
+#define PREFIXES ARG(NULL, WEIR_FIELD_PREFIX)
 #define WORDS ARG(NULL, WEIR_FIELD_WORD)
 
 #define FLOWS_MAX 1000
@@ -142,6 +147,77 @@ static const struct weir_command_form shedding_forms[] = {
 	  OPTIONS({ "limit", "R", WEIR_FIELD_RATE, COMMAND(rate),
 		    "Each protocol's allowance, past which it is ordinary traffic. Default: 10kpps." }),
 	  EDIT(weir_edit_set_protect) },
+	{ NULL },
+};
+
+static const struct weir_command_form list_forms[] = {
+	{ "list add NAME [PREFIX...]",
+	  "Add to a list, and make it if it is new. A PREFIX is an IPv4 or IPv6 address, a CIDR prefix or a range A-B.",
+	  { LIST, PREFIXES },
+	  OPTIONS({ "for", "T", WEIR_FIELD_TIME, COMMAND(duration_ns),
+		    "Then they leave the list. An entry that would stay longer is left as it is." }),
+	  TABLE(weir_cmd_list_add),
+	  ON_FLEET(fleet_list_add) },
+	{ "list del NAME [PREFIX...]",
+	  "Take these entries out of a list. With none, delete the list, unless a stage uses it.",
+	  { LIST, PREFIXES },
+	  TABLE(weir_cmd_list_del),
+	  ON_FLEET(fleet_list_del) },
+	{ "list load NAME FILE",
+	  "Replace a list's entries with those of FILE, one on each line, all or nothing. # and ; start comments. For weirctl, - is standard input.",
+	  { LIST, FILE_NAME },
+	  TABLE(weir_cmd_list_load),
+	  ON_FLEET(fleet_refuse_list_load),
+	  .flags = WEIR_READS_LIST },
+	{ "show list [NAME] [ADDRESS]",
+	  "Show the lists, the entries of one, or the entry that holds an address.",
+	  { LIST, PREFIXES },
+	  LIVE(weir_cmd_show_list),
+	  .flags = WEIR_READ_ONLY },
+	{ NULL },
+};
+
+static const struct weir_options class_options = { (const struct weir_field[]){
+	{ "parent", "CLASS|none", WEIR_FIELD_NAME, TEXT(class.parent),
+	  .help = "The class whose rate it shares. Default: none.", .names = "classes" },
+	{ "rate", "DOWN[/UP]|off", WEIR_FIELD_RATE_PAIR, COMMAND(class.rate),
+	  "It never sends faster. One rate serves both directions. Default: off." },
+	{ "min", "DOWN[/UP]|off", WEIR_FIELD_RATE_PAIR, COMMAND(class.min),
+	  "What it gets before its siblings share the rest. Default: off." },
+	{ "weight", "N", WEIR_FIELD_NUMBER, COMMAND(class.weight),
+	  "Its part of that rest. Default: 1.", .min = 1, .max = WEIR_CLASS_WEIGHT_MAX },
+	{ "net", "PREFIX[,PREFIX...]|none", WEIR_FIELD_WORD, TEXT(class.nets),
+	  .help = "Its addresses. The longest prefix of any class decides. Default: none." },
+	{ NULL },
+} };
+
+static const struct weir_command_form class_forms[] = {
+	{ "class add NAME",
+	  "Add a class, such as a site or a subscriber. It takes effect in relievers with classes down or up.",
+	  { NEW_NAME },
+	  &class_options,
+	  TABLE(weir_cmd_class_add) },
+	{ "set class NAME",
+	  "Change a class, all at once or not at all.",
+	  { CLASS },
+	  &class_options,
+	  TABLE(weir_cmd_set_class) },
+	{ "class del NAME",
+	  "Delete a class that has no children. Its waiting packets go to the class other.",
+	  { CLASS },
+	  TABLE(weir_cmd_class_del) },
+	{ "show class [NAME]",
+	  "Show the use, drops and delay of every class, or of one and those below it.",
+	  { CLASS },
+	  LIVE(weir_cmd_show_class),
+	  .flags = WEIR_READ_ONLY,
+	  .layout = WEIR_LAYOUT_CLASSES },
+	{ "show class top N",
+	  "The same for the N busiest.",
+	  { NUMBER(1, WEIR_CLASSES_MAX) },
+	  LIVE(weir_cmd_show_class),
+	  .flags = WEIR_READ_ONLY,
+	  .layout = WEIR_LAYOUT_CLASSES },
 	{ NULL },
 };
 
@@ -319,7 +395,8 @@ static const struct weir_command_form control_forms[] = {
 };
 
 static const struct weir_command_form tool_forms[] = {
-	{ "top", "Watch the pipeline's rates, drops and delays, the workers and the top flows.",
+	{ "top",
+	  "Watch the pipeline's rates, drops and delays, the workers, the busiest classes and the top flows.",
 	  TOOL(weirctl_top) },
 	{ "capture received|dropped|sent",
 	  "Write packets to a pcapng file, each with its stage and the reason for a drop, until Ctrl-C.",
@@ -344,6 +421,10 @@ static const struct weir_command_form tool_forms[] = {
 	  "Check this machine, the instance, and these interfaces or PCI addresses, and print each fix.",
 	  { WORDS },
 	  TOOL(weirctl_doctor) },
+	{ "import libreqos DEVICES [NETWORK]",
+	  "Print the class add commands for LibreQoS's ShapedDevices.csv and network.json.",
+	  { FILE_NAME, ARG(NULL, WEIR_FIELD_WORD, .names = "files") },
+	  TOOL(weirctl_import_libreqos) },
 	{ "bypass on|off",
 	  "Have the kernel forward between the --inline interfaces, or give them back to weir.",
 	  { SWITCH(on) },
@@ -366,7 +447,7 @@ static const char *const values_text[] = {
 	"F is a fraction from 0 to 1, as 0.3 or 30%, kept to a millionth.",
 	"R is a rate in bit, kbit, mbit or gbit (powers of 1000, a second), or in pps, kpps or "
 	"mpps, as 2.5gbit.",
-	"T is a time in us, ms, s or min, as 50ms.",
+	"T is a time in us, ms, s, min, h or d, as 50ms.",
 	"EXPR is a filter as tcpdump takes it, in quotes, as \"udp port 53\".",
 	NULL,
 };
@@ -389,6 +470,8 @@ static struct weir_command_form stage_forms[WEIR_STAGE_TYPES_MAX + WEIR_LENGTH(g
 static const struct weir_topic topics[] = {
 	{ "stages", "Building the pipeline", stage_forms },
 	{ "shedding", "Fractions and protected traffic", shedding_forms },
+	{ "lists", "Lists of addresses", list_forms },
+	{ "classes", "Subscribers, sites and their rates", class_forms },
 	{ "placement", "Lcores and parallel channels", placement_forms },
 	{ "workers", "Metrics and balancing", worker_forms },
 	{ "display", "Statistics and state", display_forms },

@@ -100,7 +100,7 @@ static int set_options(const struct weir_edit *edit, struct weir_stage_config *s
 	traits = weir_stage_traits(stage);
 	if (traits.source && check_source(edit, stage, self))
 		return -EINVAL;
-	return traits.match ? check_expr(edit, traits.match) : 0;
+	return traits.selectors ? check_expr(edit, traits.selectors->match) : 0;
 }
 
 /* The slot of a stage's only output, or -EINVAL. option is the word that asks for it. */

@@ -11,6 +11,52 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static int read_stream(FILE *file, const char *name, size_t *bytes_read, FILE *copy,
+		       struct weir_err *err)
+{
+	char buffer[BUFSIZ];
+
+	for (size_t n; (n = fread(buffer, 1, sizeof(buffer), file));) {
+		if (memchr(buffer, '\0', n))
+			return weir_fail(err, -EINVAL,
+					 "%s is not UTF-8 text: it is binary or UTF-16", name);
+		if ((*bytes_read += n) > WEIR_TEXT_BYTES_MAX)
+			return weir_fail(err, -EINVAL,
+					 "%s is too large: the limit is %u MiB in all", name,
+					 WEIR_TEXT_BYTES_MAX >> 20);
+		if (fwrite(buffer, 1, n, copy) < n)
+			return weir_fail(err, -ENOMEM, "out of memory");
+	}
+	return ferror(file) ? weir_fail(err, -EINVAL, "cannot read %s: %m", name) : 0;
+}
+
+int weir_file_read_text(const char *path, size_t *bytes_read, char **text, struct weir_err *err)
+{
+	FILE *file = path ? fopen(path, "re") : stdin, *copy;
+	size_t size;
+	int status;
+
+	*text = NULL;
+	if (!file)
+		return weir_fail(err, -EINVAL, "cannot read %s: %m", path);
+	copy = open_memstream(text, &size);
+	status = copy ? read_stream(file, path ?: "standard input", bytes_read, copy, err) : 0;
+	if (path)
+		fclose(file);
+	return copy && !fclose(copy) ? status : weir_fail(err, -ENOMEM, "out of memory");
+}
+
+char *weir_text_next_line(char **rest)
+{
+	char *const line = *rest, *const end = line + strcspn(line, "\r\n");
+
+	if (!*line)
+		return NULL;
+	*rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+	*end = '\0';
+	return line;
+}
+
 /* Writes a file that no one else can see yet. old is what it will replace, or NULL. */
 static int write_draft(const char *draft, const void *bytes, size_t size, mode_t mode,
 		       const struct stat *old)

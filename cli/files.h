@@ -1,11 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Files that must outlast a crash. */
+/* Reading users' files, and writing those that must outlast a crash. */
 #pragma once
 
 #include "core/base/error.h"
 
 #include <limits.h>
 #include <sys/types.h>
+
+#define WEIR_TEXT_BYTES_MAX (192U << 20) /* in a file and those that it names */
+
+/*
+ * Reads all of a text file, or with NULL of standard input, and adds its size to *bytes_read. The
+ * caller frees *text in any case.
+ */
+int weir_file_read_text(const char *path, size_t *bytes_read, char **text, struct weir_err *err);
+
+/* Ends the first line of *rest, whichever way its editor did, and returns it. NULL after the last.
+ */
+char *weir_text_next_line(char **rest);
 
 /* Replaces a file: after a crash it holds all of the old or all of the new. `mode` is for a new
  * one. */

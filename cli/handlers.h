@@ -39,6 +39,18 @@ weir_app_fn weir_cmd_save;
 weir_app_fn weir_cmd_help;
 weir_app_fn weir_cmd_quit;
 
+/* dpdk_app/commands/cmd_classes.c */
+weir_app_fn weir_cmd_class_add;
+weir_app_fn weir_cmd_set_class;
+weir_app_fn weir_cmd_class_del;
+weir_app_fn weir_cmd_show_class;
+
+/* dpdk_app/commands/cmd_lists.c */
+weir_app_fn weir_cmd_list_add;
+weir_app_fn weir_cmd_list_del;
+weir_app_fn weir_cmd_list_load;
+weir_app_fn weir_cmd_show_list;
+
 /* dpdk_app/commands/cmd_ports.c */
 weir_app_fn weir_cmd_show_port_info;
 weir_app_fn weir_cmd_show_port_summary;
@@ -68,11 +80,12 @@ weirctl_tool_fn weirctl_save;
 weirctl_tool_fn weirctl_help;
 weirctl_tool_fn weirctl_join;
 
-/* bpf/weirctl/, in top.c, capture.c, report.c, doctor.c and bypass.c */
+/* bpf/weirctl/, in top.c, capture.c, report.c, doctor.c, libreqos.c and bypass.c */
 weirctl_tool_fn weirctl_top;
 weirctl_tool_fn weirctl_capture;
 weirctl_tool_fn weirctl_report;
 weirctl_tool_fn weirctl_doctor;
+weirctl_tool_fn weirctl_import_libreqos;
 weirctl_tool_fn weirctl_bypass;
 weirctl_tool_fn weirctl_detach;
 
@@ -84,3 +97,8 @@ weir_fleet_fn fleet_set_metric;
 weir_fleet_fn fleet_set_range;
 weir_fleet_fn fleet_show_workers;
 weir_fleet_fn fleet_show_fleet;
+
+/* bpf/weirctl/fleet/lists.c */
+weir_fleet_fn fleet_list_add;
+weir_fleet_fn fleet_list_del;
+weir_fleet_fn fleet_refuse_list_load;

@@ -47,6 +47,14 @@ struct weir_help_text weir_help_option(const struct weir_options *options,
 	return help;
 }
 
+/* Its value may have brackets too. */
+static size_t option_length(const char *text)
+{
+	const char *end = strstr(text, "] ");
+
+	return end ? (size_t)(end + 1 - text) : strlen(text);
+}
+
 /* Breaks lines between options, not inside them. */
 static void print_syntax(const struct weir_command_form *form, int indent, FILE *out)
 {
@@ -54,7 +62,7 @@ static void print_syntax(const struct weir_command_form *form, int indent, FILE 
 	int column = fprintf(out, "%*s", indent, "");
 
 	for (const char *c = syntax.text; *c;) {
-		const int length = *c == '[' ? strcspn(c, "]") + 1 : strcspn(c, " ");
+		const int length = *c == '[' ? option_length(c) : strcspn(c, " ");
 
 		if (column + 1 + length > WIDTH)
 			column = fprintf(out, "\n%*s", indent + 2 * BODY - 1, "") - 1;

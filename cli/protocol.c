@@ -19,6 +19,13 @@ static int refuse_local(void *ctx, const struct weir_command *command,
 	return 0;
 }
 
+static int copy_prefixes(const json_t *object, char **prefixes, struct weir_err *err)
+{
+	const char *text = json_string_value(json_object_get(object, "prefixes"));
+
+	return text && !(*prefixes = strdup(text)) ? weir_fail(err, -ENOMEM, "out of memory") : 0;
+}
+
 static int decode_script(json_t *lines, struct weir_script *script, struct weir_err *err)
 {
 	json_t *line;
@@ -26,6 +33,7 @@ static int decode_script(json_t *lines, struct weir_script *script, struct weir_
 
 	script->refuse_load = true;
 	json_array_foreach(lines, i, line) {
+		const unsigned n_before = script->n_lines;
 		const char *file, *text;
 		int number;
 
@@ -35,6 +43,9 @@ static int decode_script(json_t *lines, struct weir_script *script, struct weir_
 					 "bad request: each line needs a file, a line and a text");
 		if (weir_script_add(script, file, number, text, err))
 			return -EINVAL;
+		if (script->n_lines > n_before &&
+		    copy_prefixes(line, &script->lines[n_before].prefixes, err))
+			return -ENOMEM;
 	}
 	return weir_script_run(script, refuse_local, NULL, NULL, err);
 }
@@ -49,6 +60,9 @@ static int decode(json_t *object, struct weir_request *request, struct weir_err 
 		request->kind = WEIR_REQUEST_COMMAND;
 		if (weir_command_parse(command, &request->command, err))
 			return -EINVAL;
+		if (copy_prefixes(object, &request->prefixes, err))
+			return -ENOMEM;
+		request->command.prefixes = request->prefixes;
 		return refuse_local(NULL, &request->command, NULL, err);
 	}
 	if (capture) {
@@ -87,7 +101,7 @@ static bool has_too_many_parts(const char *line, size_t length)
 		else
 			parts += !quoted && (line[i] == ',' || line[i] == '{' || line[i] == '[');
 	}
-	return parts > 4 * (size_t)(WEIR_SCRIPT_LINES_MAX + 1);
+	return parts > 5 * (size_t)(WEIR_SCRIPT_LINES_MAX + 1);
 }
 
 int weir_request_decode(const char *line, size_t length, struct weir_request *request,
@@ -98,6 +112,7 @@ int weir_request_decode(const char *line, size_t length, struct weir_request *re
 	int status;
 
 	request->script = (struct weir_script){ 0 };
+	request->prefixes = NULL;
 	if (length > WEIR_REQUEST_MAX || has_too_many_parts(line, length))
 		return weir_fail(err, -EINVAL, "bad request: it is too large");
 	object = json_loadb(line, length, 0, &error);
@@ -106,8 +121,14 @@ int weir_request_decode(const char *line, size_t length, struct weir_request *re
 	status = decode(object, request, err);
 	json_decref(object);
 	if (status)
-		weir_script_free(&request->script);
+		weir_request_release(request);
 	return status;
+}
+
+void weir_request_release(struct weir_request *request)
+{
+	weir_script_free(&request->script);
+	free(request->prefixes);
 }
 
 static void append_note(void *array, const char *text)

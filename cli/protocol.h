@@ -5,13 +5,15 @@
  *
  *   {"command": "show stats"}
  *   {"load": [{"file": "a.conf", "line": 1, "text": "stage add ..."}, ...]}
+ *   {"command": "list load bad bad.txt", "prefixes": "192.0.2.0/24 2001:db8::1"}
  *   {"names": true}
  *   {"capture": "capture dropped count 10"}
  *
  *   {"ok": true, "notes": ["..."], "result": {...}}
  *   {"ok": false, "notes": [], "error": "...", "errno": 22}
  *
- * weir never opens a file for a client: `load` carries the lines, and `save` is
+ * weir never opens a file for a client: `load` carries the lines, a `list load`
+ * (also as one of those) carries its prefixes, and `save` is
  * `show config`, whose result is {"config": TEXT}, written out by the client.
  *
  * A capture that is accepted takes over its connection. weir then sends a pcapng file in pieces,
@@ -26,9 +28,9 @@
 
 #include <jansson.h>
 
-#define WEIR_SOCKET_DIR "/run/weir"  /* unless the environment variable WEIR_RUN_DIR moves it */
-#define WEIR_REQUEST_MAX (16U << 20) /* bytes in a line */
-#define WEIR_REPLY_MAX (64U << 20)
+#define WEIR_SOCKET_DIR "/run/weir"   /* unless the environment variable WEIR_RUN_DIR moves it */
+#define WEIR_REQUEST_MAX (256U << 20) /* bytes in a line */
+#define WEIR_REPLY_MAX (256U << 20)
 #define WEIR_CLIENT_TIMEOUT_S 30
 
 /* The size of sockaddr_un's path. */
@@ -40,7 +42,7 @@ int weir_socket_path(const char *instance, char path[WEIR_SOCKET_PATH_SIZE], str
 /* The server's side. */
 
 enum weir_request_kind {
-	WEIR_REQUEST_COMMAND, /* of WEIR_CLASS_EDIT, _MAPS or _LIVE; others fail to decode */
+	WEIR_REQUEST_COMMAND, /* of any class but _LOCAL and _TOOL */
 	WEIR_REQUEST_LOAD,    /* a script of the same classes, with no `load` left in it */
 	WEIR_REQUEST_NAMES,   /* answer as a weir_names_fn (complete.h) */
 	WEIR_REQUEST_CAPTURE, /* a command with WEIR_CAPTURES */
@@ -50,11 +52,14 @@ struct weir_request {
 	enum weir_request_kind kind;
 	struct weir_command command;
 	struct weir_script script;
+	char *prefixes; /* the command's */
 };
 
-/* Decodes a line without its newline. On success, free request->script afterwards. */
+/* Decodes a line without its newline. On success, release the request afterwards. */
 int weir_request_decode(const char *line, size_t length, struct weir_request *request,
 			struct weir_err *err);
+
+void weir_request_release(struct weir_request *request);
 
 /* Notes that collect in a JSON array, for a reply. */
 struct weir_notes weir_notes_to_array(json_t *array);
@@ -72,6 +77,11 @@ char *weir_reply_encode(int status, const struct weir_err *err, json_t *notes, j
  */
 int weir_client_command(const char *instance, const char *line, const struct weir_notes *notes,
 			json_t **result, struct weir_err *err);
+/* The same with less patience, for callers that have other work. */
+int weir_client_quick_command(const char *instance, const char *line, struct weir_err *err);
+/* The same for a command that has WEIR_READS_LIST, and names this file. */
+int weir_client_load_list(const char *instance, const char *line, const char *path,
+			  const struct weir_notes *notes, struct weir_err *err);
 int weir_client_load(const char *instance, const char *path, const struct weir_notes *notes,
 		     struct weir_err *err);
 int weir_client_save(const char *instance, const char *path, const struct weir_notes *notes,

@@ -315,6 +315,8 @@ void weir_render(FILE *out, enum weir_layout layout, const json_t *result, bool 
 		print_json(result, out);
 	else if (layout == WEIR_LAYOUT_STATS)
 		weir_render_stats(out, result, weir_columns(out));
+	else if (layout == WEIR_LAYOUT_CLASSES)
+		weir_render_classes(out, result);
 	else if (layout == WEIR_LAYOUT_FLOODS)
 		weir_render_floods(out, result);
 	else

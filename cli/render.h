@@ -10,8 +10,8 @@
  * - A name's ending gives its unit: _ns, _us, _ms, _s, _pps, _bps; and names that end in
  *   "fraction" are shown as percentages. null is "-", and booleans are "yes" and "no".
  *
- * `show stats` and `show floods` have layouts of their own. Control characters never reach the
- * terminal.
+ * `show stats`, `show class` and `show floods` have layouts of their own. Control characters never
+ * reach the terminal.
  */
 #pragma once
 
@@ -35,5 +35,9 @@ void weir_render_stats(FILE *out, const json_t *stats, int width);
 /* Those of `show floods`, and a row for each part of one flood; in render_floods.c. */
 void weir_render_floods(FILE *out, const json_t *result);
 void weir_render_flood_parts(struct weir_table *table, const json_t *flood);
+
+/* That of `show class`, which is nothing if no stage has classes; in render_classes.c. */
+void weir_render_class_table(const json_t *result, FILE *out);
+void weir_render_classes(FILE *out, const json_t *result);
 
 #define WEIR_FLOOD_PART_HEADINGS ">OF DROPS,>OF USUAL,EXPRESSION"

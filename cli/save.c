@@ -53,12 +53,18 @@ static int check_ends(const struct weir_config *config, struct weir_err *err)
 /* Cuts the text into lines. */
 static int check(struct weir_config *config, char *text, struct weir_err *err)
 {
-	if (strlen(text) > WEIR_SCRIPT_BYTES_MAX)
+	unsigned n_lines = 0;
+
+	if (strlen(text) > WEIR_TEXT_BYTES_MAX)
 		return weir_fail(err, -EINVAL, "it is larger than %u MiB",
-				 WEIR_SCRIPT_BYTES_MAX >> 20);
-	while (text)
-		if (load_line(config, strsep(&text, "\n"), err))
+				 WEIR_TEXT_BYTES_MAX >> 20);
+	for (char *line; (line = weir_text_next_line(&text));) {
+		if (++n_lines > WEIR_SCRIPT_LINES_MAX)
+			return weir_fail(err, -EINVAL, "it has more than %d lines",
+					 WEIR_SCRIPT_LINES_MAX);
+		if (load_line(config, line, err))
 			return -EINVAL;
+	}
 	if (!config->n_stages)
 		return weir_fail(err, -EINVAL,
 				 "it has no stages, and would give the default pipeline");

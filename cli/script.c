@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/script.h"
 
+#include "cli/list_file.h"
+
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* Reading stops at the first error, which is given the place of the innermost file only. */
 struct reader {
@@ -40,21 +38,24 @@ static int append(struct weir_script *script, const char *file, unsigned number,
 	return line->file && line->text ? 0 : -ENOMEM;
 }
 
-static int read_nested(struct reader *reader, const char *parent, const char *name)
+/* A file that another one names is found from that one's folder. */
+static int find_file(const struct reader *reader, const char *parent, const char *name,
+		     char path[PATH_MAX])
 {
 	const char *slash = reader->depth && *name != '/' ? strrchr(parent, '/') : NULL;
-	char path[PATH_MAX];
 
-	if (snprintf(path, sizeof(path), "%.*s%s", slash ? (int)(slash + 1 - parent) : 0, parent,
-		     name) >= (int)sizeof(path))
+	if (snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - parent) : 0, parent,
+		     name) >= PATH_MAX)
 		return weir_fail(reader->err, -EINVAL, "the file name is too long");
-	return read_file(reader, path);
+	return 0;
 }
 
 static int take_line(struct reader *reader, const char *file, unsigned number, const char *text)
 {
 	struct weir_script *script = reader->script;
 	struct weir_command command;
+	struct weir_script_line *line;
+	char path[PATH_MAX];
 
 	if (++script->lines_read > WEIR_SCRIPT_LINES_MAX)
 		return weir_fail(reader->err, -EINVAL, "too many lines: the limit is %d",
@@ -64,11 +65,19 @@ static int take_line(struct reader *reader, const char *file, unsigned number, c
 	if (weir_command_is(&command, WEIR_INCLUDES_FILE) && script->refuse_load)
 		return weir_fail(reader->err, -EINVAL, "weir does not open files for a client");
 	if (weir_command_is(&command, WEIR_INCLUDES_FILE))
-		return read_nested(reader, file, command.file);
+		return find_file(reader, file, command.file, path) ?: read_file(reader, path);
 	script->declares_stages |= weir_command_declares_stage(&command);
-	if (command.n_words && append(script, file, number, text, command.length))
+	if (!command.n_words)
+		return 0;
+	if (append(script, file, number, text, command.length))
 		return weir_fail(reader->err, -ENOMEM, "out of memory");
-	return 0;
+	line = &script->lines[script->n_lines - 1];
+	line->edits_table = command.form->class == WEIR_CLASS_TABLE;
+	if (!weir_command_is(&command, WEIR_READS_LIST) || script->refuse_load)
+		return 0;
+	return find_file(reader, file, command.file, path)
+		       ?: weir_list_file_read(path, &script->bytes_read, &line->prefixes,
+					      reader->err);
 }
 
 static int add_line(struct reader *reader, const char *file, unsigned number, const char *text)
@@ -81,35 +90,6 @@ static int add_line(struct reader *reader, const char *file, unsigned number, co
 	return status;
 }
 
-/* Reads the whole of a file into *text, which the caller frees in any case. */
-static int slurp(struct weir_script *script, const char *path, char **text, struct weir_err *err)
-{
-	const size_t room = WEIR_SCRIPT_BYTES_MAX - script->bytes_read;
-	FILE *file = fopen(path, "re");
-	size_t size;
-	int error;
-
-	if (!file)
-		return weir_fail(err, -EINVAL, "cannot read %s: %s", path, strerror(errno));
-	*text = malloc(room + 2);
-	size = *text ? fread(*text, 1, room + 1, file) : 0;
-	error = ferror(file) ? errno : 0;
-	fclose(file);
-	if (!*text)
-		return weir_fail(err, -ENOMEM, "out of memory");
-	if (error)
-		return weir_fail(err, -EINVAL, "cannot read %s: %s", path, strerror(error));
-	if (memchr(*text, '\0', size))
-		return weir_fail(err, -EINVAL, "%s is not UTF-8 text: it is binary or UTF-16",
-				 path);
-	if (size > room)
-		return weir_fail(err, -EINVAL, "%s is too large: the limit is %u MiB in all", path,
-				 WEIR_SCRIPT_BYTES_MAX >> 20);
-	(*text)[size] = '\0';
-	script->bytes_read += size;
-	return 0;
-}
-
 static int read_file(struct reader *reader, const char *path)
 {
 	char *text = NULL;
@@ -120,15 +100,10 @@ static int read_file(struct reader *reader, const char *path)
 		return weir_fail(reader->err, -EINVAL,
 				 "load is nested too deeply: the limit is %d; does %s load itself?",
 				 WEIR_SCRIPT_DEPTH_MAX, path);
-	status = slurp(reader->script, path, &text, reader->err);
+	status = weir_file_read_text(path, &reader->script->bytes_read, &text, reader->err);
 	reader->depth++;
-	for (char *line = text, *next; !status && *line; line = next) {
-		char *end = line + strcspn(line, "\r\n");
-
-		next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-		*end = '\0';
+	for (char *rest = text, *line; !status && (line = weir_text_next_line(&rest));)
 		status = add_line(reader, path, number++, line);
-	}
 	reader->depth--;
 	free(text);
 	return status;
@@ -157,14 +132,18 @@ static void add_placed_note(void *ctx, const char *text)
 	weir_note(placed->notes, "%s:%u: %s", placed->line->file, placed->line->number, text);
 }
 
-int weir_script_run(const struct weir_script *script, weir_script_fn *run, void *ctx,
-		    const struct weir_notes *notes, struct weir_err *err)
+static int run_lines(const struct weir_script *script, bool tables, weir_script_fn *run, void *ctx,
+		     const struct weir_notes *notes, struct weir_err *err)
 {
 	for (unsigned i = 0; i < script->n_lines; i++) {
 		struct placed_notes placed = { &script->lines[i], notes };
 		struct weir_command command;
-		int status = weir_command_parse(placed.line->text, &command, err);
+		int status;
 
+		if (placed.line->edits_table != tables)
+			continue;
+		status = weir_command_parse(placed.line->text, &command, err);
+		command.prefixes = placed.line->prefixes;
 		if (!status)
 			status = run(ctx, &command,
 				     &(struct weir_notes){ add_placed_note, &placed }, err);
@@ -176,11 +155,24 @@ int weir_script_run(const struct weir_script *script, weir_script_fn *run, void 
 	return 0;
 }
 
+int weir_script_run(const struct weir_script *script, weir_script_fn *run, void *ctx,
+		    const struct weir_notes *notes, struct weir_err *err)
+{
+	return run_lines(script, false, run, ctx, notes, err);
+}
+
+int weir_script_run_tables(const struct weir_script *script, weir_script_fn *run, void *ctx,
+			   const struct weir_notes *notes, struct weir_err *err)
+{
+	return run_lines(script, true, run, ctx, notes, err);
+}
+
 void weir_script_free(struct weir_script *script)
 {
 	for (unsigned i = 0; i < script->n_lines; i++) {
 		free(script->lines[i].file);
 		free(script->lines[i].text);
+		free(script->lines[i].prefixes);
 	}
 	free(script->lines);
 	*script = (struct weir_script){ 0 };

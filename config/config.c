@@ -71,6 +71,24 @@ int weir_stage_port(const struct weir_stage_config *stage)
 	return traits.source || traits.sink ? (int)traits.port : WEIR_NONE;
 }
 
+bool weir_key_implies_class(const struct weir_key_spec *key, enum weir_class_side side)
+{
+	const struct weir_key_spec address = { side == WEIR_CLASSES_UP ? WEIR_KEY_SRC_IP
+								       : WEIR_KEY_DST_IP };
+
+	return !side || weir_key_spec_implies(key, &address);
+}
+
+bool weir_stage_uses_list(const struct weir_stage_config *stage, const char *list)
+{
+	const struct weir_selectors *selectors = weir_stage_traits(stage).selectors;
+
+	for (unsigned role = 0; selectors && role < WEIR_LIST_ROLES; role++)
+		if (!strcmp(selectors->lists[role], list))
+			return true;
+	return false;
+}
+
 bool weir_stage_options_equal(const struct weir_stage_config *a, const struct weir_stage_config *b)
 {
 	if (a->type != b->type)
@@ -86,7 +104,7 @@ bool weir_config_has_limit(const struct weir_config *config)
 	for (unsigned i = 0; i < config->n_stages; i++) {
 		const struct weir_stage_traits traits = weir_stage_traits(&config->stages[i]);
 
-		if (traits.rate.per_s || traits.awaits_replies)
+		if (traits.rate.per_s || traits.awaits_replies || traits.classes)
 			return true;
 	}
 	return false;

@@ -9,6 +9,7 @@
  * cycle. It may have loose ends, which weir_config_check_ends finds.
  *
  * Shed fractions, metrics and ranges are not here: the maps hold their only copy.
+ * Nor are lists and classes, which are too large to copy.
  */
 #pragma once
 
@@ -78,7 +79,7 @@ struct weir_protect_config {
 
 extern const struct weir_options weir_balancer_options;
 
-/* About 3 MB, of which only the part in use is ever touched. Keep it off the stack. */
+/* About 5 MB, of which only the part in use is ever touched. Keep it off the stack. */
 struct weir_config {
 	struct weir_protect_config protect;
 	struct weir_balancer_settings balancer;
@@ -114,6 +115,11 @@ static inline const char *weir_stage_variable(const struct weir_stage_config *st
 /* The port of a source or a sink, or WEIR_NONE. */
 int weir_stage_port(const struct weir_stage_config *stage);
 
+/* Whether all packets of a key have the same class, as they do if there are no classes. */
+bool weir_key_implies_class(const struct weir_key_spec *key, enum weir_class_side side);
+
+bool weir_stage_uses_list(const struct weir_stage_config *stage, const char *list);
+
 /* Whether two stages have the same type and options. Names, outputs and regions may differ. */
 bool weir_stage_options_equal(const struct weir_stage_config *a, const struct weir_stage_config *b);
 
@@ -133,10 +139,17 @@ unsigned weir_config_loose_ends(const struct weir_config *config, int stages[WEI
  */
 int weir_config_check_ends(const struct weir_config *config, struct weir_err *err);
 
+/* The side of the first stage with classes in a region. Such a region's channels follow classes. */
+enum weir_class_side weir_config_region_classes(const struct weir_config *config, int region);
+
+/* Fails if a region would spread over its channels what one of its stages has to see whole. */
+int weir_config_check_regions(const struct weir_config *config, struct weir_err *err);
+
 /* Notes what is allowed but rarely meant, such as a branch that one full output would stall. */
 void weir_config_warn(const struct weir_config *config, const struct weir_notes *notes);
 
-/* Whether anything makes packets queue when drivers never push back: a rate or a reply valve. */
+/* Whether anything makes packets queue when drivers never push back: a rate, a class or a reply
+ * valve. */
 bool weir_config_has_limit(const struct weir_config *config);
 
 /* Writes the commands that turn an empty configuration into this one. */

@@ -2,6 +2,7 @@
 #include "config/field.h"
 
 #include "config/text.h"
+#include "core/prefix/prefix.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -45,6 +46,10 @@ static bool has_right_size(const struct weir_field *field)
 		return size == sizeof(uint64_t);
 	case WEIR_FIELD_RATE:
 		return size == sizeof(struct weir_rate);
+	case WEIR_FIELD_RATE_PAIR:
+		return size == 2 * sizeof(struct weir_rate);
+	case WEIR_FIELD_PREFIX:
+		return !size;
 	case WEIR_FIELD_KEY:
 		return size == (field->zero ? sizeof(struct weir_optional_key)
 					    : sizeof(struct weir_key_spec));
@@ -217,6 +222,28 @@ static int parse_reading(const char *word, int32_t *hundredths, struct weir_err 
 	return 0;
 }
 
+static int parse_rate_pair(const char *word, struct weir_rate pair[2], struct weir_err *err)
+{
+	const int length = strcspn(word, "/");
+	char first[WEIR_NAME_SIZE];
+
+	snprintf(first, sizeof(first), "%.*s", length, word);
+
+	const char *const texts[] = { first, word[length] ? word + length + 1 : first };
+
+	for (unsigned i = 0; i < 2; i++)
+		if (strcasecmp(texts[i], "off") != 0 && weir_rate_parse(texts[i], &pair[i], err))
+			return -EINVAL;
+	return 0;
+}
+
+static int check_prefix(const char *word, struct weir_err *err)
+{
+	struct weir_prefix prefixes[WEIR_RANGE_PREFIXES_MAX];
+
+	return weir_prefix_parse(word, prefixes, err) < 0 ? -EINVAL : 0;
+}
+
 static int parse_value(const struct weir_field *field, const char *word, void *value,
 		       struct weir_err *err)
 {
@@ -235,6 +262,10 @@ static int parse_value(const struct weir_field *field, const char *word, void *v
 		return parse_time(field, word, value, err);
 	case WEIR_FIELD_RATE:
 		return weir_rate_parse(word, value, err);
+	case WEIR_FIELD_RATE_PAIR:
+		return parse_rate_pair(word, value, err);
+	case WEIR_FIELD_PREFIX:
+		return check_prefix(word, err);
 	case WEIR_FIELD_KEY:
 		if (field->zero)
 			optional->on = true;
@@ -296,6 +327,23 @@ static void print_threshold(int32_t threshold, FILE *out)
 		fprintf(out, "%d", threshold);
 }
 
+void weir_rate_pair_print(const struct weir_rate pair[2], FILE *out)
+{
+	fputs(pair[0].per_s ? weir_rate_format(pair[0]).text : "off", out);
+	if (pair[0].per_s != pair[1].per_s || pair[0].packets != pair[1].packets)
+		fprintf(out, "/%s", pair[1].per_s ? weir_rate_format(pair[1]).text : "off");
+}
+
+static void print_text(const struct weir_field *field, const char *text, FILE *out)
+{
+	const size_t length = strlen(text);
+	/* The first word of a value such as dscp|"EXPR" is no expression. */
+	const bool literal =
+		field->value && !strncmp(field->value, text, length) && field->value[length] == '|';
+
+	weir_word_print(text, field->type == WEIR_FIELD_EXPR && !literal, out);
+}
+
 static void print_value(const struct weir_field *field, const void *value, FILE *out)
 {
 	const struct weir_optional_key *optional = value;
@@ -317,6 +365,11 @@ static void print_value(const struct weir_field *field, const void *value, FILE 
 	case WEIR_FIELD_RATE:
 		fputs(weir_rate_format(*(const struct weir_rate *)value).text, out);
 		break;
+	case WEIR_FIELD_RATE_PAIR:
+		weir_rate_pair_print(value, out);
+		break;
+	case WEIR_FIELD_PREFIX:
+		break;
 	case WEIR_FIELD_KEY:
 		fputs(weir_key_spec_format(field->zero ? &optional->spec : value, key), out);
 		break;
@@ -335,8 +388,7 @@ static void print_value(const struct weir_field *field, const void *value, FILE 
 	case WEIR_FIELD_NAME:
 	case WEIR_FIELD_EXPR:
 	case WEIR_FIELD_WORD:
-		weir_word_print(field->by_pointer ? *(const char *const *)value : value,
-				field->type == WEIR_FIELD_EXPR, out);
+		print_text(field, field->by_pointer ? *(const char *const *)value : value, out);
 		break;
 	}
 }

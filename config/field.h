@@ -35,6 +35,8 @@ enum weir_field_type {
 	WEIR_FIELD_FRACTION,  /* uint32_t, at least min */
 	WEIR_FIELD_TIME,      /* uint64_t, from min to max if those are set */
 	WEIR_FIELD_RATE,      /* struct weir_rate */
+	WEIR_FIELD_RATE_PAIR, /* two of those, written DOWN[/UP]; either may be off */
+	WEIR_FIELD_PREFIX,    /* only checked, so of size 0 */
 	WEIR_FIELD_KEY,       /* struct weir_key_spec, or with `zero` struct weir_optional_key */
 	WEIR_FIELD_THRESHOLD, /* int32_t */
 	WEIR_FIELD_PORTS,     /* int: a port or WEIR_PORT_ALL */
@@ -85,6 +87,8 @@ int weir_field_parse(const struct weir_field *field, const char *word, void *tar
 		     struct weir_err *err);
 void weir_field_print(const struct weir_field *field, const void *source, FILE *out);
 bool weir_field_equal(const struct weir_field *field, const void *a, const void *b);
+
+void weir_rate_pair_print(const struct weir_rate pair[2], FILE *out);
 
 /* Calls offer with each literal word in a text such as N|auto|off. */
 void weir_literals_each(const char *value, void (*offer)(void *ctx, const char *word), void *ctx);

@@ -1,5 +1,6 @@
 config_sources = files(
   'balancer_options.c',
+  'classes.c',
   'config.c',
   'field.c',
   'print.c',

@@ -101,6 +101,52 @@ int weir_config_check_ends(const struct weir_config *config, struct weir_err *er
 	return 0;
 }
 
+enum weir_class_side weir_config_region_classes(const struct weir_config *config, int region)
+{
+	for (unsigned i = 0; i < config->n_stages; i++)
+		if (config->stages[i].region == region &&
+		    weir_stage_traits(&config->stages[i]).classes)
+			return weir_stage_traits(&config->stages[i]).classes;
+	return WEIR_CLASSES_OFF;
+}
+
+static int check_member(const struct weir_config *config, const struct weir_stage_config *stage,
+			struct weir_err *err)
+{
+	const struct weir_stage_traits traits = weir_stage_traits(stage);
+	const struct weir_region_config *region = &config->regions[stage->region];
+	char own[WEIR_KEY_SPEC_TEXT_SIZE], regions[WEIR_KEY_SPEC_TEXT_SIZE];
+	enum weir_class_side side;
+
+	if (region->width == 1 || (!traits.classes && !traits.whole_key))
+		return 0;
+	side = weir_config_region_classes(config, stage->region);
+	if (traits.classes && traits.classes != side)
+		return weir_fail(
+			err, -EINVAL,
+			"the region '%s' has classes both down and up; give each direction a region of its own",
+			region->name);
+	if (!traits.whole_key || (weir_key_spec_implies(traits.whole_key, &region->key) &&
+				  weir_key_implies_class(traits.whole_key, side)))
+		return 0;
+	return weir_fail(
+		err, -EINVAL,
+		"%s '%s' could not hold its rate: the region '%s' picks channels by %s%s, which would "
+		"spread one %s over several. Take the stage out of the region, or give both the same key",
+		stage->type->name, stage->name, region->name, side ? "class and " : "",
+		weir_key_spec_format(&region->key, regions),
+		weir_key_spec_format(traits.whole_key, own));
+}
+
+int weir_config_check_regions(const struct weir_config *config, struct weir_err *err)
+{
+	for (unsigned i = 0; i < config->n_stages; i++)
+		if (config->stages[i].region != WEIR_NONE &&
+		    check_member(config, &config->stages[i], err))
+			return -EINVAL;
+	return 0;
+}
+
 static void warn_shared_stall(const struct weir_config *config,
 			      const struct weir_stage_config *stage, const struct weir_notes *notes)
 {

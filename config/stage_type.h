@@ -6,12 +6,13 @@
  */
 #pragma once
 
-#include "config/field.h"
+#include "config/selectors.h"
 #include "core/base/drop.h"
 #include "core/base/histogram.h"
+#include "core/pacer/price.h"
 
 #define WEIR_OUTPUTS_MAX 64
-#define WEIR_OPTIONS_BYTES 2304     /* the most that a type's options take */
+#define WEIR_OPTIONS_BYTES 4608     /* the most that a type's options take */
 #define WEIR_PACKETS_MAX (1U << 22) /* in a count, budget, threshold or queue */
 #define WEIR_STAGE_COUNTERS_MAX 8
 #define WEIR_STAGE_TYPES_MAX 32
@@ -44,6 +45,13 @@ struct weir_stage_share {
 	uint64_t part, whole;
 };
 
+/* Which of a packet's addresses picks its class. */
+enum weir_class_side {
+	WEIR_CLASSES_OFF,
+	WEIR_CLASSES_DOWN,
+	WEIR_CLASSES_UP,
+};
+
 /* All that the rest of weir knows about a stage. Pointers lead into its options. */
 struct weir_stage_traits {
 	bool source;         /* receives from `port`, and takes no input */
@@ -56,29 +64,33 @@ struct weir_stage_traits {
 
 	/* The rest depend on the options. */
 	uint32_t port;
-	struct weir_rate rate;   /* it sends no faster */
-	uint32_t overhead_bytes; /* that its wire spends on each frame */
-	bool triages;            /* it needs a planner; `total` is its budget */
-	bool can_close;          /* it may have no room although its output has some */
-	bool awaits_replies;     /* it must see every packet that any source receives */
-	uint64_t max_age_ns;     /* 0, or the age past which it sends no packet */
+	struct weir_rate rate;       /* it sends no faster */
+	struct weir_framing framing; /* of its wire */
+	bool triages;                /* it needs a planner; `total` is its budget */
+	bool can_close;              /* it may have no room although its output has some */
+	bool awaits_replies;         /* it must see every packet that any source receives */
+	uint64_t max_age_ns;         /* 0, or the age past which it sends no packet */
 
 	const char *variable; /* the shed variable that steers it, or NULL */
 	uint32_t initial_ppm;
-	const char *match; /* an expression for the engine to compile, or NULL */
+	const struct weir_selectors *selectors; /* for the engine to compile, or NULL */
+	enum weir_class_side classes;
 
 	const struct weir_key_spec *queue_key; /* it has a queue for each of these, or NULL */
 	const struct weir_key_spec *fair_key;  /* its queues form a group for each, or NULL */
 	const struct weir_key_spec *limit_key; /* it may lack room for one of these, or NULL */
+	const struct weir_key_spec *whole_key; /* one channel must see all of each, or NULL */
 	const struct weir_key_spec *lease_key; /* leases of this key pick the output, or NULL */
 
 	/* An option that its channels share out, so that each needs at least 1 of it. */
 	const char *total_name;
 	uint32_t total;
 
-	/* Straight after a source, XDP may shed in its place by `variable`. */
+	/* Straight after a source or another such stage, XDP may shed in its place by `variable`.
+	 */
 	struct {
 		bool possible;
+		bool protects;
 		const struct weir_key_spec *by; /* NULL: by packet */
 		uint64_t salt;
 		unsigned counter; /* the row that also counts what XDP shed */

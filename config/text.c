@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "config/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define BLANKS " \t\r\n"
@@ -65,6 +67,35 @@ void weir_word_print(const char *word, bool always_quote, FILE *out)
 		fputc(*c, out);
 	}
 	fputc('"', out);
+}
+
+char *weir_name_escape(char *out, const char *name)
+{
+	for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
+		if (*c < 0x80 && (isalnum(*c) || *c == '_' || *c == '-'))
+			*out++ = (char)*c;
+		else
+			out += snprintf(out, sizeof("=XX"), "=%02X", *c);
+	}
+	*out = '\0';
+	return out;
+}
+
+const char *weir_name_unescape(const char *text, char name[WEIR_NAME_SIZE])
+{
+	size_t n = 0;
+
+	for (; *text && *text != '.' && n < WEIR_NAME_SIZE - 1; text++) {
+		if (text[0] == '=' && isxdigit((unsigned char)text[1]) &&
+		    isxdigit((unsigned char)text[2])) {
+			name[n++] = (char)strtoul((char[]){ text[1], text[2], '\0' }, NULL, 16);
+			text += 2;
+		} else {
+			name[n++] = *text;
+		}
+	}
+	name[n] = '\0';
+	return text;
 }
 
 /* Insertions, deletions, changes and swaps of neighbours between two names, ignoring case. */

@@ -21,6 +21,15 @@ int weir_name_check(const char *name, struct weir_err *err);
 /* Writes a word so that it splits back to itself. */
 void weir_word_print(const char *word, bool always_quote, FILE *out);
 
+/* Bytes that hold any name, escaped. */
+#define WEIR_ESCAPED_NAME_SIZE (3 * WEIR_NAME_SIZE)
+
+/* For pins and keys: writes each byte but letters, digits, '_' and '-' as =XX. Returns the end. */
+char *weir_name_escape(char *out, const char *name);
+
+/* Undoes that, up to a dot or as far as the name fits. Returns what follows. */
+const char *weir_name_unescape(const char *text, char name[WEIR_NAME_SIZE]);
+
 /* Looks for the candidate nearest to a word, if any is near enough to be a likely slip. */
 struct weir_guess {
 	const char *word;

@@ -6,6 +6,7 @@ app_deps = [core_dep, cli_dep, maps_dep, libarchive, libdpdk, libnl, libpcap, li
 subdir('commands')
 subdir('control')
 subdir('engine')
+subdir('lists')
 subdir('match')
 subdir('options')
 subdir('ports')

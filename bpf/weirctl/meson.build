@@ -2,6 +2,7 @@ weirctl_sources = files(
   'doctor.c',
   'bypass.c',
   'capture.c',
+  'libreqos.c',
   'main.c',
   'outage.c',
   'process_load.c',
@@ -10,7 +11,9 @@ weirctl_sources = files(
   'top.c',
   'top_panes.c',
 )
-weirctl_deps = [maps_dep, stage_types_dep, dependency('ncursesw', include_type: 'system')]
+sheet_dep = declare_dependency(sources: files('sheet.c'),
+  dependencies: cc.find_library('csv', has_headers: 'csv.h'))
+weirctl_deps = [maps_dep, stage_types_dep, sheet_dep, dependency('ncursesw', include_type: 'system')]
 weirctl_args = ['-DWEIR_WITH_MAPS', '-DWEIR_WITH_TOOLS']
 
 subdir('fleet')

@@ -90,6 +90,8 @@ int weirctl_request(struct weirctl *ctl, const char *line, const struct weir_not
 		return status;
 	if (ctl->fleet && command.form->on_fleet)
 		return weir_fleet_command(ctl->fleet, &command, notes, result, err);
+	if (weir_command_is(&command, WEIR_READS_LIST))
+		return weir_client_load_list(ctl->instance, line, command.file, notes, err);
 	if (command.form->on_maps)
 		return run_on_maps(ctl, line, &command, notes, result, err);
 	return weir_client_command(ctl->instance, line, notes, result, err);

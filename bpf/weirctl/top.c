@@ -3,6 +3,7 @@
 
 #include "bpf/weirctl/outage.h"
 #include "cli/clock.h"
+#include "cli/render.h"
 #include "cli/table.h"
 
 #include <curses.h>
@@ -25,6 +26,7 @@ static const struct {
 	{ "show stats", weirctl_top_stages, 's', 3 },
 	{ "show floods", weirctl_top_floods, 'o', 1 },
 	{ "show workers", weirctl_top_workers, 'w', 1 },
+	{ "show class top 100", weir_render_class_table, 'c', 2 },
 	{ "show flows", weirctl_top_flows, 'f', 1 },
 };
 
@@ -77,8 +79,9 @@ static int fetch(struct top *top, struct weir_err *err)
 		json_t *result;
 		const int status = weirctl_request(top->ctl, panes[i].command, NULL, &result, err);
 
-		/* An older weir does not know every command. */
-		if (status == -EINVAL && i)
+		/* An older weir does not know every command, and a stalled lcore is told of above.
+		 */
+		if ((status == -EINVAL || status == -EBUSY) && i)
 			continue;
 		if (status) {
 			snprintf(top->title, sizeof(top->title), "%s", err->text);
@@ -212,8 +215,8 @@ static void draw(struct top *top)
 	draw_line(
 		LINES - 1,
 		top->shown == ALL_PANES
-			? "q quit   s stages   w workers   f flows   o floods"
-			: "q quit   s stages   w workers   f flows   o floods   a all   arrows scroll",
+			? "q quit   s stages   w workers   f flows   o floods   c classes"
+			: "q quit  s stages  w workers  f flows  o floods  c classes  a all  arrows scroll",
 		A_DIM);
 	refresh();
 }

@@ -16,7 +16,7 @@ struct weirctl {
 };
 
 /*
- * Runs a line of WEIR_CLASS_EDIT, _MAPS or _LIVE wherever it belongs: on the fleet, on
+ * Runs a line of WEIR_CLASS_EDIT, _MAPS, _LIVE or _TABLE wherever it belongs: on the fleet, on
  * the pins, or in weir. It keeps nothing open, so a tool may call it for as long as it
  * likes while weir comes and goes. *result is a new reference, or NULL.
  */

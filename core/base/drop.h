@@ -15,7 +15,8 @@
 	X(OVERTAKEN, "overtaken", "Held through a stall while newer frames bypassed weir")         \
 	X(ORPHANED, "orphaned", "Left by a deleted reliever, and could not leave in time")         \
 	X(TRIAGED, "triaged",                                                                      \
-	  "Refused during a flood, because its kind was far above its usual rate")
+	  "Refused during a flood, because its kind was far above its usual rate")                 \
+	X(POLICED, "policed", "Its key was over the rate of a police stage")
 
 enum weir_drop {
 #define X(constant, name, help) WEIR_DROP_##constant,

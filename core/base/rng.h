@@ -28,3 +28,11 @@ static inline uint32_t weir_rng_below(struct weir_rng *rng, uint32_t bound)
 {
 	return (uint32_t)(((weir_rng_u64(rng) >> 32) * bound) >> 32);
 }
+
+/* Mixes two words into one, for hashes. */
+static inline uint64_t weir_multiply_fold(uint64_t a, uint64_t b)
+{
+	const unsigned __int128 product = (unsigned __int128)a * b;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}

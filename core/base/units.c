@@ -30,10 +30,16 @@ static const struct unit time_units[] = {
 	{ "min", 60 * WEIR_NS_PER_S },
 	{ NULL },
 };
+/* Only read: the programs of an earlier release may be given what this one writes. */
+static const struct unit long_time_units[] = {
+	{ "h", 3600 * WEIR_NS_PER_S },
+	{ "d", 86400 * WEIR_NS_PER_S },
+	{ NULL },
+};
 static const struct unit fraction_units[] = { { "%", WEIR_PPM / 100 }, { "", WEIR_PPM }, { NULL } };
 
 #define RATE_UNITS "bit, kbit, mbit, gbit, pps, kpps or mpps"
-#define TIME_UNITS "us, ms, s or min"
+#define TIME_UNITS "us, ms, s, min, h or d"
 
 /* Decimal places past these cannot change a rounded result. */
 #define PLACES_SCALE 1000000000000000000ULL
@@ -174,7 +180,8 @@ int weir_time_parse(const char *text, uint64_t *ns, struct weir_err *err)
 	struct decimal decimal;
 	uint64_t value;
 
-	if (!read_decimal(text, &decimal) || !apply_unit(&decimal, time_units, &value))
+	if (!read_decimal(text, &decimal) || !(apply_unit(&decimal, time_units, &value) ||
+					       apply_unit(&decimal, long_time_units, &value)))
 		return fail_unit(text, "time", TIME_UNITS, "s", err);
 	if (!value || value > WEIR_TIME_MAX_NS)
 		return weir_fail(err, -EINVAL, "'%.80s' is not a time above 0 and within a year",

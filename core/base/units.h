@@ -37,7 +37,7 @@ int weir_fraction_parse(const char *text, uint32_t *ppm, struct weir_err *err);
 /* 10mbit, 2.5gbit or 100kpps; never 0. */
 int weir_rate_parse(const char *text, struct weir_rate *rate, struct weir_err *err);
 
-/* 250us, 5ms, 1.5s or 10min; never 0. */
+/* 250us, 5ms, 1.5s, 10min, 2h or 7d; never 0. */
 int weir_time_parse(const char *text, uint64_t *ns, struct weir_err *err);
 
 struct weir_unit_text weir_fraction_format(uint32_t ppm);

@@ -93,8 +93,7 @@ static uint64_t details_word(unsigned parts, const struct weir_packet *packet, c
 	if (parts & WEIR_KEY_TTL)
 		word |= (uint64_t)data[packet->network + (ipv6 ? 7 : 8)] << WEIR_KEY_TTL_SHIFT;
 	if (parts & WEIR_KEY_DSCP)
-		word |= (uint64_t)(weir_load_be16(data, packet->network) >> (ipv6 ? 6 : 2) & 63)
-			<< WEIR_KEY_DSCP_SHIFT;
+		word |= (uint64_t)weir_ip_dscp(data, packet->network, ipv6) << WEIR_KEY_DSCP_SHIFT;
 	if ((parts & WEIR_KEY_TCP_FLAGS) && packet->proto == WEIR_PROTO_TCP && packet->transport &&
 	    packet->transport + 13U < packet->ip_end)
 		word |= data[packet->transport + 13];

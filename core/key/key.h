@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "core/base/rng.h"
 #include "core/key/key_layout.h"
 #include "core/key/key_spec.h"
 #include "core/packet/view.h"
@@ -87,13 +88,6 @@ WEIR_INLINE void weir_key_words_of_view(const struct weir_keyer *keyer, struct w
 		key->n_words = weir_key_words_of_plain6(keyer, data, key->words);
 	else
 		weir_key_words_of_packet(keyer, weir_view_headers(view), data, view.whole_len, key);
-}
-
-WEIR_INLINE uint64_t weir_multiply_fold(uint64_t a, uint64_t b)
-{
-	const unsigned __int128 product = (unsigned __int128)a * b;
-
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 /*

@@ -66,6 +66,11 @@ WEIR_INLINE bool weir_packet_is_ip(const struct weir_packet *packet)
 	return packet->kind >= WEIR_PACKET_IPV4;
 }
 
+WEIR_INLINE unsigned weir_ip_dscp(const uint8_t *data, uint32_t offset, bool ipv6)
+{
+	return weir_load_be16(data, offset) >> (ipv6 ? 6 : 2) & 63;
+}
+
 WEIR_INLINE bool weir_proto_has_ports(uint8_t proto)
 {
 	return proto == WEIR_PROTO_TCP || proto == WEIR_PROTO_UDP || proto == WEIR_PROTO_SCTP ||

@@ -67,6 +67,21 @@ WEIR_INLINE bool weir_view_is_fragment(struct weir_view view)
 	       view.headers->outer.fragment;
 }
 
+/* 0 for a frame that is not IP. */
+WEIR_INLINE unsigned weir_view_dscp(struct weir_view view)
+{
+	const unsigned form = weir_view_form(view);
+
+	if (weir_likely(form & (WEIR_FORM_PLAIN4 | WEIR_FORM_PLAIN6)))
+		return weir_ip_dscp(view.data, WEIR_ETHER_BYTES, form & WEIR_FORM_PLAIN6);
+
+	const struct weir_packet *packet = &view.headers->outer;
+
+	return weir_packet_is_ip(packet)
+		       ? weir_ip_dscp(view.data, packet->network, packet->kind == WEIR_PACKET_IPV6)
+		       : 0;
+}
+
 /* Which of the default protected protocols the frame belongs to. */
 WEIR_INLINE enum weir_protect weir_view_protocol(struct weir_view view)
 {

@@ -6,8 +6,22 @@
 #pragma once
 
 #include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
 
-#include "core/reliever/state.h"
+#include "core/base/util.h"
+
+enum codel_phase {
+	CODEL_UNUSED, /* the key's struct codel holds nothing */
+	CODEL_BELOW,
+	CODEL_ABOVE,
+	CODEL_DROPPING,
+};
+
+struct codel {
+	uint32_t above_until, drop_next; /* see CODEL_TIME_SHIFT */
+	uint16_t count, last_count;
+};
 
 #define CODEL_TARGET_NS ((int64_t)(5 * WEIR_NS_PER_MS))
 
@@ -41,32 +55,29 @@ static inline void codel_start_dropping(struct codel *codel, uint32_t now)
 }
 
 /* True if the key's oldest packet is to be dropped or marked. */
-WEIR_INLINE bool codel_signals(struct weir_reliever *r, uint32_t id, int64_t age_ns,
+WEIR_INLINE bool codel_signals(uint8_t *phase, struct codel *codel, uint32_t held, int64_t age_ns,
 			       uint64_t now_ns)
 {
-	struct key *const key = &r->keys[id];
-
-	if (age_ns < CODEL_TARGET_NS || key->held == 1) {
-		if (key->codel_phase > CODEL_BELOW)
-			key->codel_phase = CODEL_BELOW;
+	if (age_ns < CODEL_TARGET_NS || held == 1) {
+		if (*phase > CODEL_BELOW)
+			*phase = CODEL_BELOW;
 		return false;
 	}
 
-	struct codel *const codel = &r->codels[id];
 	const uint32_t now = now_ns >> CODEL_TIME_SHIFT;
 
-	switch (key->codel_phase) {
+	switch (*phase) {
 	case CODEL_UNUSED:
 		*codel = (struct codel){ 0 };
 		__attribute__((fallthrough));
 	case CODEL_BELOW:
-		key->codel_phase = CODEL_ABOVE;
+		*phase = CODEL_ABOVE;
 		codel->above_until = now + CODEL_INTERVAL;
 		return false;
 	case CODEL_ABOVE:
 		if (!codel_is_due(codel->above_until, now))
 			return false;
-		key->codel_phase = CODEL_DROPPING;
+		*phase = CODEL_DROPPING;
 		codel_start_dropping(codel, now);
 		return true;
 	default:

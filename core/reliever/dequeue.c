@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Departures: whose turn it is (RFC 8290, among members and within a group), and what may leave. */
-#include "core/reliever/codel.h"
 #include "core/reliever/records.h"
 
 /* A new key or group that has nothing to send waits out a round on the old list. */
@@ -162,7 +161,8 @@ WEIR_INLINE bool may_leave(struct weir_reliever *r, const struct outflow *out, u
 		key_park(r, id);
 		return false;
 	}
-	if (!r->params.codel || !codel_signals(r, id, age_ns, now_ns) ||
+	if (!r->params.codel ||
+	    !codel_signals(&key->codel_phase, &r->codels[id], key->held, age_ns, now_ns) ||
 	    (age_ns < CODEL_MARK_AGE_MAX_NS && r->hooks.mark(r->hooks.ctx, item->pkt)))
 		return true;
 	drops_add(r, queue_pop(r, id, KEEP_TURN), WEIR_DROP_CODEL);

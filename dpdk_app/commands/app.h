@@ -29,10 +29,13 @@ struct weir_app {
 	struct weir_engine *engine;
 	struct weir_ports *ports;     /* NULL in replay, and in --check without ports */
 	struct weir_workers *workers; /* NULL in replay */
+	struct weir_lists *lists;
+	struct weir_classes *class_draft; /* while a file is loaded */
 	struct weir_meter meter;
 	struct weir_later *at_end; /* the results that wait for the end of a replay, in order */
 	unsigned n_watching;       /* captures that want the packets that a driver may shed */
 
+	bool in_file;           /* commands for lists go to drafts */
 	bool started;           /* at least once */
 	bool start_failed;      /* the engine or a port refused the last attempt */
 	bool stopped;           /* by the stop command, so it must not start by itself */
@@ -76,9 +79,17 @@ void weir_app_finish_waiting(struct weir_app *app, bool print);
 
 /* cmd_show.c */
 
+/* A replay's commands run before its first packet, when there are no figures to show. */
+bool weir_app_is_before_replay(const struct weir_app *app);
+
 /* Its index in the running configuration. No name gives WEIR_NONE. */
 int weir_app_find_stage(const struct weir_app *app, const char *name, int *stage,
 			struct weir_err *err);
+
+/* cmd_classes.c */
+
+/* Warns if the classes are too many for a reliever's budget, or if nothing uses them. */
+void weir_app_warn_of_classes(struct weir_app *app, const struct weir_notes *notes);
 
 /* change.c */
 

@@ -7,6 +7,8 @@
 #include "bpf/shed_vars.h"
 #include "cli/log.h"
 #include "dpdk_app/commands/app.h"
+#include "dpdk_app/engine/class_set.h"
+#include "dpdk_app/lists/lists.h"
 #include "dpdk_app/match/match.h"
 #include "dpdk_app/workers/workers.h"
 
@@ -17,6 +19,7 @@
 struct change {
 	struct weir_app *app;
 	struct weir_config *draft;
+	bool begun; /* some lines of its script have been committed */
 };
 
 /* A weir_expr_check_fn has no context. A process has one wire, and so one link type. */
@@ -60,12 +63,19 @@ static int edit_draft(void *ctx, const struct weir_command *command, const struc
 static int apply_draft(const struct change *change, const struct weir_notes *notes,
 		       struct weir_err *err)
 {
-	const int status = weir_engine_apply(change->app->engine, change->draft, notes, err);
+	struct weir_app *app = change->app;
+	int status;
 
+	/* What XDP has shed so far belongs to the stages as they are. */
+	if (app->started)
+		weir_app_snapshot(app);
+	status = weir_engine_apply(app->engine, change->draft, notes, err);
+	if (app->in_file)
+		weir_lists_end_file(app->lists, !status);
 	if (!status)
-		weir_app_configure_ports(change->app);
-	if (!status && change->app->workers)
-		weir_workers_configure(change->app->workers, &change->draft->balancer);
+		weir_app_configure_ports(app);
+	if (!status && app->workers)
+		weir_workers_configure(app->workers, &change->draft->balancer);
 	return status;
 }
 
@@ -156,6 +166,40 @@ int weir_app_edit(struct weir_app *app, const struct weir_command *command,
 	return 0;
 }
 
+static int edit_table(void *app, const struct weir_command *command, const struct weir_notes *notes,
+		      struct weir_err *err)
+{
+	return weir_app_dispatch(app, &(struct weir_call){ command, notes, err });
+}
+
+/* Applies the draft together with the script's lists and classes, or none of them. */
+static int apply_with_tables(struct change *change, const struct weir_script *script,
+			     const struct weir_notes *notes, struct weir_err *err)
+{
+	struct weir_app *app = change->app;
+	struct weir_class_set *classes = weir_engine_classes(app->engine);
+	int status;
+
+	app->in_file = true;
+	weir_lists_begin_file(app->lists, change->begun);
+	change->begun = true;
+	status = weir_script_run_tables(script, edit_table, app, notes, err);
+	if (!status)
+		status = weir_lists_prepare(app->lists, change->draft, err);
+	if (!status && app->class_draft)
+		status = weir_class_set_prepare(classes, app->class_draft, err);
+	if (status)
+		weir_lists_end_file(app->lists, false);
+	else
+		status = apply_draft(change, notes, err);
+	if (!status && app->class_draft) {
+		weir_class_set_replace(classes, app->class_draft);
+		app->class_draft = NULL;
+	}
+	app->in_file = false;
+	return status;
+}
+
 /* whole says that nothing more will be added to the draft. */
 static int commit(struct change *change, const struct weir_script *script, bool whole,
 		  const struct weir_notes *notes, struct weir_err *err)
@@ -167,13 +211,15 @@ static int commit(struct change *change, const struct weir_script *script, bool 
 	if (!status)
 		status = weir_app_dry_run(change->app, change->draft, script, err);
 	if (!status)
-		status = apply_draft(change, notes, err);
+		status = apply_with_tables(change, script, notes, err);
 	if (status)
 		return status;
 	weir_app_run_writes(change->app, script, notes);
 	announce_inherited(change->app, notes);
-	if (whole)
+	if (whole) {
 		weir_config_warn(change->draft, notes);
+		weir_app_warn_of_classes(change->app, notes);
+	}
 	return 0;
 }
 
@@ -184,8 +230,12 @@ int weir_app_load(struct weir_app *app, const struct weir_script *script,
 	struct change change = { .app = app };
 	int status = weir_startup_config(app, script, &change.draft, err);
 
+	if (!status && !(app->class_draft = weir_class_set_draft(weir_engine_classes(app->engine))))
+		status = weir_fail(err, -ENOMEM, "out of memory");
 	if (!status)
 		status = commit(&change, script, true, notes, err);
+	weir_classes_destroy(app->class_draft);
+	app->class_draft = NULL;
 	if (!status && !script->declares_stages)
 		weir_note(notes, "the file %s, so weir runs the default pipeline",
 			  script->n_lines ? "declares no stages" : "has no commands");
@@ -205,6 +255,8 @@ static bool joins_draft(const struct weir_script_line *line)
 	struct weir_command command;
 	struct weir_err unused; /* the line was parsed when it was read */
 
+	if (line->edits_table)
+		return true;
 	return !weir_command_parse(line->text, &command, &unused) &&
 	       (command.form->class == WEIR_CLASS_EDIT ||
 		(command.form->class == WEIR_CLASS_MAPS &&

@@ -3,6 +3,7 @@
 #include "cli/edit.h"
 #include "cli/handlers.h"
 #include "dpdk_app/commands/app.h"
+#include "dpdk_app/engine/class_set.h"
 #include "dpdk_app/engine/flow_tap.h"
 #include "dpdk_app/views/views.h"
 
@@ -10,8 +11,7 @@
 
 #define FLOWS_MEASURED_NS WEIR_NS_PER_S
 
-/* A replay's commands run before its first packet, when there are no figures to show. */
-static bool is_before_replay(const struct weir_app *app)
+bool weir_app_is_before_replay(const struct weir_app *app)
 {
 	return app->args->way == WEIR_WAY_REPLAY && !app->args->check;
 }
@@ -34,7 +34,7 @@ int weir_cmd_show_stats(struct weir_app *app, struct weir_call *call)
 	json_t *stats;
 
 	/* A replay ends with the statistics in any case. */
-	if (status || is_before_replay(app))
+	if (status || weir_app_is_before_replay(app))
 		return status;
 	stats = weir_app_stats(app);
 	if (stage != WEIR_NONE)
@@ -48,6 +48,7 @@ int weir_cmd_clear_stats(struct weir_app *app, struct weir_call *call)
 {
 	weir_meter_clear(&app->meter, weir_app_snapshot(app));
 	weir_engine_clear_flows(app->engine);
+	weir_class_set_clear(weir_engine_classes(app->engine));
 	return 0;
 }
 
@@ -74,7 +75,7 @@ static struct showing *begin_showing(struct weir_app *app, struct weir_call *cal
 /* Gives the result now if nothing is to be waited for. */
 static int end_showing(struct showing *showing, struct weir_call *call)
 {
-	if (!showing->later.wait_ns && !is_before_replay(showing->app))
+	if (!showing->later.wait_ns && !weir_app_is_before_replay(showing->app))
 		return weir_call_return(call, showing->later.finish(&showing->later));
 	call->later = &showing->later;
 	return 0;

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The live state as commands: the configuration, then what the maps hold for it. */
+/* The live state as commands: the configuration, what the maps hold for it, classes and lists. */
 #include "bpf/shed_vars.h"
 #include "bpf/worker_cells.h"
 #include "config/text.h"
 #include "dpdk_app/commands/app.h"
+#include "dpdk_app/engine/class_set.h"
+#include "dpdk_app/lists/lists.h"
+#include "dpdk_app/views/views.h"
 #include "dpdk_app/workers/workers.h"
 
 #include <stdlib.h>
@@ -85,7 +88,12 @@ char *weir_app_config_text(const struct weir_app *app)
 	weir_config_print(config, out);
 	print_ranges(app->maps, out);
 	print_variables(app, config, out);
-	if (!fclose(out))
+	weir_classes_print(weir_engine_classes(app->engine)->tree, out);
+	weir_lists_sweep(app->lists);
+
+	const bool printed = weir_print_lists(app->engine, out);
+
+	if (!fclose(out) && printed)
 		return text;
 	free(text);
 	return NULL;

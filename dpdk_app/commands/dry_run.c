@@ -26,7 +26,10 @@ int weir_app_check_usable(const struct weir_app *app, const struct weir_command 
 
 	if (command->form->class == WEIR_CLASS_TOOL)
 		return weir_fail(err, -EINVAL, "`%s` is a command of weirctl", command->syntax);
-	if (replay && (command->duration_ns || weir_command_is(command, WEIR_NOT_IN_REPLAY)))
+	const bool has_timer =
+		command->duration_ns && weir_command_is(command, WEIR_WRITES_VARIABLE);
+
+	if (replay && (has_timer || weir_command_is(command, WEIR_NOT_IN_REPLAY)))
 		return weir_fail(err, -EINVAL, "`%s%s` needs live ports, not a replay",
 				 command->syntax, command->duration_ns ? " for T" : "");
 	if (weir_command_is(command, WEIR_NAMES_PORT))

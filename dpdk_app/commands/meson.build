@@ -1,6 +1,8 @@
 app_sources += command_table + files(
   'change.c',
+  'cmd_classes.c',
   'cmd_control.c',
+  'cmd_lists.c',
   'cmd_ports.c',
   'cmd_shed.c',
   'cmd_show.c',

@@ -3,12 +3,19 @@
 #include "bpf/map_commands.h"
 #include "cli/clock.h"
 #include "cli/complete.h"
+#include "cli/list_file.h"
 #include "cli/render.h"
 #include "dpdk_app/commands/app.h"
+#include "dpdk_app/engine/class_set.h"
+#include "dpdk_app/engine/list.h"
 #include "dpdk_app/ports/ports.h"
 #include "dpdk_app/views/views.h"
 
+#include <stdlib.h>
 #include <unistd.h>
+
+/* Names are asked for at every Tab, and by tools that must be quick. */
+#define CLASS_NAMES_MAX 5000
 
 const struct weir_stats *weir_app_snapshot(struct weir_app *app)
 {
@@ -29,6 +36,19 @@ void weir_app_print(const struct weir_app *app, enum weir_layout layout, const j
 	fflush(app->out);
 }
 
+static void add_table_names(const struct weir_app *app, json_t *names)
+{
+	const struct weir_classes *tree = weir_engine_classes(app->engine)->tree;
+	json_t *lists = json_array(), *classes = json_array();
+
+	WEIR_FOREACH_LIST(list, weir_engine_lists(app->engine))
+		json_array_append_new(lists, json_string(list->name));
+	for (uint32_t id = 0; id < tree->n_ids && json_array_size(classes) < CLASS_NAMES_MAX; id++)
+		if (weir_classes_has(tree, id))
+			json_array_append_new(classes, json_string(tree->rows[id].name));
+	json_object_update_new(names, json_pack("{so so}", "lists", lists, "classes", classes));
+}
+
 json_t *weir_app_names(void *ctx)
 {
 	const struct weir_app *app = ctx;
@@ -38,6 +58,7 @@ json_t *weir_app_names(void *ctx)
 		if (app->wire->ports[port].present)
 			json_array_append_new(ports, json_sprintf("%u", port));
 	json_object_set_new(names, "ports", ports);
+	add_table_names(app, names);
 	weir_maps_add_names(app->maps, names);
 	return names;
 }
@@ -94,13 +115,28 @@ int weir_app_run(struct weir_app *app, struct weir_call *call)
 	return status;
 }
 
+/* A command at weir's own prompt may have it read a file. */
+static int run_with_file(struct weir_app *app, const struct weir_call *call)
+{
+	struct weir_command command = *call->command;
+	char *prefixes;
+	int status = weir_list_file_read(command.file, &(size_t){ 0 }, &prefixes, call->err);
+
+	command.prefixes = prefixes;
+	if (!status)
+		status = weir_app_run(app, &(struct weir_call){ &command, call->notes, call->err });
+	free(prefixes);
+	return status;
+}
+
 int weir_app_run_local(void *ctx, const struct weir_command *command,
 		       const struct weir_notes *notes, struct weir_err *err)
 {
 	struct weir_app *app = ctx;
 	struct weir_later **last = &app->at_end;
 	struct weir_call call = { command, notes, err };
-	const int status = weir_app_run(app, &call);
+	const int status = weir_command_is(command, WEIR_READS_LIST) ? run_with_file(app, &call)
+								     : weir_app_run(app, &call);
 
 	if (call.later && app->args->way == WEIR_WAY_REPLAY) {
 		while (*last)

@@ -8,6 +8,7 @@
 #include "dpdk_app/control/metrics.h"
 #include "dpdk_app/control/server.h"
 #include "dpdk_app/control/telemetry.h"
+#include "dpdk_app/lists/lists.h"
 #include "dpdk_app/ports/ports.h"
 #include "dpdk_app/workers/workers.h"
 
@@ -121,6 +122,7 @@ static void on_upkeep(evutil_socket_t fd, short events, void *ctx)
 	weir_meter_tick(&loop->app->meter, weir_app_snapshot(loop->app));
 	weir_maps_repair(loop->app->maps, &weir_log_notes);
 	weir_saved_state_sync(loop->state, &weir_log_notes);
+	weir_lists_tick(loop->app->lists);
 	weir_usual_file_tick(loop->usual, weir_clock_ns());
 }
 

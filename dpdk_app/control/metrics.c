@@ -9,6 +9,7 @@
 #include <event2/event.h>
 #include <event2/event_struct.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,18 @@ static void stop_reading(struct evhttp_request *request)
 	bufferevent_disable(evhttp_connection_get_bufferevent(connection), EV_READ);
 }
 
+static bool asks_for_all_classes(struct evhttp_request *request)
+{
+	struct evkeyvalq query;
+	bool all;
+
+	evhttp_parse_query_str(evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)),
+			       &query);
+	all = !strcmp(evhttp_find_header(&query, "classes") ?: "", "all");
+	evhttp_clear_headers(&query);
+	return all;
+}
+
 static void scrape(struct evhttp_request *request, void *ctx)
 {
 	struct weir_app *app = ctx;
@@ -66,6 +79,8 @@ static void scrape(struct evhttp_request *request, void *ctx)
 		.stats = weir_app_snapshot(app),
 		.wire = app->wire,
 		.maps = app->maps,
+		.engine = app->engine,
+		.all_classes = asks_for_all_classes(request),
 		.forwarding = weir_engine_forwarding(app->engine),
 	};
 	char *text = NULL;

@@ -172,7 +172,7 @@ static char *answer(struct client *client, const char *line, size_t length)
 
 	if (!status) {
 		status = perform(client, &call);
-		weir_script_free(&request->script);
+		weir_request_release(request);
 	}
 	client->later = call.later;
 	if (!call.later)

@@ -12,7 +12,7 @@
 #define WEIR_CLIENTS_MAX 64
 
 /* Of unfinished requests, over all clients. Past it, the largest is refused. */
-#define WEIR_PENDING_BYTES_MAX (64U << 20)
+#define WEIR_PENDING_BYTES_MAX (384U << 20)
 
 struct event_base;
 struct weir_server;

@@ -76,13 +76,14 @@ static uint64_t fill_columns(const struct weir_admission *admission, struct weir
 	return ordinary;
 }
 
-unsigned weir_admission_admit(struct weir_admission *admission, struct weir_backlog backlog,
+unsigned weir_admission_admit(struct weir_admission *admission, struct weir_store *store,
 			      struct rte_mbuf **pkts, unsigned n, uint64_t *rationed)
 {
 	struct weir_columns columns;
 	const uint64_t ordinary = fill_columns(admission, &columns, pkts, n);
-	const struct weir_verdicts verdicts = weir_gate_judge(
-		&admission->gate, &columns, ordinary, backlog, admission->node->lcore->now_ns);
+	const struct weir_verdicts verdicts =
+		weir_gate_judge(&admission->gate, &columns, ordinary, weir_store_backlog(store),
+				admission->node->lcore->now_ns);
 	struct rte_mbuf *refused[WEIR_BURST_MAX];
 	unsigned n_admitted = 0, n_refused = 0;
 
@@ -93,8 +94,10 @@ unsigned weir_admission_admit(struct weir_admission *admission, struct weir_back
 		*rationed |= (verdicts.rationed >> __builtin_ctzll(left) & 1) << n_admitted;
 		pkts[n_admitted++] = pkts[__builtin_ctzll(left)];
 	}
-	if (n_refused)
+	if (n_refused) {
+		weir_store_count_drops(store, refused, n_refused);
 		weir_node_drop(admission->node, refused, n_refused, WEIR_DROP_TRIAGED);
+	}
 	return n_admitted;
 }
 
@@ -125,24 +128,24 @@ static bool take_if_refused(void *ctx, void *pkt)
 }
 
 /* Drops a slice of the waiting packets that the present tree would have refused. */
-static void sift(struct weir_admission *admission, struct weir_reliever *reliever)
+static void sift(struct weir_admission *admission, struct weir_store *store)
 {
 	struct rte_mbuf *pkts[WEIR_BURST_MAX];
-	struct sieve sieve = { admission, weir_backlog_of(reliever), { .pkts = pkts } };
+	struct sieve sieve = { admission, weir_store_backlog(store), { .pkts = pkts } };
 
 	admission->sifting = admission->gate.plan.engaged && !is_short(&sieve) &&
-			     !weir_reliever_sift(reliever, take_if_refused, &sieve);
+			     !WEIR_STORE_CALL(store, sift, take_if_refused, &sieve);
 	admission->node->lcore->moved = true;
 	if (sieve.refused.n)
 		weir_node_drop(admission->node, pkts, sieve.refused.n, WEIR_DROP_TRIAGED);
 }
 
-void weir_admission_poll_backlog(struct weir_admission *admission, struct weir_reliever *reliever)
+void weir_admission_poll_backlog(struct weir_admission *admission, struct weir_store *store)
 {
 	if (weir_unlikely(admission->sifting))
-		sift(admission, reliever);
-	weir_gate_report(&admission->gate, weir_backlog_of(reliever),
-			 weir_reliever_contenders(reliever));
+		sift(admission, store);
+	weir_gate_report(&admission->gate, weir_store_backlog(store),
+			 WEIR_STORE_CALL(store, contenders));
 }
 
 unsigned weir_admission_take_plan(struct weir_admission *admission)

@@ -2,8 +2,7 @@
 /* Triage for one node: its gate (core/triage/gate.h), put to work on mbufs before a reliever. */
 #pragma once
 
-#include "core/reliever/reliever.h"
-#include "dpdk_app/engine/node.h"
+#include "dpdk_app/engine/store.h"
 
 struct weir_admission {
 	struct weir_gate gate;
@@ -30,36 +29,30 @@ static inline void weir_admission_see(struct weir_admission *admission,
 		weir_admission_sample(admission, burst);
 }
 
-static inline struct weir_backlog weir_backlog_of(const struct weir_reliever *reliever)
-{
-	return (struct weir_backlog){ weir_reliever_held(reliever),
-				      weir_reliever_held_bytes(reliever) };
-}
-
 /*
  * During a flood, for packets that must wait. Drops those that are refused, moves the others to the
  * front, and returns how many they are. *rationed gets a bit for each of them that is.
  */
-unsigned weir_admission_admit(struct weir_admission *admission, struct weir_backlog backlog,
+unsigned weir_admission_admit(struct weir_admission *admission, struct weir_store *store,
 			      struct rte_mbuf **pkts, unsigned n, uint64_t *rationed);
 
 /* For weir_admission_poll. */
-void weir_admission_poll_backlog(struct weir_admission *admission, struct weir_reliever *reliever);
+void weir_admission_poll_backlog(struct weir_admission *admission, struct weir_store *store);
 
 /* For weir_admission_poll. */
 unsigned weir_admission_take_plan(struct weir_admission *admission);
 
 /*
- * For every poll, after sending. `reliever` is NULL if nothing waits for the output. Returns how
+ * For every poll, after sending. `store` is NULL if nothing waits for the output. Returns how
  * many floods have begun, which only the first channel is told.
  */
 static inline unsigned weir_admission_poll(struct weir_admission *admission,
-					   struct weir_reliever *reliever)
+					   struct weir_store *store)
 {
 	const uint64_t now_ns = admission->node->lcore->now_ns;
 
-	if (reliever)
-		weir_admission_poll_backlog(admission, reliever);
+	if (store)
+		weir_admission_poll_backlog(admission, store);
 	else
 		weir_gate_report(&admission->gate, (struct weir_backlog){ 0 }, 0);
 	if (weir_unlikely(now_ns >= admission->plan_due_ns))

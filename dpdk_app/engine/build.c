@@ -241,14 +241,13 @@ static bool add_nodes(struct weir_graph *graph)
 
 static void destroy_settings(struct weir_rcu_head *head)
 {
-	weir_match_free(((struct weir_settings *)head)->match);
+	weir_selector_release(&((struct weir_settings *)head)->selector);
 	weir_free(NULL, head);
 }
 
 static int add_settings(struct weir_stage *stage, struct weir_err *err)
 {
 	const size_t size = stage->config->type->options.size;
-	const int link_type = stage->graph->params->wire->link_type;
 	int ret = 0;
 
 	if (stage->old && weir_stage_options_equal(stage->config, stage->old->config)) {
@@ -262,9 +261,9 @@ static int add_settings(struct weir_stage *stage, struct weir_err *err)
 	stage->settings->rcu.destroy = destroy_settings;
 	stage->settings->refs = 1;
 	memcpy(stage->settings->options, stage->config->options, size);
-	if (stage->traits.match)
-		ret = weir_match_compile(stage->traits.match, link_type, &stage->settings->match,
-					 err);
+	if (stage->traits.selectors)
+		ret = weir_selector_compile(&stage->settings->selector, stage->traits.selectors,
+					    stage->graph->datapath, err);
 	if (ret)
 		weir_err_prefix(err, "stage %s: ", stage->config->name);
 	return ret;

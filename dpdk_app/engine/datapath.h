@@ -3,7 +3,9 @@
 #pragma once
 
 #include "core/base/allocator.h"
+#include "dpdk_app/engine/class_set.h"
 #include "dpdk_app/engine/engine.h"
+#include "dpdk_app/engine/list.h"
 #include "dpdk_app/engine/protection.h"
 #include "dpdk_app/engine/rcu.h"
 #include "dpdk_app/engine/triages.h"
@@ -29,6 +31,8 @@ struct weir_datapath {
 	struct weir_tap *_Atomic taps; /* see tap.h */
 	struct weir_rcu rcu;
 	struct weir_triages triages;
+	struct weir_class_set classes;
+	struct weir_list lists[WEIR_LISTS_MAX];
 	struct weir_issuer *_Atomic issuers[WEIR_ISSUER_IDS]; /* by the id in a ticket */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_allowance allowances[WEIR_PROTECT_COUNT];
 };

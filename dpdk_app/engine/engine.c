@@ -11,10 +11,6 @@
 /* A pool that weir sizes itself has this much to spare: one more default pipeline. */
 #define SPARE_MBUFS 12288
 
-struct early_count {
-	uint64_t pkts, bytes;
-};
-
 struct weir_engine {
 	struct weir_datapath datapath;
 	struct weir_lcore_set lcores;
@@ -24,8 +20,9 @@ struct weir_engine {
 	atomic_bool forwarding;
 	uint64_t started_ns, forwarded_ns; /* the latest start, and the time before it */
 
-	struct early_count early[WEIR_PORTS_MAX]; /* as much of XDP's shedding as has been booked */
-	struct weir_stats retired;                /* of deleted stages */
+	/* As much of XDP's shedding as has been booked. */
+	struct weir_early_count early[WEIR_PORTS_MAX][WEIR_EARLY_STAGES_MAX];
+	struct weir_stats retired; /* of deleted stages */
 	struct weir_stats stats;
 	struct weir_stage_stats stage_stats[WEIR_STAGES_MAX];
 	struct weir_lcore_stats lcore_stats[RTE_MAX_LCORE];
@@ -47,6 +44,11 @@ int weir_engine_create(const struct weir_engine_params *params, struct weir_engi
 		weir_err_set(err, "out of memory");
 	}
 	if (!ret)
+		ret = weir_class_set_init(&engine->datapath.classes, &engine->lcores,
+					  &engine->datapath.rcu.allocator, params->seed, err);
+	if (!ret && params->mode == WEIR_ENGINE_STEPPED)
+		engine->lcores.lcores[0]->now_ns = params->start_ns;
+	if (!ret)
 		ret = weir_graph_create(
 			&(struct weir_graph_context){ &engine->datapath, &engine->lcores }, empty,
 			NULL, &engine->graph, err);
@@ -66,6 +68,7 @@ void weir_engine_destroy(struct weir_engine *engine)
 		return;
 	weir_engine_stop(engine);
 	weir_graph_destroy(engine->graph);
+	weir_class_set_release(&engine->datapath.classes);
 	weir_triages_release(&engine->datapath.triages);
 	weir_globals_publish(&engine->datapath, NULL);
 	weir_issuers_collect(&engine->datapath, true);
@@ -135,31 +138,46 @@ static void note_rounded_totals(const struct weir_graph *graph, const struct wei
 	}
 }
 
-/* XDP sheds on behalf of the stage after an rx, so its drops count as that stage's. */
+/* Counts packets through the stages from an rx up to its step-th shed, which drops them. */
+static void book_step(struct weir_stage *stage, unsigned step, struct weir_early_count count)
+{
+	for (unsigned place = 0;; place++) {
+		struct weir_stage *next = weir_stage_output(stage, 0);
+		/* The stages may have changed since XDP counted. */
+		const bool drops =
+			place > step || (place && !(next && next->traits.early.possible));
+
+		stage->base.in_pkts += count.pkts;
+		stage->base.in_bytes += count.bytes;
+		if (stage->traits.early.possible && (drops || !stage->traits.selectors))
+			stage->base.own[stage->traits.early.counter] += count.pkts;
+		if (drops)
+			break;
+		stage->base.out_pkts += count.pkts;
+		stage->base.out_bytes += count.bytes;
+		stage = next;
+	}
+	stage->base.dropped[WEIR_DROP_SHED] += count.pkts;
+}
+
+/* XDP sheds on behalf of the stages after an rx, so its drops count as theirs. */
 static void book_early_drops(struct weir_engine *engine)
 {
 	struct weir_graph *graph = engine->graph;
 
-	for (unsigned i = 0; i < graph->n_stages; i++) {
-		struct weir_stage *rx = &graph->stages[i], *shed = weir_stage_output(rx, 0);
-		const struct weir_port *port;
-		struct early_count *booked, fresh;
-
-		if (!rx->traits.source || !shed)
+	for (struct weir_stage *rx = graph->stages; rx < graph->stages + graph->n_stages; rx++) {
+		if (!rx->traits.source || !weir_stage_output(rx, 0))
 			continue;
-		port = &engine->datapath.params.wire->ports[rx->traits.port];
-		booked = &engine->early[rx->traits.port];
-		fresh = (struct early_count){ port->early_shed_pkts - booked->pkts,
-					      port->early_shed_bytes - booked->bytes };
-		*booked = (struct early_count){ port->early_shed_pkts, port->early_shed_bytes };
-		rx->base.in_pkts += fresh.pkts;
-		rx->base.in_bytes += fresh.bytes;
-		rx->base.out_pkts += fresh.pkts;
-		rx->base.out_bytes += fresh.bytes;
-		shed->base.in_pkts += fresh.pkts;
-		shed->base.in_bytes += fresh.bytes;
-		shed->base.own[shed->traits.early.counter] += fresh.pkts;
-		shed->base.dropped[WEIR_DROP_SHED] += fresh.pkts;
+		for (unsigned step = 0; step < WEIR_EARLY_STAGES_MAX; step++) {
+			const struct weir_early_count now =
+				graph->params->wire->ports[rx->traits.port].early_shed[step];
+			struct weir_early_count *booked = &engine->early[rx->traits.port][step];
+
+			book_step(rx, step,
+				  (struct weir_early_count){ now.pkts - booked->pkts,
+							     now.bytes - booked->bytes });
+			*booked = now;
+		}
 	}
 }
 
@@ -218,6 +236,21 @@ int weir_engine_apply(struct weir_engine *engine, const struct weir_config *conf
 const struct weir_config *weir_engine_config(const struct weir_engine *engine)
 {
 	return engine->graph->config;
+}
+
+struct weir_class_set *weir_engine_classes(struct weir_engine *engine)
+{
+	return &engine->datapath.classes;
+}
+
+struct weir_list *weir_engine_lists(struct weir_engine *engine)
+{
+	return engine->datapath.lists;
+}
+
+const struct weir_allocator *weir_engine_table_allocator(struct weir_engine *engine)
+{
+	return &engine->datapath.rcu.allocator;
 }
 
 const struct weir_graph *weir_engine_graph(const struct weir_engine *engine)

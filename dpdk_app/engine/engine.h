@@ -12,8 +12,11 @@
 #include "dpdk_app/engine/stats.h"
 #include "dpdk_app/engine/wire.h"
 
+struct weir_allocator;
+struct weir_class_set;
 struct weir_config;
 struct weir_engine;
+struct weir_list;
 struct weir_maps;
 
 enum weir_engine_mode {
@@ -27,6 +30,7 @@ struct weir_engine_params {
 	struct weir_wire *wire;
 	struct weir_maps *maps;
 	uint64_t seed;          /* of random draws and of the flow tables' secret */
+	uint64_t start_ns;      /* STEPPED: what the clock reads before the first step */
 	unsigned burst;         /* packets asked of a port at a time; 0 for the default */
 	unsigned total_mbufs;   /* 0 to size the pool from the configuration */
 	uint64_t idle_sleep_ns; /* longest sleep of an idle lcore; 0 to poll */
@@ -60,6 +64,17 @@ int weir_engine_apply(struct weir_engine *engine, const struct weir_config *conf
 		      const struct weir_notes *notes, struct weir_err *err);
 
 const struct weir_config *weir_engine_config(const struct weir_engine *engine);
+
+struct weir_class_set *weir_engine_classes(struct weir_engine *engine);
+
+/*
+ * The WEIR_LISTS_MAX places of lists (list.h), which the caller fills and empties. A list stays
+ * where it is while a stage uses it.
+ */
+struct weir_list *weir_engine_lists(struct weir_engine *engine);
+
+/* For their tables. It frees nothing that an lcore could still be reading. */
+const struct weir_allocator *weir_engine_table_allocator(struct weir_engine *engine);
 
 /* That of the stage with this id, or NULL if it has been deleted. */
 const char *weir_engine_stage_name(const struct weir_engine *engine, uint64_t id);

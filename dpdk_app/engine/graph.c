@@ -55,6 +55,13 @@ const struct weir_stage *weir_stage_exit(const struct weir_stage *stage)
 	return stage;
 }
 
+struct weir_framing weir_stage_framing(const struct weir_stage *stage)
+{
+	const struct weir_stage *sink = weir_stage_exit(stage);
+
+	return sink ? sink->traits.framing : WEIR_ETHERNET_FRAMING;
+}
+
 uint64_t weir_stage_capacity(const struct weir_stage *stage)
 {
 	uint64_t n = 0;

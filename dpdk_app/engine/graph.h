@@ -16,7 +16,7 @@
 #include "config/config.h"
 #include "core/placement/placement.h"
 #include "dpdk_app/engine/lcore_set.h"
-#include "dpdk_app/engine/node.h"
+#include "dpdk_app/engine/selector.h"
 
 /* Channels, ring ends and dispatchers together. */
 #define WEIR_NODES_MAX 32768
@@ -27,7 +27,7 @@
 struct weir_settings {
 	struct weir_rcu_head rcu;
 	unsigned refs;
-	struct weir_match *match;
+	struct weir_selector selector;
 	uint64_t options[];
 };
 
@@ -241,6 +241,9 @@ struct weir_stage *weir_stage_first_output(const struct weir_stage *stage);
 
 /* The sink that is reached by following first outputs, or NULL. Accepts NULL. */
 const struct weir_stage *weir_stage_exit(const struct weir_stage *stage);
+
+/* That of its exit, by which its own rates count bytes. */
+struct weir_framing weir_stage_framing(const struct weir_stage *stage);
 
 /* Over its channels: the most that it holds, and what it held at the last snapshot. */
 uint64_t weir_stage_capacity(const struct weir_stage *stage);

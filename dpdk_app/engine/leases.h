@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "dpdk_app/engine/class_set.h"
 #include "dpdk_app/engine/packet.h"
 #include "dpdk_app/engine/rcu.h"
 #include "dpdk_app/engine/wire.h"
@@ -22,6 +23,9 @@ struct weir_lease_table {
 	_Atomic uint64_t dead_owners; /* see weir_engine_set_dead_owners */
 	unsigned rss_buckets;         /* not 0: the port's hash picks the lease */
 	struct weir_keyer keyer;
+	/* With a side, a packet that has a class has the lease of that class's subtree. */
+	enum weir_class_side side;
+	const struct weir_class_set *classes;
 
 	/* For the control thread. */
 	unsigned refs; /* graphs that use it */
@@ -44,7 +48,14 @@ static inline const uint8_t *weir_lease_owners(const struct weir_lease_table *ta
 static inline unsigned weir_lease_of(const struct weir_lease_table *table, struct rte_mbuf *pkt)
 {
 	struct weir_key key;
+	uint32_t class;
 
+	if (weir_unlikely(table->side)) {
+		weir_class_set_classify(table->classes, table->side, table->keyer.link, &pkt, 1,
+					&class);
+		if (class != WEIR_CLASS_OTHER)
+			return table->classes->map->leases[class];
+	}
 	if (table->rss_buckets && (pkt->ol_flags & RTE_MBUF_F_RX_RSS_HASH))
 		return pkt->hash.rss & (table->rss_buckets - 1);
 	weir_key_words_of_view(&table->keyer, weir_pkt_view(pkt, table->keyer.link), &key);

@@ -17,10 +17,11 @@
 
 enum weir_pkt_meta_flag {
 	WEIR_PKT_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
-	WEIR_PKT_JUDGED = 1 << 1,     /* XDP did the work of the first shed stage */
 	WEIR_PKT_DEADLINE = 1 << 2,   /* `deadline_ns` is valid */
 	WEIR_PKT_ORPHAN = 1 << 3,     /* and it was set because the packet's reliever is gone */
-	WEIR_PKT_REFUSED = 1 << 7,    /* set by transmit: the device will never take it */
+	WEIR_PKT_JUDGED = 7 << 4, /* a count: XDP did the work of this many shed stages to come */
+	WEIR_PKT_JUDGED_ONCE = 1 << 4,
+	WEIR_PKT_REFUSED = 1 << 7, /* set by transmit: the device will never take it */
 };
 
 struct weir_pkt_meta {

@@ -90,6 +90,11 @@ static struct weir_room room_of_outputs(const struct weir_node *node)
 	return least;
 }
 
+struct weir_room weir_node_room_of_output(const struct weir_node *node)
+{
+	return weir_edge_room(node->outputs);
+}
+
 bool weir_node_outputs_ready(const struct weir_node *node)
 {
 	for (unsigned i = 0; i < node->n_outputs; i++)
@@ -260,6 +265,24 @@ void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 					    weir_pkt_meta(pkts[i])->n_tickets,
 					    WEIR_OUTCOME_DROPPED);
 	rte_pktmbuf_free_bulk(pkts, n);
+}
+
+void weir_node_drop_chosen(struct weir_node *node, struct weir_burst *burst, uint64_t chosen,
+			   enum weir_drop reason)
+{
+	struct rte_mbuf *dropped[WEIR_BURST_MAX], **pkts = burst->pkts;
+	struct rte_mbuf **next_dropped = dropped, **next_kept = pkts;
+	uint64_t bytes = 0;
+
+	for (uint64_t left = chosen; left; left &= left - 1) {
+		*next_dropped = pkts[__builtin_ctzll(left)];
+		bytes += weir_pkt_bytes(*next_dropped++);
+	}
+	for (uint64_t left = weir_burst_mask(burst->n) & ~chosen; left; left &= left - 1)
+		*next_kept++ = pkts[__builtin_ctzll(left)];
+	burst->n = next_kept - pkts;
+	burst->bytes -= bytes;
+	weir_node_drop(node, dropped, next_dropped - dropped, reason);
 }
 
 void weir_node_drop_from(struct weir_node *node, struct weir_pkt_list *list, unsigned n,

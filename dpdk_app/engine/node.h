@@ -18,6 +18,7 @@
 #include "dpdk_app/engine/tap.h"
 
 struct weir_deferral;
+struct weir_selector;
 struct weir_shed_word;
 struct weir_vertex;
 
@@ -141,7 +142,7 @@ struct weir_node {
 
 	/* Its stage's. They change only between rounds. */
 	const void *options;
-	const struct weir_match *match;                 /* compiled from the traits, or NULL */
+	const struct weir_selector *selector;           /* compiled from the traits, or NULL */
 	const volatile struct weir_shed_word *variable; /* named by the traits, or NULL */
 	void *shared;                                   /* with its other channels */
 
@@ -173,6 +174,16 @@ struct weir_node {
 WEIR_INLINE enum weir_protect weir_node_classify(const struct weir_node *node, struct rte_mbuf *pkt)
 {
 	return weir_classify(&node->lcore->globals->protection, pkt, node->lcore->now_ns);
+}
+
+/* Those among some scanned packets that are not protected. */
+WEIR_INLINE uint64_t weir_node_ordinary(const struct weir_node *node, const struct weir_scan *scan,
+					struct rte_mbuf *const *pkts, uint64_t among)
+{
+	for (uint64_t left = among & ~scan->ordinary; left; left &= left - 1)
+		if (weir_node_classify(node, pkts[__builtin_ctzll(left)]))
+			among &= ~(left & -left);
+	return among;
 }
 
 /* Whether a burst sent now would be offered at once, or be the first to wait. */
@@ -278,6 +289,9 @@ static inline void weir_edge_resume(const struct weir_edge *edge, const struct w
 	edge->from->ops->resume(edge->from, key);
 }
 
+/* The `room` of a transparent stage. */
+struct weir_room weir_node_room_of_output(const struct weir_node *node);
+
 bool weir_node_outputs_ready(const struct weir_node *node);
 
 /* Gives a zeroed node its operations. */
@@ -298,6 +312,10 @@ uint64_t weir_node_serve_inputs(struct weir_node *node);
 /* Counts, completes and frees 1 to WEIR_BURST_MAX packets. */
 void weir_node_drop(struct weir_node *node, struct rte_mbuf **pkts, unsigned n,
 		    enum weir_drop reason);
+
+/* The same for the chosen packets of a burst, whose others close up in order. Some are chosen. */
+void weir_node_drop_chosen(struct weir_node *node, struct weir_burst *burst, uint64_t chosen,
+			   enum weir_drop reason);
 
 /* The same for the first n of a list, n being at most its length. */
 void weir_node_drop_from(struct weir_node *node, struct weir_pkt_list *list, unsigned n,

@@ -165,6 +165,8 @@ static unsigned rss_buckets(const struct weir_graph *graph, const struct members
 	const struct weir_config *config = graph->config;
 	unsigned buckets = 0;
 
+	if (weir_config_region_classes(config, region))
+		return 0;
 	for (unsigned i = 0; i < config->n_stages; i++) {
 		const struct weir_stage_config *stage = &config->stages[i];
 
@@ -221,7 +223,7 @@ static struct weir_lease_table *find_running(const struct weir_graph *graph,
 
 		if (old->region == wanted->region && !strcmp(old->name, wanted->name) &&
 		    old->possible_owners == wanted->possible_owners &&
-		    old->rss_buckets == wanted->rss_buckets &&
+		    old->rss_buckets == wanted->rss_buckets && old->side == wanted->side &&
 		    weir_key_spec_equal(&old->keyer.spec, &wanted->keyer.spec))
 			return old;
 	}
@@ -272,6 +274,9 @@ static bool replicate(struct weir_graph *graph, const struct membership *members
 	const struct weir_region_config *config = &graph->config->regions[region];
 	struct weir_lease_table wanted = { .possible_owners = weir_burst_mask(config->width),
 					   .rss_buckets = buckets,
+					   .side = weir_config_region_classes(graph->config,
+									      region),
+					   .classes = &graph->datapath->classes,
 					   .region = true };
 	struct weir_lease_table *table = NULL;
 
@@ -306,7 +311,8 @@ int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports
 	int ret;
 
 	weir_config_order(config, graph->order);
-	if ((ret = check_ports(graph, err)) || (ret = check_valve_depth(graph, err)))
+	if ((ret = check_ports(graph, err)) || (ret = check_valve_depth(graph, err)) ||
+	    (ret = weir_config_check_regions(config, err)))
 		return ret;
 	wish_members(graph, &members);
 	if (ports)

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "core/base/allocator.h"
+
 #include <rte_rcu_qsbr.h>
 
 /* The first member of whatever is retired. */
@@ -17,6 +19,8 @@ struct weir_rcu_head {
 };
 
 struct weir_rcu {
+	/* For tables that are edited in place. What it is told to free, it retires. */
+	struct weir_allocator allocator;
 	struct rte_rcu_qsbr *qsbr; /* its readers are numbered by lcore id */
 	struct weir_rcu_head *retired;
 };

@@ -11,6 +11,8 @@ bool weir_vertex_sends_by_key(const struct weir_vertex *vertex)
 
 	return to && vertex->ops->resume && to->ops->blocks && to->n_inputs == 1 &&
 	       to->stage->traits.limit_key &&
+	       weir_key_implies_class(vertex->stage->traits.queue_key,
+				      vertex->stage->traits.classes) &&
 	       weir_key_spec_equal(vertex->stage->traits.queue_key, to->stage->traits.limit_key);
 }
 
@@ -55,7 +57,7 @@ void weir_vertex_update(struct weir_vertex *vertex)
 
 	if (!vertex->plumbing) {
 		node->options = stage->settings->options;
-		node->match = stage->settings->match;
+		node->selector = stage->traits.selectors ? &stage->settings->selector : NULL;
 		node->variable = stage->variable;
 		node->shared = stage->shared ? stage->shared->bytes : NULL;
 	}

@@ -41,6 +41,12 @@ struct weir_port_grant {
 	unsigned device_mbufs; /* most that the device's descriptors and rings can hold */
 };
 
+#define WEIR_EARLY_STAGES_MAX 4
+
+struct weir_early_count {
+	uint64_t pkts, bytes;
+};
+
 struct weir_port {
 	bool present;
 	int numa_node; /* -1 if unknown */
@@ -48,9 +54,10 @@ struct weir_port {
 	_Atomic uint32_t max_frame_bytes;
 	atomic_bool link_down;
 	/* Kept current by the wire's owner, on the control thread. They only grow. */
-	uint64_t missed_pkts;                       /* lost before rx */
-	uint64_t early_shed_pkts, early_shed_bytes; /* shed by XDP for the stage after rx */
-	uint64_t bypassed_pkts;                     /* that XDP forwarded round weir */
+	uint64_t missed_pkts; /* lost before rx */
+	struct weir_early_count
+		early_shed[WEIR_EARLY_STAGES_MAX]; /* by XDP, for the stages after rx */
+	uint64_t bypassed_pkts;                    /* that XDP forwarded round weir */
 };
 
 struct weir_wire_ops {

@@ -462,8 +462,14 @@ static void xdp_read_stats(struct weir_ports *ports, uint16_t port, struct weir_
 	struct weir_xdp_port *self = &ports->xdp->ports[port];
 
 	self->counters = weir_xdp_program_counters(ports->xdp->program, port);
-	ports->wire.ports[port].early_shed_pkts = self->counters.shed_pkts;
-	ports->wire.ports[port].early_shed_bytes = self->counters.shed_bytes;
+	self->shed = (struct weir_early_count){ 0 };
+	for (unsigned step = 0; step < WEIR_XDP_STEPS_MAX; step++) {
+		ports->wire.ports[port].early_shed[step] =
+			(struct weir_early_count){ self->counters.shed_pkts[step],
+						   self->counters.shed_bytes[step] };
+		self->shed.pkts += self->counters.shed_pkts[step];
+		self->shed.bytes += self->counters.shed_bytes[step];
+	}
 	ports->wire.ports[port].bypassed_pkts = self->counters.bypassed_pkts;
 	/* A heartbeat of 0 says that weir is ending, and its last statistics describe the run. */
 	ports->wire.bypass =
@@ -471,8 +477,8 @@ static void xdp_read_stats(struct weir_ports *ports, uint16_t port, struct weir_
 		(meta->bypass == 1 || (meta->heartbeat_ns && weir_xdp_is_stalled(meta)));
 
 	*stats = self->closed;
-	stats->rx_pkts += self->counters.shed_pkts;
-	stats->rx_bytes += self->counters.shed_bytes;
+	stats->rx_pkts += self->shed.pkts;
+	stats->rx_bytes += self->shed.bytes;
 	stats->rx_missed += self->counters.blocked_pkts;
 	for (unsigned queue = 0; queue < self->n_queues; queue++)
 		add_socket_stats(stats, self->sockets[queue]);
@@ -499,10 +505,10 @@ static void xdp_describe(struct weir_ports *ports, uint16_t port, enum weir_port
 						 "bypass",
 						 weir_maps_meta(ports->options.maps)->bypass == 1));
 	if (view == WEIR_PORT_XSTATS)
-		json_object_update_new(object, json_pack("{s:I, s:I}", "xdp_shed",
-							 (json_int_t)self->counters.shed_pkts,
-							 "xdp_bypassed",
-							 (json_int_t)self->counters.bypassed_pkts));
+		json_object_update_new(object,
+				       json_pack("{s:I, s:I}", "xdp_shed",
+						 (json_int_t)self->shed.pkts, "xdp_bypassed",
+						 (json_int_t)self->counters.bypassed_pkts));
 }
 
 const struct weir_port_driver weir_xdp_driver = {

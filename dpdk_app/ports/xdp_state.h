@@ -7,6 +7,8 @@
 #include "dpdk_app/ports/driver.h"
 #include "dpdk_app/xdp/socket.h"
 
+static_assert(WEIR_XDP_STEPS_MAX == WEIR_EARLY_STAGES_MAX, "the engine books every step");
+
 struct weir_xdp_port {
 	/* Under swap_lock. */
 	struct weir_xsk
@@ -26,6 +28,7 @@ struct weir_xdp_port {
 
 	/* The control thread's. */
 	struct weir_xdp_counters counters;
+	struct weir_early_count shed; /* by all steps */
 	uint64_t logged_bypass_ns;
 	bool told_unfinished;
 };

@@ -18,6 +18,7 @@ app_sources += files(
   'progress.c',
   'replay.c',
   'report.c',
+  'report_classes.c',
   'report_floods.c',
   'report_flows.c',
   'sink.c',

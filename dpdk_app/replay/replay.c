@@ -67,6 +67,7 @@ int weir_replay_open(const struct weir_replay_params *params, struct weir_replay
 void weir_replay_attach(struct weir_replay *replay, struct weir_engine_params *params)
 {
 	params->wire = &replay->files.wire;
+	params->start_ns = WEIR_FILE_WIRE_START_NS;
 	params->exact_flows = replay->params.report_path != NULL;
 	params->on_drop = weir_file_wire_record_drops;
 	params->on_drop_ctx = &replay->files;

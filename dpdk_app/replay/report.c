@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "dpdk_app/replay/chart.h"
 #include "dpdk_app/replay/html.h"
+#include "dpdk_app/replay/report_classes.h"
 #include "dpdk_app/replay/report_css.h"
 #include "dpdk_app/replay/report_floods.h"
 #include "dpdk_app/replay/report_flows.h"
@@ -261,6 +262,8 @@ int weir_report_write(const struct weir_report *report, FILE *out, struct weir_e
 	}
 	if (!weir_report_write_flows(report->engine, &total, out))
 		return weir_fail(err, -ENOMEM, "out of memory");
+	if (weir_report_write_classes(report->engine, out, err))
+		return -ENOMEM;
 	write_reasons(&total, out);
 	write_stages(report->engine, out);
 	if (!write_configuration(weir_engine_config(report->engine), out))

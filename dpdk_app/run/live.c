@@ -8,6 +8,7 @@
 #include "dpdk_app/control/loop.h"
 #include "dpdk_app/control/metrics.h"
 #include "dpdk_app/control/planning.h"
+#include "dpdk_app/lists/lists.h"
 #include "dpdk_app/ports/eal.h"
 #include "dpdk_app/ports/ports.h"
 #include "dpdk_app/run/run.h"
@@ -191,6 +192,9 @@ static int set_up(struct live *live, struct weir_err *err)
 	if (!status && state_dir(live->app.args))
 		status = weir_usual_file_open(live->app.engine, state_dir(live->app.args),
 					      live->app.args->name, &live->usual, err);
+	if (!status && state_dir(live->app.args))
+		status = weir_lists_keep_in(live->app.lists, state_dir(live->app.args),
+					    live->app.args->name, err);
 	if (status || live->app.args->check ||
 	    (status = weir_planning_start(live->app.engine, &live->planning, err)))
 		return status;
@@ -239,7 +243,7 @@ static enum weir_exit tear_down(struct live *live, bool failed)
 	weir_planning_stop(live->planning);
 	weir_usual_file_close(live->usual);
 	weir_workers_destroy(app->workers);
-	weir_engine_destroy(app->engine);
+	weir_run_destroy_engine(app);
 	if (live->capturable)
 		rte_pdump_uninit();
 	leaked = weir_ports_destroy(app->ports, failed);

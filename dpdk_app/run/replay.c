@@ -107,7 +107,7 @@ enum weir_exit weir_run_replay(const struct weir_args *args, const struct weir_s
 
 	weir_app_finish_waiting(&app, false);
 	weir_usual_file_close(usual);
-	weir_engine_destroy(app.engine);
+	weir_run_destroy_engine(&app);
 	if (weir_replay_close(replay, &err)) {
 		weir_log("%s", err.text);
 		result = weir_exit_first(result, WEIR_EXIT_FAILED);

@@ -4,6 +4,7 @@
 #include "cli/log.h"
 #include "cli/output.h"
 #include "cli/render.h"
+#include "dpdk_app/lists/lists.h"
 #include "dpdk_app/views/counters.h"
 #include "dpdk_app/views/views.h"
 
@@ -33,7 +34,17 @@ int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *para
 	params->idle_sleep_ns = app->args->idle_sleep_ns;
 	params->on_flood = weir_log_flood;
 	app->wire = params->wire;
-	return weir_engine_create(params, &app->engine, err);
+	return weir_engine_create(params, &app->engine, err)
+		       ?: weir_lists_create(app->engine, app->maps, app->args->seed, &app->lists,
+					    err);
+}
+
+void weir_run_destroy_engine(struct weir_app *app)
+{
+	if (app->engine)
+		weir_engine_stop(app->engine);
+	weir_lists_destroy(app->lists);
+	weir_engine_destroy(app->engine);
 }
 
 /* The file is written on exit, which is too late to learn of a mistake in its name. */

@@ -25,6 +25,9 @@ enum weir_exit weir_run_fail(int status, const struct weir_err *err);
 int weir_run_create_engine(struct weir_app *app, struct weir_engine_params *params,
 			   struct weir_err *err);
 
+/* Also if that failed, or was not called. */
+void weir_run_destroy_engine(struct weir_app *app);
+
 /* Runs the script. *finished says that nothing is left to do: after `quit`, or a failure. */
 enum weir_exit weir_run_configure(struct weir_app *app, const struct weir_script *script,
 				  bool *finished);

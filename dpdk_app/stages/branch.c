@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* branch sends the packets that match an expression to its first output, and the rest on. */
+/* branch sends the packets that it selects to its first output, and the rest on. */
 #include "dpdk_app/stages/stage.h"
 
 struct options {
-	char match[WEIR_EXPR_SIZE];
+	struct weir_selectors selectors;
 };
 
 static const struct weir_field fields[] = {
-	{ "match", "\"EXPR\"", WEIR_FIELD_EXPR, WEIR_OPTION(match),
-	  "What goes to the first output.", .required = true },
+	WEIR_SELECTOR_OPTIONS,
 	{ NULL },
 };
 
@@ -16,11 +15,21 @@ enum {
 	MATCHED
 };
 
+static int check(void *given, uint32_t given_bits, struct weir_err *err)
+{
+	const struct options *options = given;
+
+	return weir_selectors_if_any(&options->selectors)
+		       ? 0
+		       : weir_fail(err, -EINVAL,
+				   "a branch needs 'match \"EXPR\"', or a list as in 'from LIST'");
+}
+
 static void describe(const void *given, struct weir_stage_traits *traits)
 {
 	const struct options *options = given;
 
-	traits->match = options->match;
+	traits->selectors = weir_selectors_if_any(&options->selectors);
 }
 
 static const struct weir_stage_output outputs[] = {
@@ -29,12 +38,10 @@ static const struct weir_stage_output outputs[] = {
 };
 
 #ifdef WEIR_PACKET_PATH
-#include "dpdk_app/engine/burst_match.h"
-
 static void split(struct weir_node *node, const struct weir_burst *burst,
 		  void (*send)(struct weir_edge *edge, const struct weir_burst *burst))
 {
-	const uint64_t matches = weir_burst_match(node->match, burst);
+	const uint64_t matches = weir_node_select(node, burst);
 	struct rte_mbuf *pkts[2][WEIR_BURST_MAX];
 	struct weir_burst parts[2] = {
 		{ .pkts = pkts[0], .fresh = burst->fresh },
@@ -69,8 +76,9 @@ static const struct weir_node_ops ops = {
 
 const struct weir_stage_type weir_branch_type = {
 	.name = "branch",
-	.help = "Send matching packets to the first output connected, and the rest to the second.",
-	.options = WEIR_STAGE_OPTIONS(fields, ""),
+	.help = "Send the selected packets to the first output connected, and the rest to the second.",
+	.options = WEIR_STAGE_OPTIONS(fields, .selectors.match = ""),
+	.check = check,
 	.counters = { [MATCHED] = WEIR_MATCHED_COUNTER },
 	.outputs = { .min = 2, .max = 2, .named = outputs },
 	.describe = describe,

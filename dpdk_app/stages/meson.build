@@ -1,6 +1,7 @@
 stage_sources = files(
   'balance.c',
   'branch.c',
+  'police.c',
   'relieve.c',
   'rx.c',
   'shed.c',

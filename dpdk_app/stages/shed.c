@@ -7,8 +7,8 @@ struct options {
 	uint32_t initial_ppm;
 	struct weir_optional_key by; /* absent: by packet */
 	uint64_t salt;
-	bool observe;
-	char match[WEIR_EXPR_SIZE]; /* empty: every packet */
+	bool observe, protect;
+	struct weir_selectors selectors;
 };
 
 static const struct weir_field fields[] = {
@@ -17,8 +17,7 @@ static const struct weir_field fields[] = {
 	  .names = "variables", .required = true },
 	{ "initial", "F", WEIR_FIELD_FRACTION, WEIR_OPTION(initial_ppm),
 	  "The fraction to start with, if the variable is new." },
-	{ "match", "\"EXPR\"|off", WEIR_FIELD_EXPR, WEIR_OPTION(match),
-	  "Shed only among the packets that match.", .zero = "off" },
+	WEIR_SELECTOR_OPTIONS,
 	{ "by", "packet|KEY", WEIR_FIELD_KEY, WEIR_OPTION(by),
 	  "Draw for each packet, or drop whole keys by a hash on which all machines agree.",
 	  .zero = "packet" },
@@ -26,6 +25,7 @@ static const struct weir_field fields[] = {
 	  .max = UINT64_MAX },
 	{ "observe", "on|off", WEIR_FIELD_CHOICE, WEIR_OPTION(observe),
 	  "Count what would be shed, but drop nothing.", .zero = "off" },
+	WEIR_PROTECT_OPTION,
 	{ NULL },
 };
 
@@ -40,9 +40,10 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 
 	traits->variable = options->control;
 	traits->initial_ppm = options->initial_ppm;
-	traits->match = *options->match ? options->match : NULL;
-	traits->early.possible =
-		!traits->match && !options->observe && !(options->by.spec.parts & WEIR_KEY_DETAILS);
+	traits->selectors = weir_selectors_if_any(&options->selectors);
+	traits->early.possible = !weir_selectors_have_expression(&options->selectors) &&
+				 !options->observe && !(options->by.spec.parts & WEIR_KEY_DETAILS);
+	traits->early.protects = options->protect;
 	traits->early.by = options->by.on ? &options->by.spec : NULL;
 	traits->early.salt = options->salt;
 	traits->early.counter = MATCHED;
@@ -58,11 +59,10 @@ static struct weir_stage_share measured_share(const struct weir_counters *recent
 #ifdef WEIR_PACKET_PATH
 #include "bpf/shed_vars.h"
 #include "core/shed/shedder.h"
-#include "dpdk_app/engine/burst_match.h"
 
 struct shed {
 	struct weir_node node;
-	bool seeded, observe;
+	bool seeded, observe, protect;
 	bool after_xdp; /* which may have judged its packets already */
 	struct weir_shedder shedder;
 };
@@ -82,9 +82,8 @@ static void update(struct weir_node *node, const struct weir_vertex *vertex)
 		shed->shedder.rng = draws;
 	shed->seeded = true;
 	shed->observe = options->observe;
-	shed->after_xdp = false;
-	for (unsigned i = 0; params->wire->sheds_early && i < vertex->n_inputs; i++)
-		shed->after_xdp |= vertex->inputs[i].from->sender->traits.source;
+	shed->protect = options->protect;
+	shed->after_xdp = params->wire->sheds_early;
 }
 
 struct viewed_burst {
@@ -99,83 +98,92 @@ WEIR_INLINE struct weir_view view_of(const void *viewed, unsigned i)
 	return weir_pkt_view(burst->pkts[i], burst->link);
 }
 
-/* Which of the candidates the fraction drops. Protected ones are taken out of the candidates. */
-static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64_t *candidates,
-		       uint64_t cutoff)
+/* A bit for each packet that XDP has put to this stage's rule already. */
+static uint64_t take_judged(const struct weir_burst *burst)
 {
-	const struct weir_protection *protection = &shed->node.lcore->globals->protection;
 	uint64_t judged = 0;
-	struct weir_scan scan;
 
-	if (shed->after_xdp)
-		scan.ordinary = scan.ipv4 = 0;
-	else
-		weir_protection_scan(protection, &scan, burst->pkts, burst->n);
-	for (uint64_t left = *candidates & ~scan.ordinary; left; left &= left - 1) {
-		const unsigned i = __builtin_ctzll(left);
+	for (unsigned i = 0; i < burst->n; i++) {
 		struct weir_pkt_meta *meta = weir_pkt_meta(burst->pkts[i]);
 
-		if (weir_node_classify(&shed->node, burst->pkts[i])) {
-			*candidates &= ~(1ULL << i);
-		} else if (shed->after_xdp && (meta->flags & WEIR_PKT_JUDGED)) {
-			meta->flags &= ~WEIR_PKT_JUDGED; /* a later shed may follow a source too */
+		if (meta->flags & WEIR_PKT_JUDGED) {
+			meta->flags -= WEIR_PKT_JUDGED_ONCE;
 			judged |= 1ULL << i;
 		}
 	}
-	return weir_shedder_choose(&shed->shedder, &scan, view_of,
-				   &(struct viewed_burst){ burst->pkts, protection->link },
-				   burst->n, *candidates & ~judged, cutoff);
+	return judged;
 }
 
-/* Drops the chosen packets, and closes up the others in order. */
-static void drop_chosen(struct weir_node *node, struct weir_burst *burst, uint64_t chosen)
+/* Which of the candidates the fraction drops. Protected ones are taken out of the candidates. */
+static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64_t *candidates,
+		       uint64_t judged, uint32_t ppm)
 {
-	struct rte_mbuf *dropped[WEIR_BURST_MAX], **pkts = burst->pkts;
-	struct rte_mbuf **next_dropped = dropped, **next_kept = pkts;
-	uint64_t bytes = 0;
+	const struct weir_protection *protection = &shed->node.lcore->globals->protection;
+	struct weir_scan scan;
 
-	for (uint64_t left = chosen; left; left &= left - 1) {
-		*next_dropped = pkts[__builtin_ctzll(left)];
-		bytes += weir_pkt_bytes(*next_dropped++);
-	}
-	for (uint64_t left = weir_burst_mask(burst->n) & ~chosen; left; left &= left - 1)
-		*next_kept++ = pkts[__builtin_ctzll(left)];
-	burst->n = next_kept - pkts;
-	burst->bytes -= bytes;
-	weir_node_drop(node, dropped, next_dropped - dropped, WEIR_DROP_SHED);
+	if (ppm == WEIR_PPM && !shed->protect)
+		return *candidates;
+	weir_protection_scan(protection, &scan, burst->pkts, burst->n);
+	if (shed->protect)
+		*candidates = weir_node_ordinary(&shed->node, &scan, burst->pkts, *candidates);
+	/* Any verdict but a draw comes out as it did in XDP, unless the stages have just changed.
+	 */
+	if (ppm == WEIR_PPM || shed->shedder.by_key)
+		judged = 0;
+	return weir_shedder_choose(&shed->shedder, &scan, view_of,
+				   &(struct viewed_burst){ burst->pkts, protection->link },
+				   burst->n, *candidates & ~judged, weir_shed_cutoff(ppm));
+}
+
+/* Returns the packets that are left. */
+WEIR_INLINE struct weir_burst shed_burst(struct shed *shed, const struct weir_burst *burst)
+{
+	struct weir_node *node = &shed->node;
+	const uint32_t ppm = weir_shed_read_ppm(node->variable);
+	const uint64_t judged = shed->after_xdp ? take_judged(burst) : 0;
+	uint64_t candidates = weir_node_select(node, burst), chosen = 0;
+	struct weir_burst kept = *burst;
+
+	if (ppm && candidates)
+		chosen = choose(shed, burst, &candidates, judged, ppm);
+	node->counters.own[MATCHED] += __builtin_popcountll(candidates);
+	if (shed->observe)
+		node->counters.own[OBSERVED] += __builtin_popcountll(chosen);
+	else if (chosen)
+		weir_node_drop_chosen(node, &kept, chosen, WEIR_DROP_SHED);
+	return kept;
 }
 
 static unsigned push(struct weir_node *node, const struct weir_burst *burst)
 {
-	struct shed *shed = weir_node_as(struct shed, node);
-	const uint32_t ppm = weir_shed_read_ppm(node->variable);
-	struct weir_burst kept = *burst;
-	uint64_t candidates, chosen = 0;
-
 	if (!weir_edge_ready(node->outputs))
 		return 0;
-	candidates = node->match ? weir_burst_match(node->match, burst) : weir_burst_mask(burst->n);
-	if (ppm)
-		chosen = choose(shed, burst, &candidates, weir_shed_cutoff(ppm));
-	node->counters.own[MATCHED] += __builtin_popcountll(candidates);
 
-	if (shed->observe)
-		node->counters.own[OBSERVED] += __builtin_popcountll(chosen);
-	else if (chosen)
-		drop_chosen(node, &kept, chosen);
+	const struct weir_burst kept = shed_burst(weir_node_as(struct shed, node), burst);
+
 	if (kept.n)
 		weir_edge_send(node->outputs, &kept);
 	return burst->n;
 }
 
-static struct weir_room room(const struct weir_node *node)
+static void push_protected(struct weir_node *node, const struct weir_burst *burst)
 {
-	return weir_edge_room(node->outputs);
+	struct shed *shed = weir_node_as(struct shed, node);
+	struct weir_burst kept = *burst;
+
+	if (!shed->protect)
+		kept = shed_burst(shed, burst);
+	else if (shed->after_xdp)
+		take_judged(burst);
+	if (kept.n)
+		weir_edge_send_protected(node->outputs, &kept);
 }
 
 static const struct weir_node_ops ops = {
 	.size = sizeof(struct shed),
-	.input = { .push = push, .room = room },
+	.input = { .push = push,
+		   .room = weir_node_room_of_output,
+		   .push_protected = push_protected },
 	.update = update,
 };
 #endif
@@ -183,11 +191,10 @@ static const struct weir_node_ops ops = {
 const struct weir_stage_type weir_shed_type = {
 	.name = "shed",
 	.help = "Drop the fraction of packets that a variable holds.",
-	.options = WEIR_STAGE_OPTIONS(fields, .initial_ppm = 0),
+	.options = WEIR_STAGE_OPTIONS(fields, .protect = true),
 	.counters = {
 		[MATCHED] = WEIR_MATCHED_COUNTER,
-		[OBSERVED] = { "observed", "weir_stage_observed_packets_total",
-			       "Packets that would have been shed without observe.", "would have been shed" },
+		[OBSERVED] = WEIR_OBSERVED_COUNTER("would have been shed"),
 	},
 	.share = measured_share,
 	.outputs = { .min = 1, .max = 1 },

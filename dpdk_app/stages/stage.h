@@ -34,10 +34,45 @@
 		})                                                                                 \
 	}
 
-/* The row of `matched`, which all stages with a `match` have. */
-#define WEIR_MATCHED_COUNTER                                                                       \
+#define WEIR_LIST_OPTION(keyword, role, text)                                                      \
 	{                                                                                          \
-		"matched", "weir_stage_matched_packets_total",                                     \
-			"Packets subject to shedding, or sent to a branch's first output.",        \
-			.subset = true                                                             \
+		keyword, "LIST|off", WEIR_FIELD_NAME, WEIR_OPTION(selectors.lists[role]), text,    \
+			.zero = "off", .names = "lists"                                            \
+	}
+
+/* The rows of a member `struct weir_selectors selectors`. */
+#define WEIR_SELECTOR_OPTIONS                                                                      \
+	{ "match",                                                                                 \
+	  "\"EXPR\"|off",                                                                          \
+	  WEIR_FIELD_EXPR,                                                                         \
+	  WEIR_OPTION(selectors.match),                                                            \
+	  "Only the frames that match.",                                                           \
+	  .zero = "off" },                                                                         \
+		WEIR_LIST_OPTION("from", WEIR_FROM,                                                \
+				 "Only the packets whose source is in this list."),                \
+		WEIR_LIST_OPTION("to", WEIR_TO, "Only those whose destination is."),               \
+		WEIR_LIST_OPTION("not-from", WEIR_NOT_FROM,                                        \
+				 "Not the packets whose source is in this list."),                 \
+		WEIR_LIST_OPTION("not-to", WEIR_NOT_TO, "Not those whose destination is.")
+
+/* The row of a member `bool protect`, whose default is true. */
+#define WEIR_PROTECT_OPTION                                                                        \
+	{                                                                                          \
+		"protect", "on|off", WEIR_FIELD_CHOICE, WEIR_OPTION(protect),                      \
+			"With off, protected traffic is treated like any other.", .zero = "off"    \
+	}
+
+/* The row of `matched`, which all stages with selectors have. */
+#define WEIR_MATCHED_COUNTER                                                                            \
+	{                                                                                               \
+		"matched", "weir_stage_matched_packets_total",                                          \
+			"Packets subject to shedding or policing, or sent to a branch's first output.", \
+			.subset = true                                                                  \
+	}
+
+/* The row of `observed`, which all stages with `observe` have. */
+#define WEIR_OBSERVED_COUNTER(phrase)                                                              \
+	{                                                                                          \
+		"observed", "weir_stage_observed_packets_total",                                   \
+			"Packets that would have been dropped without observe.", phrase            \
 	}

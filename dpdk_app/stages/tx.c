@@ -31,7 +31,7 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 
 	traits->port = options->port;
 	traits->rate = options->rate;
-	traits->overhead_bytes = options->overhead_bytes;
+	traits->framing.overhead_bytes = options->overhead_bytes;
 }
 
 #ifdef WEIR_PACKET_PATH
@@ -666,7 +666,8 @@ static const struct weir_node_ops ops = {
 const struct weir_stage_type weir_tx_type = {
 	.name = "tx",
 	.help = "Send on a port, through a FIFO.",
-	.options = WEIR_STAGE_OPTIONS(fields, .overhead_bytes = 24, .queue = 1024),
+	.options = WEIR_STAGE_OPTIONS(fields, .overhead_bytes = WEIR_ETHERNET_OVERHEAD_BYTES,
+				      .queue = 1024),
 	.traits = { .sink = true, .measures_delay = true, .weight = 2 },
 	.describe = describe,
 	.ops = WEIR_STAGE_OPS(ops),

@@ -8,6 +8,7 @@
 #define STAGE_TYPES(ROW)                                                                           \
 	ROW(rx)                                                                                    \
 	ROW(shed)                                                                                  \
+	ROW(police)                                                                                \
 	ROW(relieve)                                                                               \
 	ROW(valve)                                                                                 \
 	ROW(tx)                                                                                    \

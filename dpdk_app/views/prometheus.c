@@ -5,6 +5,8 @@
 #include "bpf/worker_cells.h"
 #include "cli/output.h"
 #include "config/text.h"
+#include "dpdk_app/engine/class_set.h"
+#include "dpdk_app/engine/list.h"
 #include "dpdk_app/views/counters.h"
 
 #include <inttypes.h>
@@ -311,6 +313,55 @@ static void print_workers(const struct weir_maps *maps, FILE *out)
 	print_worker_metrics(maps, out, metric, true);
 }
 
+static void print_lists(struct weir_engine *engine, FILE *out)
+{
+	const char *metric = family(out, "weir_list_entries", "Prefixes in a list.");
+
+	WEIR_FOREACH_LIST(list, weir_engine_lists(engine))
+		sample(out, metric, LABELS("list", list->name),
+		       whole(weir_prefix_table_size(list->table)));
+}
+
+static const struct weir_counter class_counters[] = {
+	{ "sent", "weir_class_sent_packets_total", "Packets that a class and those below it sent.",
+	  .offset = offsetof(struct weir_class_counts, sent_pkts) },
+	{ "sent_bytes", "weir_class_sent_bytes_total", "Their bytes.",
+	  .offset = offsetof(struct weir_class_counts, sent_bytes) },
+	{ "dropped", "weir_class_dropped_packets_total",
+	  "Packets of theirs that the reliever dropped.",
+	  .offset = offsetof(struct weir_class_counts, dropped_pkts) },
+	{ "delay_ns", "weir_class_delay_seconds_total",
+	  "Time since rx, summed over the packets that they sent.",
+	  .offset = offsetof(struct weir_class_counts, delay_ns) },
+	{ NULL },
+};
+
+static void print_classes(const struct weir_exposition *from, FILE *out)
+{
+	struct weir_class_set *set = weir_engine_classes(from->engine);
+	const struct weir_class *rows = set->tree->rows;
+	struct weir_class_figures *figures = NULL;
+	struct weir_err stalled; /* which weir_lcore_stalled says */
+	const bool known = set->tree->n_classes &&
+			   !weir_class_set_read(set, WEIR_CLASS_ROOT, false, &figures, &stalled);
+
+	for (const struct weir_counter *counter = class_counters; counter->key; counter++) {
+		family(out, counter->metric, counter->help);
+		WEIR_FOREACH_CLASS(id, set->tree, WEIR_CLASS_ROOT) {
+			if (!known ||
+			    !(from->all_classes || rows[id].first_child || id == WEIR_CLASS_OTHER))
+				continue;
+			for (unsigned way = 0; way < WEIR_DIRECTIONS; way++)
+				sample(out, counter->metric,
+				       LABELS("class", rows[id].name, "parent",
+					      rows[rows[id].parent].name, "direction",
+					      way == WEIR_UP ? "up" : "down"),
+				       value_of(counter, &figures[id].counts[way]));
+		}
+	}
+	free(figures);
+}
+
 void weir_prometheus_print(const struct weir_exposition *from, FILE *out)
 {
 	print_totals(from, out);
@@ -321,4 +372,6 @@ void weir_prometheus_print(const struct weir_exposition *from, FILE *out)
 	print_ports(from->wire, out);
 	print_variables(from->maps, out);
 	print_workers(from->maps, out);
+	print_lists(from->engine, out);
+	print_classes(from, out);
 }

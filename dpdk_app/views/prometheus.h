@@ -3,15 +3,16 @@
 
 #include "bpf/maps.h"
 #include "config/config.h"
-#include "dpdk_app/engine/stats.h"
-#include "dpdk_app/engine/wire.h"
+#include "dpdk_app/engine/engine.h"
 
 struct weir_exposition {
 	const struct weir_config *config;
 	const struct weir_stats *stats; /* as the engine counts, so `clear stats` is not seen */
 	const struct weir_wire *wire;
 	const struct weir_maps *maps;
+	struct weir_engine *engine; /* for its lists and classes */
 	bool forwarding;
+	bool all_classes; /* and not only those with children */
 };
 
 /* Writes Prometheus' text format, version 0.0.4. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "core/prefix/prefix.h"
 #include "dpdk_app/engine/engine.h"
 #include "dpdk_app/views/meter.h"
 
@@ -31,6 +32,23 @@ json_t *weir_view_floods(struct weir_engine *engine);
 
 /* The engine's `on_flood`. */
 void weir_log_flood(const char *stage, const struct weir_flood *flood);
+
+/*
+ * A class and all below it, or with `top` only so many of the busiest. Their use was measured over
+ * span_ns.
+ */
+int weir_view_classes(struct weir_engine *engine, uint32_t id, unsigned top, uint64_t span_ns,
+		      json_t **result, struct weir_err *err);
+
+/* The three forms of `show list`. */
+json_t *weir_view_lists(struct weir_engine *engine);
+json_t *weir_view_list(struct weir_engine *engine, const struct weir_list *list,
+		       const struct weir_notes *notes);
+json_t *weir_view_listed(struct weir_engine *engine, const struct weir_list *list,
+			 const struct weir_prefix *address);
+
+/* Writes the commands that make the lists. False when out of memory. */
+bool weir_print_lists(struct weir_engine *engine, FILE *out);
 
 json_t *weir_view_placement(const struct weir_engine *engine);
 

@@ -100,8 +100,9 @@ static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt,
 	memcpy(to, header + 1, pkt->data_len);
 	weir_pkt_meta_stamp(&pkt, 1,
 			    header->stall == stamps->stall ? stamps->fresh_ns : stamps->stale_ns);
-	if (header->judged) {
-		weir_pkt_meta(pkt)->flags |= WEIR_PKT_JUDGED | WEIR_PKT_CLASSIFIED;
+	weir_pkt_meta(pkt)->flags = header->judged * WEIR_PKT_JUDGED_ONCE;
+	if (header->protect != WEIR_XDP_UNCLASSIFIED) {
+		weir_pkt_meta(pkt)->flags |= WEIR_PKT_CLASSIFIED;
 		weir_pkt_meta(pkt)->protect = header->protect;
 	}
 	return true;

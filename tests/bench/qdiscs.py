@@ -70,18 +70,17 @@ def telemetry():
     return Case(10, scenario.packets(), judge)
 
 
-def run_qdiscs(folder, cases, captures):
-    """Leaves what qdisc number Q made of capture C in C.Q."""
+def run_qdiscs(folder, runs):
+    """Each run is a capture, lines for `tc -batch` that set up `in`, and the file to write."""
     script = ["echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6",
               "ip link add name in type veth peer name out", "ip link set out up",
               "ip link set in up",
               # It runs the qdisc, which the sender would otherwise starve.
               "chrt -p 2 $(grep -l '^ksoftirqd' /proc/[0-9]*/comm | cut -d/ -f3)"]
-    for case, capture in zip(cases, captures):
-        for number, setup in enumerate(QDISCS.values()):
-            script += [f"tc qdisc add dev in {line.format(mbit=case.mbit)}" for line in setup]
-            script += [f"chrt 1 {harness.BUILD}/tests/bench/play_capture {capture} "
-                       f"{capture}.{number} in out", "tc qdisc del dev in root"]
+    for capture, setup, output in runs:
+        script += ["tc -batch - <<END", *setup, "END",
+                   f"chrt 1 {harness.BUILD}/tests/bench/play_capture {capture} {output} in out",
+                   "tc qdisc del dev in root"]
     status = vm.run("\n".join(script), folder, cpus=1, timeout_s=3600,
                     qemu_args=["-icount", "shift=0,sleep=off"])
     if status:
@@ -93,7 +92,11 @@ def measure(folder):
     cases = {**{title: flood(name) for title, name in FLOODS.items()}, "Telemetry": telemetry()}
     captures = [pcap.write(folder / f"{number}.pcap", case.packets)
                 for number, case in enumerate(cases.values())]
-    run_qdiscs(folder, cases.values(), captures)
+    run_qdiscs(folder, [
+        (capture, [f"qdisc add dev in {line.format(mbit=case.mbit)}" for line in setup],
+         f"{capture}.{number}")
+        for case, capture in zip(cases.values(), captures)
+        for number, setup in enumerate(QDISCS.values())])
     rows = collections.defaultdict(list)
     for (name, case), capture in zip(cases.items(), captures):
         delivered = [harness.replay(folder, capture, "--rate", f"{case.mbit}mbit", *options).packets

@@ -15,14 +15,13 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import pcap
 from forwarders import Forwarder, Testpmd, Weir, take_turns
-from inputs import INPUTS
+from inputs import INPUTS, block_list, class_tree
 from programs import BUILD, CPUS, ONE_WORKER, eal, print_table, spread, weir
 
-SPARE_MBUFS = 32768
 TWO_WORKERS = f"0@{CPUS[0]},1@{CPUS[-1]},2@{CPUS[0]}"
 
 # Below this share of arrivals, drops are no sign of overload.
@@ -39,6 +38,16 @@ RELIEVE = commands("stage add in rx port 0", "stage add r relieve count 8 budget
                    "stage add v valve threshold auto", "stage add tx0 tx port 0",
                    "connect in r v tx0")
 
+BLOCK = commands("stage add block shed control block initial 100% from bad protect off after rx0")
+POLICE = commands("stage add limit police rate 40pps key src-ip after rx0")
+CLASSES = RELIEVE + commands("set stage r budget 80000 classes up")
+
+
+def blocking(step):
+    return lambda: [f"list add bad {' '.join(prefixes[at:at + 250])}"
+                    for prefixes in [block_list(range(0, 65536, step))]
+                    for at in range(0, len(prefixes), 250)]
+
 
 def loop(port):
     return commands(f"stage add in{port} rx port {port}", f"stage add s{port} shed control default",
@@ -52,7 +61,8 @@ class Case(NamedTuple):
     options: list
     input: str = "1024"
     pace: float = 0  # the rate of tx, as a share of testpmd's
-    queue_peers: bool = False
+    queue_peers: tuple = ()  # kinds of queue_peer
+    file: Callable[[], list[str]] | None = None  # makes further commands; weir must then drop
 
 
 CASES = {
@@ -62,17 +72,26 @@ CASES = {
                        ["--shed", "0.3", "--shed-by", "connection"]),
     "match": Case("Shedding 30% with one simple `match`", ["--shed", "0.3", *commands(
         'set stage shed0 match "udp dst port 2000 and src net 10.0.0.0/8"')]),
-    "relieve": Case("`relieve count 8`, at a tenth", RELIEVE, pace=0.1, queue_peers=True),
+    "relieve": Case("`relieve count 8`, at a tenth", RELIEVE, "1024", 0.1, ("sched", "hold")),
     "relieve-quarter": Case("`relieve count 8`, at a quarter", RELIEVE, pace=0.25),
     "relieve-new": Case("`relieve count 8`, at a tenth, all flows new", RELIEVE, "new", 0.1),
     "relieve-ipv6": Case("`relieve count 8`, at a tenth, IPv6", RELIEVE, "ipv6", 0.1),
-    "default": Case("Default pipeline, at a tenth", DEFAULT, pace=0.1, queue_peers=True),
+    "default": Case("Default pipeline, at a tenth", DEFAULT, "1024", 0.1, ("sched", "hold")),
     "quarter": Case("Default pipeline, at a quarter", DEFAULT, pace=0.25),
     "zipf": Case("Default pipeline, at a tenth, Zipf", DEFAULT, "zipf", 0.1),
     "many": Case("Default pipeline, at a tenth, 65,536 flows", DEFAULT, "65536", 0.1),
     "new": Case("Default pipeline, at a tenth, all flows new", DEFAULT, "new", 0.1),
     "ipv6": Case("Default pipeline, at a tenth, IPv6", DEFAULT, "ipv6", 0.1),
     "imix": Case("Default pipeline, at a tenth, IMIX", DEFAULT, "imix", 0.1),
+    "list": Case("A million prefixes, 65,536 sources, an eighth listed", BLOCK, "65536",
+                 file=blocking(8)),
+    "list-all": Case("A million prefixes, 65,536 sources, all listed", BLOCK, "65536",
+                     file=blocking(1)),
+    "police": Case("`police`, 65,536 keys over their rate", POLICE, "65536", file=list),
+    "classes": Case("10,000 busy classes, at a fortieth", CLASSES, "10000", 0.025,
+                    ("pipes", "pulled"), lambda: class_tree(10000, "20mbit")),
+    "plans": Case("10,000 classes, each over its own rate", CLASSES, "10000",
+                  file=lambda: class_tree(10000, "35kbit")),
 }
 
 
@@ -88,10 +107,18 @@ class Bench:
             pcap.write(path, pcap.paced(INPUTS[name].shuffled(), 1e6))
         return path
 
+    def options(self, case):
+        if not case.file:
+            return case.options
+        path = self.folder / f"{case.title}.conf"
+        if not path.exists():
+            path.write_text("\n".join(case.file()))
+        return ["-c", path, *case.options]
+
     def eal(self, role, name, lcores=ONE_WORKER, ports=1):
         """EAL's options, and the mbufs to ask for: the driver keeps one for each frame."""
-        mbufs = ports * (INPUTS[name].n_frames + SPARE_MBUFS)
-        megabytes = 100 + mbufs * (3 if self.hugepages else 5) // 1000
+        mbufs = ports * (INPUTS[name].n_frames + INPUTS[name].spare_mbufs)
+        megabytes = 200 + mbufs * (3 if self.hugepages else 5) // 1000
         options = eal(role, lcores, megabytes, self.hugepages)
         for port in range(ports):
             options += ["--vdev", f"net_pcap{port},rx_pcap={self.capture(name)},infinite_rx=1"]
@@ -136,17 +163,16 @@ def profile(forwarder, path):
 
 def run_case(bench, case, testpmd, row, perf_path):
     pps = case.pace and int(take_turns([testpmd], bench.n_turns)[0].received * case.pace)
-    kinds = ("sched", "hold") if case.queue_peers else ()
     with contextlib.ExitStack() as stack:
         peers = [stack.enter_context(bench.fastest(bench.queue_peer, case.input, kind, pps))
-                 for kind in kinds]
-        subject = stack.enter_context(bench.weir(case.input, case.options))
+                 for kind in case.queue_peers]
+        subject = stack.enter_context(bench.weir(case.input, bench.options(case)))
         if case.options is DEFAULT:
             peers.append(stack.enter_context(
                 bench.weir(case.input, DEFAULT + TRIAGE_OFF, "untriaged")))
         if bench.baseline:
             peers.append(stack.enter_context(
-                bench.weir(case.input, case.options, "baseline", bench.baseline)))
+                bench.weir(case.input, bench.options(case), "baseline", bench.baseline)))
         if perf_path:
             stack.enter_context(profile(subject, perf_path))
         ceiling, own, *others = take_turns([testpmd, subject, *peers], bench.n_turns, case.pace)
@@ -162,16 +188,18 @@ def run_case(bench, case, testpmd, row, perf_path):
         row["triaged"].append(own.triaged / own.dropped)
     if case.pace:
         row["kept"].append(own.sent / (case.pace * ceiling.received))
-    if others:
-        sched, hold = others
-        row["sched"].append(own.received / sched.received)
-        row["sched kept"].append(sched.sent / (case.pace * ceiling.received))
-        row["hold"].append(hold.received / ceiling.received)
+    for kind, peer in zip(case.queue_peers, others):
+        if kind == "hold":
+            row["hold"].append(peer.received / ceiling.received)
+        else:
+            row["pulled" if kind == "pulled" else "sched"].append(own.received / peer.received)
+            row["sched kept"].append(peer.sent / (case.pace * ceiling.received))
 
 
 COLUMNS = {"ratio": "x testpmd", "untriaged": "With triage off", "dropped": "Share dropped",
            "triaged": "Of those, by triage", "kept": "Paced rate kept",
-           "sched": "x rte_sched", "sched kept": "Rate kept by rte_sched",
+           "sched": "x rte_sched", "pulled": "x rte_sched, pulled",
+           "sched kept": "Rate kept by rte_sched",
            "hold": "Bare queue, x testpmd", "baseline": "x baseline"}
 
 
@@ -188,7 +216,7 @@ def run_cases(bench, names, rounds, perf_path):
         [[CASES[name].title, spread(row["weir"], 1), spread(row["testpmd"], 1),
           *(spread(row[key]) for key in COLUMNS)] for name, row in figures.items()])
     return [name for name, row in figures.items()
-            if CASES[name].pace and min(row["dropped"]) < LEAST_DROPPED]
+            if (CASES[name].pace or CASES[name].file) and min(row["dropped"]) < LEAST_DROPPED]
 
 
 def run_scaling(bench, rounds):

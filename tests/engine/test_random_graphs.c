@@ -3,12 +3,15 @@
  * Seeded random graphs, placements, regions and edits. The rig checks what they must
  * all keep: the packet count, the order within a flow, and the mbuf count.
  */
+#include "dpdk_app/engine/class_set.h"
+#include "dpdk_app/engine/list.h"
 #include "tests/engine/rig.h"
 
 #include <stdlib.h>
 
 #define INPUTS 2
 #define MOST_MIDDLE 8
+#define N_CLASSES 10
 #define PKTS_PER_INPUT 1500
 
 static struct weir_rng rng;
@@ -37,10 +40,57 @@ static WEIR_PRINTF(2, 3) void add(struct text *text, const char *format, ...)
 
 static void add_relieve_options(struct text *text, const char *key)
 {
-	add(text, "count %u budget %u key %s %s %s %s %s", 1 + pick(50), 4 + pick(500), key,
+	add(text, "count %u budget %u key %s %s %s %s %s %s %s", 1 + pick(50), 4 + pick(500), key,
 	    PICK("fair off", "fair src-ip/30"),
 	    PICK("codel off max-age off", "codel on", "max-age 5ms"),
-	    PICK("newcomers off", "newcomers 25%"), PICK("triage off", "triage on"));
+	    PICK("newcomers off", "newcomers 25%"), PICK("triage off", "triage on"),
+	    PICK("classes off", "classes up"),
+	    PICK("priority off", "priority off", "priority \"ip[15] & 1 = 1\""));
+}
+
+/* Gives the flows' sources a tree of classes, and puts some of them in a list. */
+static void add_tables(void)
+{
+	struct weir_classes *tree = weir_engine_classes(rig.engine)->tree;
+	struct weir_list *list = weir_engine_lists(rig.engine);
+	struct weir_err err;
+
+	for (unsigned i = 0; i < N_CLASSES; i++) {
+		const struct weir_rate rate[2] = { [WEIR_UP] = { pick(2) * 200000000ULL } };
+		char name[8], parent[8], net[WEIR_PREFIX_TEXT_SIZE];
+
+		snprintf(name, sizeof(name), "c%u", i);
+		snprintf(parent, sizeof(parent), "c%u", pick(i));
+		snprintf(net, sizeof(net), "10.1.0.%u/28", 16 * i);
+		assert_false(weir_classes_add(
+			tree, &(struct weir_class_edit){ name, i > 3 ? parent : NULL, net, rate },
+			&err));
+	}
+	memcpy(list->name, "some", sizeof("some"));
+	list->table = weir_prefix_table_create(NULL, 1);
+	weir_prefix_table_set(list->table,
+			      &(struct weir_prefix){ 0x0a010000ULL << 32, .length = 26 },
+			      WEIR_PREFIX_VALUE_MAX);
+}
+
+static void change_class(void)
+{
+	const struct weir_rate min[2] = { [WEIR_UP] = { pick(2) * 50000000ULL } };
+	struct weir_err err;
+	char name[8];
+
+	snprintf(name, sizeof(name), "c%u", pick(N_CLASSES));
+	assert_false(weir_classes_set(
+		weir_engine_classes(rig.engine)->tree,
+		&(struct weir_class_edit){ name, .min = min, .weight = 1 + pick(9) }, &err));
+}
+
+static void end_run(void)
+{
+	struct weir_prefix_table *table = weir_engine_lists(rig.engine)->table;
+
+	rig_teardown(NULL);
+	weir_prefix_table_destroy(table);
 }
 
 /* Adds the stage m<number>, and returns how many outputs it needs. */
@@ -49,10 +99,13 @@ static unsigned add_middle(struct text *text, unsigned number)
 	const char *const key = PICK("flow", "src-ip/28", "proto");
 
 	add(text, "stage add m%u ", number);
-	switch (pick(6)) {
+	switch (pick(7)) {
 	case 0:
-		add(text, "shed control x%u initial %s by %s;", pick(3), PICK("0", "0.1"),
-		    PICK("packet", "connection"));
+		add(text, "shed control x%u initial %s by %s %s;", pick(3), PICK("0", "0.1"),
+		    PICK("packet", "connection"), PICK("", "from some", "not-from some"));
+		return 1;
+	case 5:
+		add(text, "police rate 2kpps key flow keys %u;", 1 + pick(200));
 		return 1;
 	case 1:
 	case 2:
@@ -142,6 +195,7 @@ static void run_graph(uint64_t seed, bool live)
 	rng.state = seed;
 	n = 1 + pick(MOST_MIDDLE);
 	(live ? rig_setup_live : rig_setup_stepped)(NULL);
+	add_tables();
 	for (unsigned port = 0; port < RIG_PORTS; port++) {
 		rig.ports[port].max_queues = pick(2) ? RIG_QUEUES : 1;
 		rig.ports[port].most_per_call = pick(2) ? RIG_ANY : 1 + pick(8);
@@ -154,13 +208,14 @@ static void run_graph(uint64_t seed, bool live)
 		if (!live)
 			rig_run(pick(2000) * WEIR_NS_PER_US);
 		move_region_leases(&graph);
+		change_class();
 		rig_stats();
 		place_anew(&graph, n);
 	}
 	rig_drain(4 * INPUTS * PKTS_PER_INPUT);
 	if (rig.disorders || !rig_stats()->sent)
 		fail_msg("seed %lu: %s", seed, graph.commands);
-	rig_teardown(NULL);
+	end_run();
 }
 
 /* A chain from `in` to `out`, whose middle stages are e<number>. */
@@ -262,6 +317,7 @@ static void run_edits(uint64_t seed, bool live)
 
 	rng.state = seed;
 	(live ? rig_setup_live : rig_setup_stepped)(NULL);
+	add_tables();
 	rig_change("stage add in rx port 0; stage add out tx port 1 rate 100kpps; connect in out");
 	for (unsigned change = 0; change < N_CHANGES; change++) {
 		struct chain edited = chain;
@@ -287,7 +343,7 @@ static void run_edits(uint64_t seed, bool live)
 	rig_drain(N_CHANGES * (PKTS_PER_INPUT / 4));
 	if (rig.disorders || n_applied < N_CHANGES / 2)
 		fail_msg("seed %lu: %u changes were applied", seed, n_applied);
-	rig_teardown(NULL);
+	end_run();
 }
 
 static uint64_t n_graphs(uint64_t usual)

@@ -33,7 +33,7 @@ static void answer(const char *line, size_t length)
 		status = echo(NULL, &request.command, &notes, &err);
 	if (!status)
 		status = weir_script_run(&request.script, echo, NULL, &notes, &err);
-	weir_script_free(&request.script);
+	weir_request_release(&request);
 	reply = weir_reply_encode(status, &err, noted, NULL);
 	parsed = json_loads(reply, 0, NULL);
 	assert(!strchr(reply, '\n') && json_is_true(json_object_get(parsed, "ok")) == !status);

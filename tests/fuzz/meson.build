@@ -5,6 +5,7 @@ fuzz_targets = {
   'language': commands_dep,
   'protocol': commands_dep,
   'packet': core_dep,
+  'tables': [commands_dep, sheet_dep],
   'usual': core_dep,
 }
 

@@ -118,7 +118,7 @@ class Replay:
         return self.outputs[0]
 
 
-def replay(folder, source, *args, writes=1, status=0, link_type=pcap.ETHERNET):
+def replay(folder, source, *args, writes=1, status=0, link_type=pcap.ETHERNET, **options):
     """Replays source, which is a path or an iterable of pcap.Packet, with its files in folder."""
     stem = folder / unique_name("replay")
     if not isinstance(source, Path):
@@ -126,7 +126,7 @@ def replay(folder, source, *args, writes=1, status=0, link_type=pcap.ETHERNET):
     paths = [stem.with_suffix(f".{port}.pcap") for port in range(1, writes + 1)]
     stats_path = stem.with_suffix(".json")
     done = weir("--read", source, *(word for path in paths for word in ("--write", path)),
-                "--stats-json", stats_path, *args, status=status)
+                "--stats-json", stats_path, *args, status=status, **options)
     stats = None
     if status == 0 or (stats_path.exists() and stats_path.stat().st_size):
         stats = json.loads(stats_path.read_text())

@@ -128,7 +128,7 @@ int main(int argc, char **argv)
 		for (int arg = 2; arg < argc; arg++)
 			compare_capture(argv[arg]);
 	}
-	if (weir_xdp_program_counters(program, 0).shed_pkts != agreed[true])
+	if (weir_xdp_program_counters(program, 0).shed_pkts[0] != agreed[true])
 		errx(1, "the program miscounted");
 	printf("%lu %lu\n", agreed[true], agreed[false]);
 	weir_xdp_program_close(program);

@@ -18,7 +18,7 @@ from control import PACED, Client, config_file, null_port, quiet_port
 from harness import wait_for
 
 CLIENTS_MAX = 64
-REQUEST_MAX = 16 << 20
+REQUEST_MAX = 256 << 20
 NOBODY = 65534
 
 
@@ -190,16 +190,16 @@ def test_an_endless_request_is_cut_off(forwarding):
     with Client(forwarding) as client:
         with pytest.raises((BrokenPipeError, ConnectionResetError)):
             client.socket.sendall(b" " * 2 * REQUEST_MAX)
-        assert "16 MiB" in client.reply()["error"]
+        assert "256 MiB" in client.reply()["error"]
     assert_serves_and_forwards(forwarding)
 
 
 def test_long_requests_share_one_limit(forwarding):
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(Client(forwarding)) for _ in range(5)]
-        for client, mib in zip(clients, (15, 13, 13, 13, 13)):
+        for client, mib in zip(clients, (90, 78, 78, 78, 78)):
             client.socket.sendall(b" " * (mib << 20))
-        assert "64 MiB" in clients[0].reply()["error"]
+        assert "384 MiB" in clients[0].reply()["error"]
         clients[1].send(command="show stats")
         assert clients[1].reply()["ok"]
 

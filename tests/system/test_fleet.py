@@ -419,3 +419,34 @@ def test_a_key_that_is_being_rewritten_is_never_missed(server):
         finally:
             done.set()
         writer.result()
+
+
+def test_list_entries_reach_every_member_and_a_weir_that_starts_afresh(server, instance, live, join):
+    def entries(member):
+        done = weirctl("--name", member.name, "--json", "show list bad", status=None)
+        return done.stdout and {row["prefix"]: row["remaining_s"]
+                                for row in json.loads(done.stdout)["prefixes"]}
+
+    def start(**options):
+        return live(*eal("net_null0,no-rx=1"), "-e", "list add bad 203.0.113.1", **options)
+
+    def wait_for_entries(member):
+        wait_for(lambda: entries(member).keys() == {"192.0.2.0/24", "2001:db8::1"}, "the entries")
+        assert entries(member)["192.0.2.0/24"] is None
+        assert 3500 < entries(member)["2001:db8::1"] <= 3600
+
+    first = start(name=instance)
+    join(server.url, name=instance)
+    job(server, "list add bad 192.0.2.0/24 198.51.100.1")
+    job(server, "list add bad 192.0.2.0/24 2001:db8::1 for 1h")
+    job(server, "list del bad 198.51.100.1 203.0.113.1")
+    wait_for_entries(first)
+    first.stop()
+    for pin in first.pins.glob("list_*"):
+        pin.unlink()
+    second = start(name=instance)
+    wait_for_entries(second)
+    assert [row["name"] for row in job(server, "show workers") if not row["member"]] == []
+    job(server, "list del bad")
+    wait_for(lambda: not second.show("list")["lists"], "the list to go")
+    assert "without --fleet" in weirctl("--fleet", server.url, "list load bad x", status=2).stderr

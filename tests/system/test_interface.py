@@ -101,9 +101,9 @@ def test_commands_still_run_on_a_saved_configuration():
     assert "stage add out tx port 1 rate 1gbit overhead 4 queue 32\n" in done.stdout
 
 
-def test_saved_configuration_loads_and_prints_as_it_was_saved():
-    done = harness.weir("--check", "-c", INTERFACE / "saved.conf", "-e", "show config")
-    assert done.stdout == (INTERFACE / "saved.conf").read_text()
+@pytest.mark.parametrize("path", sorted(INTERFACE.glob("*.conf")), ids=lambda path: path.name)
+def test_saved_configuration_loads_and_prints_as_it_was_saved(path):
+    assert harness.weir("--check", "-c", path, "-e", "show config").stdout == path.read_text()
 
 
 def start_every_stage(live):
@@ -127,6 +127,14 @@ def test_json_keys_of_floods_stay(replay):
                   *harness.commands("show floods", "show flows by src-ip"))
     shown = zip(("floods", "flows"), map(json.loads, done.stdout.splitlines()))
     assert_kept("floods.txt", (line for what, value in shown for line in json_paths(what, value)))
+
+
+def test_json_keys_of_lists_and_classes_stay(replay):
+    shows = ["list", "list bad", "list bad 192.0.2.1", "class", "stats"]
+    done = replay(offers.packets(floods.make("reflection", 2).offers), "--json", "-c",
+                  INTERFACE / "policy.conf", *harness.commands(*(f"show {s}" for s in shows)))
+    assert_kept("policy.txt", (line for what, text in zip(shows, done.stdout.splitlines())
+                               for line in json_paths(what.split()[0], json.loads(text))))
 
 
 def test_json_keys_stay(live):

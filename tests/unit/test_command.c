@@ -122,7 +122,7 @@ static void a_mistake_is_named_with_its_remedy(void **state)
 		{ "show port xyzzy 0", "choose from info, summary, stats, xstats" },
 		{ "stage add a releive count 1", "'releive'; did you mean 'relieve'?" },
 		{ "stage add a",
-		  "one of rx, shed, relieve, valve, tx, branch, balance must follow" },
+		  "one of rx, shed, police, relieve, valve, tx, branch, balance must follow" },
 		{ "connect a", "usage: connect A B [C...]" },
 		{ "stage del a reconect", "did you mean 'reconnect'?" },
 		{ "isolate a b c", "unexpected 'c'" },

@@ -95,7 +95,7 @@ static void what_is_not_a_script_is_refused(void **state)
 	assert_ok(read_afresh("a"));
 	put("b", "load a\n", 1);
 	assert_refused(read_afresh("b"), "too many lines");
-	put("a", "########", WEIR_SCRIPT_BYTES_MAX / 8 + 1);
+	put("a", "########", WEIR_TEXT_BYTES_MAX / 8 + 1);
 	assert_refused(read_afresh("a"), "too large");
 }
 
@@ -187,7 +187,7 @@ static void a_client_cannot_make_weir_open_files_or_quit(void **state)
 
 static void garbled_requests_are_refused(void **state)
 {
-	const size_t size = 4 * (WEIR_SCRIPT_LINES_MAX + 2);
+	const size_t size = 5 * (WEIR_SCRIPT_LINES_MAX + 2);
 	char *brackets = memset(calloc(size + 1, 1), '[', size);
 
 	assert_refused(decode("show stats"), "not JSON");

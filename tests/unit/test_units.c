@@ -74,7 +74,11 @@ static void times_need_a_unit(void **state)
 	assert_string_equal(weir_time_format(ns).text, "90s");
 	assert_string_equal(weir_time_format(2 * ns).text, "3min");
 	assert_string_equal(weir_time_format(2500000).text, "2.5ms");
-	assert_refused(weir_time_parse("5", &ns, &err), "us, ms, s or min");
+	assert_refused(weir_time_parse("5", &ns, &err), "us, ms, s, min, h or d");
+	assert_ok(weir_time_parse("1.5h", &ns, &err));
+	assert_string_equal(weir_time_format(ns).text, "90min");
+	assert_ok(weir_time_parse("2D", &ns, &err));
+	assert_int_equal(ns, 2 * 86400 * WEIR_NS_PER_S);
 	assert_refused(weir_time_parse("0s", &ns, &err), "above 0");
 	assert_refused(weir_time_parse("18446744074s", &ns, &err), "a year");
 }

@@ -6,6 +6,7 @@
 #include "bpf/weirctl/fleet/mirror.h"
 
 #include "bpf/shed_vars.h"
+#include "bpf/weirctl/fleet/lists.h"
 #include "cli/clock.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ struct agent {
 	char member_key[FLEET_KEY_SIZE];
 	struct weir_maps *maps;
 	struct fleet_watch settings, metrics;
+	struct fleet_list_feed lists;
 	size_t next_setting; /* for fleet_mirror_lost */
 	uint64_t reconnects; /* when the watches were opened */
 	bool waiting;        /* for the server, and has said so */
@@ -106,7 +108,11 @@ static int take_changes(struct agent *agent, struct weir_err *err)
 	if (status)
 		return status;
 	fleet_mirror(agent->maps, &agent->metrics, &agent->value_log);
-	return fleet_watch_poll(&agent->settings, agent->fleet, POLL_MS, err);
+
+	const bool more = fleet_feed_lists(&agent->lists, agent->instance, &agent->settings,
+					   &agent->value_log);
+
+	return fleet_watch_poll(&agent->settings, agent->fleet, more ? 1 : POLL_MS, err);
 }
 
 /* Fractions are applied first, and do not wait for the other two buckets. */

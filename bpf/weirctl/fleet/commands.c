@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The commands that act on a whole job. */
-#include "bpf/weirctl/fleet/watch.h"
+#include "bpf/weirctl/fleet/request.h"
 
 #include "bpf/map_commands.h"
 #include "cli/clock.h"
@@ -17,15 +17,7 @@
 /* Members write every second. */
 #define MEMBER_LOST_NS (5 * WEIR_NS_PER_S)
 
-/* One try at a command, with copies of the buckets that it needs. */
-struct fleet_request {
-	struct weir_fleet *fleet;
-	const struct weir_notes *notes;
-	struct fleet_watch buckets[FLEET_BUCKETS];
-};
-
-static int read_bucket(struct fleet_request *request, enum fleet_bucket bucket,
-		       struct weir_err *err)
+int fleet_read_bucket(struct fleet_request *request, enum fleet_bucket bucket, struct weir_err *err)
 {
 	request->buckets[bucket].bucket = bucket;
 	return fleet_watch_open(&request->buckets[bucket], request->fleet, err);
@@ -58,7 +50,7 @@ int fleet_set_shed(struct fleet_request *request, struct weir_call *call)
 	fleet_key_format(key, FLEET_SHED, command->variable, NULL);
 	if (command->duration_ns) {
 		const struct fleet_watch *settings = &request->buckets[FLEET_SETTINGS];
-		const int status = read_bucket(request, FLEET_SETTINGS, call->err);
+		const int status = fleet_read_bucket(request, FLEET_SETTINGS, call->err);
 
 		if (status)
 			return status;
@@ -118,7 +110,7 @@ int fleet_show_shed(struct fleet_request *request, struct weir_call *call)
 {
 	const struct fleet_watch *settings = &request->buckets[FLEET_SETTINGS];
 	const char *wanted = call->command->variable;
-	const int status = read_bucket(request, FLEET_SETTINGS, call->err);
+	const int status = fleet_read_bucket(request, FLEET_SETTINGS, call->err);
 	struct fleet_value value;
 
 	if (status)
@@ -166,7 +158,7 @@ static json_t *parse_member(const struct fleet_request *request, const struct fl
 int fleet_show_fleet(struct fleet_request *request, struct weir_call *call)
 {
 	const struct fleet_watch *members = &request->buckets[FLEET_MEMBERS];
-	const int status = read_bucket(request, FLEET_MEMBERS, call->err);
+	const int status = fleet_read_bucket(request, FLEET_MEMBERS, call->err);
 
 	if (status)
 		return status;
@@ -200,7 +192,7 @@ static void add_consumers(const struct fleet_request *request, enum fleet_bucket
 
 	for (size_t i = 0; i < watch->n_entries; i++) {
 		if (!parse_entry(request, watch, &watch->entries[i], &value) ||
-		    value.kind == FLEET_SHED)
+		    value.kind == FLEET_SHED || value.kind == FLEET_LIST)
 			continue;
 		if (!json_object_get(consumers, value.name))
 			json_object_set_new(consumers, value.name,
@@ -251,7 +243,7 @@ int fleet_show_workers(struct fleet_request *request, struct weir_call *call)
 	const struct fleet_watch *members = &request->buckets[FLEET_MEMBERS];
 
 	for (int bucket = 0; bucket < FLEET_BUCKETS; bucket++) {
-		const int status = read_bucket(request, bucket, call->err);
+		const int status = fleet_read_bucket(request, bucket, call->err);
 
 		if (status)
 			return status;

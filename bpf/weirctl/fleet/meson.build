@@ -6,6 +6,7 @@ if libnats.found()
     'agent.c',
     'commands.c',
     'connection.c',
+    'lists.c',
     'mirror.c',
     'options.c',
     'watch.c',

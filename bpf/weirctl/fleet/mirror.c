@@ -67,7 +67,8 @@ bool fleet_mirror(struct weir_maps *maps, struct fleet_watch *watch, struct weir
 	for (size_t i = 0; i < watch->n_entries; i++) {
 		struct fleet_entry *entry = &watch->entries[i];
 
-		if (entry->handled)
+		if (entry->handled ||
+		    (watch->bucket == FLEET_SETTINGS && fleet_entry_is_list(entry)))
 			continue;
 		entry->handled = true;
 		if (fleet_entry_parse(watch, entry, &value, &err) ||
@@ -92,14 +93,17 @@ static bool is_lost(struct weir_maps *maps, const struct fleet_entry *entry,
 
 void fleet_mirror_lost(struct weir_maps *maps, const struct fleet_watch *settings, size_t *next)
 {
-	const size_t n = WEIR_MIN(settings->n_entries, WEIR_SHED_SLOTS + WEIR_MAP_CELLS);
+	size_t left = WEIR_SHED_SLOTS + WEIR_MAP_CELLS;
 	struct fleet_value value;
 	struct weir_err reported; /* when the entry arrived */
 
-	for (size_t i = 0; i < n; i++) {
+	for (size_t i = 0; left && i < settings->n_entries; i++) {
 		const struct fleet_entry *entry =
 			&settings->entries[(*next)++ % settings->n_entries];
 
+		if (fleet_entry_is_list(entry))
+			continue;
+		left--;
 		if (!fleet_entry_parse(settings, entry, &value, &reported) &&
 		    is_lost(maps, entry, &value))
 			apply(maps, entry, &value, &reported);

@@ -2,27 +2,20 @@
 #include "bpf/weirctl/fleet/values.h"
 
 #include "bpf/layout.h"
+#include "core/prefix/prefix.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define WORDS_MAX 5
 
-static const char *const kind_names[] = { "shed", "range", "metric", "member" };
+static const char *const kind_names[] = { "shed", "range", "metric", "list", "member" };
 
 static char *escape(char *out, const char *name)
 {
-	*out++ = '.';
-	for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
-		if (*c < 0x80 && (isalnum(*c) || *c == '_' || *c == '-'))
-			*out++ = (char)*c;
-		else
-			out += snprintf(out, sizeof("=XX"), "=%02X", *c);
-	}
-	*out = '\0';
-	return out;
+	*out = '.';
+	return weir_name_escape(out + 1, name);
 }
 
 void fleet_key_format(char key[FLEET_KEY_SIZE], enum fleet_kind kind, const char *first,
@@ -34,22 +27,10 @@ void fleet_key_format(char key[FLEET_KEY_SIZE], enum fleet_kind kind, const char
 		escape(end, second);
 }
 
-/* Reads ".NAME", as far as it fits, and returns what follows. */
+/* Reads ".NAME", and returns what follows. */
 static const char *unescape(const char *key, char name[WEIR_NAME_SIZE])
 {
-	size_t n = 0;
-
-	for (key += *key == '.'; *key && *key != '.' && n < WEIR_NAME_SIZE - 1; key++) {
-		if (key[0] == '=' && isxdigit((unsigned char)key[1]) &&
-		    isxdigit((unsigned char)key[2])) {
-			name[n++] = (char)strtoul((char[]){ key[1], key[2], '\0' }, NULL, 16);
-			key += 2;
-		} else {
-			name[n++] = *key;
-		}
-	}
-	name[n] = '\0';
-	return key;
+	return weir_name_unescape(key + (*key == '.'), name);
 }
 
 /* A key is good if it is what we would have written, so that no name has two. */
@@ -59,7 +40,10 @@ static int parse_key(const char *key, struct fleet_value *value, struct weir_err
 
 	unescape(unescape(key + strcspn(key, "."), value->name), value->metric);
 	for (value->kind = FLEET_SHED; value->kind < FLEET_MEMBER; value->kind++) {
-		const char *metric = value->kind == FLEET_SHED ? NULL : value->metric;
+		const char *metric =
+			value->kind == FLEET_SHED || (value->kind == FLEET_LIST && !*value->metric)
+				? NULL
+				: value->metric;
 
 		fleet_key_format(ours, value->kind, value->name, metric);
 		if (!strcmp(ours, key))
@@ -68,13 +52,19 @@ static int parse_key(const char *key, struct fleet_value *value, struct weir_err
 				       ? -EINVAL
 				       : 0;
 	}
-	return weir_fail(err, -EINVAL,
-			 "the key is not shed.VAR, range.WORKER.METRIC or metric.WORKER.METRIC");
+	return weir_fail(
+		err, -EINVAL,
+		"the key is not shed.VAR, range.WORKER.METRIC, metric.WORKER.METRIC or list.NAME.PREFIX");
 }
 
 void fleet_value_format(char text[FLEET_TEXT_SIZE], const struct fleet_value *value)
 {
-	if (value->kind == FLEET_RANGE || (value->kind == FLEET_METRIC && value->number < 0))
+	if (value->kind == FLEET_LIST && value->duration_ns)
+		snprintf(text, FLEET_TEXT_SIZE, "in for %s",
+			 weir_time_format(value->duration_ns).text);
+	else if (value->kind == FLEET_LIST)
+		snprintf(text, FLEET_TEXT_SIZE, value->listed ? "in" : "out");
+	else if (value->kind == FLEET_RANGE || (value->kind == FLEET_METRIC && value->number < 0))
 		snprintf(text, FLEET_TEXT_SIZE, "%d", value->number);
 	else if (value->kind == FLEET_METRIC)
 		snprintf(text, FLEET_TEXT_SIZE, "%d.%02d", value->number / 100,
@@ -109,6 +99,21 @@ static int parse_word(const char *word, struct fleet_value *value, struct weir_e
 	return 0;
 }
 
+static int parse_listing(char *const *words, size_t n, struct fleet_value *value,
+			 struct weir_err *err)
+{
+	struct weir_prefix prefixes[WEIR_RANGE_PREFIXES_MAX];
+
+	if (*value->metric && weir_prefix_parse(value->metric, prefixes, err) < 0)
+		return -EINVAL;
+	value->listed = n && !strcmp(words[0], "in");
+	if (n == 1 && (value->listed || !strcmp(words[0], "out")))
+		return 0;
+	if (n == 3 && value->listed && *value->metric && !strcmp(words[1], "for"))
+		return weir_time_parse(words[2], &value->duration_ns, err);
+	return weir_fail(err, -EINVAL, "the value is not in, in for T, or out");
+}
+
 int fleet_value_parse(const char *key, const char *text, struct fleet_value *value,
 		      struct weir_err *err)
 {
@@ -123,6 +128,8 @@ int fleet_value_parse(const char *key, const char *text, struct fleet_value *val
 				 FLEET_TEXT_SIZE - 1);
 	while (n <= WORDS_MAX && (words[n] = strtok_r(n ? NULL : copy, " \t\r\n", &rest)))
 		n++;
+	if (value->kind == FLEET_LIST)
+		return parse_listing(words, n, value, err);
 	if (n == 1)
 		return parse_word(words[0], value, err);
 	if (value->kind != FLEET_SHED || n != WORDS_MAX || strcmp(words[1], "for") != 0 ||

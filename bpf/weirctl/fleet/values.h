@@ -5,6 +5,7 @@
  *   shed.VAR              0.3, or 50% for 10s then 0.3
  *   range.WORKER.METRIC   80
  *   metric.WORKER.METRIC  41.5
+ *   list.NAME[.PREFIX]    in, in for 1h, or out
  *
  * In a name, a byte other than a letter, a digit, '_' or '-' is written =XX.
  */
@@ -19,19 +20,25 @@ enum fleet_kind {
 	FLEET_SHED,
 	FLEET_RANGE,
 	FLEET_METRIC,
+	FLEET_LIST,
 	FLEET_MEMBER, /* member.HOST.INSTANCE, whose text is JSON */
 };
 
 struct fleet_value {
 	enum fleet_kind kind;
-	char name[WEIR_NAME_SIZE], metric[WEIR_NAME_SIZE];
-	uint32_t ppm; /* once any timed fraction is over */
+	char name[WEIR_NAME_SIZE],
+		metric[WEIR_NAME_SIZE]; /* the second is a list's prefix, or empty */
+	uint32_t ppm;                   /* once any timed fraction is over */
 	uint32_t timed_ppm;
-	uint64_t duration_ns; /* of timed_ppm, from when it was written; 0 if there is none */
+	uint64_t duration_ns; /* of timed_ppm or a prefix, from when it was written; 0 if there is
+				 none */
 	int32_t number;       /* what goes in the cell of a range or a metric */
+	bool listed;
 };
 
-/* second is NULL for FLEET_SHED. */
+#define FLEET_LIST_KEY_START "list."
+
+/* second is NULL for FLEET_SHED, and for a list itself. */
 void fleet_key_format(char key[FLEET_KEY_SIZE], enum fleet_kind kind, const char *first,
 		      const char *second);
 

@@ -18,6 +18,11 @@ uint64_t fleet_entry_age_ns(const struct fleet_entry *entry)
 	return weir_clock_ns() - (uint64_t)entry->born_ns;
 }
 
+bool fleet_entry_is_list(const struct fleet_entry *entry)
+{
+	return !strncmp(entry->key, FLEET_LIST_KEY_START, strlen(FLEET_LIST_KEY_START));
+}
+
 int fleet_entry_parse(const struct fleet_watch *watch, const struct fleet_entry *entry,
 		      struct fleet_value *value, struct weir_err *err)
 {

@@ -54,6 +54,9 @@ void fleet_watch_stop(struct fleet_watch *watch);
 
 void fleet_watch_free(struct fleet_watch *watch);
 
+/* Whether its key says that it is of a list. */
+bool fleet_entry_is_list(const struct fleet_entry *entry);
+
 uint64_t fleet_entry_age_ns(const struct fleet_entry *entry);
 
 /* As fleet_value_parse(), but also refuses a value that belongs in another bucket. */

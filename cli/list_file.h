@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Files of prefixes, as block lists are published. */
+#pragma once
+
+#include "core/base/error.h"
+
+#include <stddef.h>
+
+/*
+ * Reads a file as weir_file_read_text does, and leaves only its prefixes in *prefixes, separated by
+ * spaces. A bad line is named with its number.
+ */
+int weir_list_file_read(const char *path, size_t *bytes_read, char **prefixes,
+			struct weir_err *err);
+
+/* The second half of that, which works in place. */
+int weir_list_text_clean(char *text, const char *name, struct weir_err *err);

@@ -1,0 +1,5 @@
+app_sources += files(
+  'copies.c',
+  'journal.c',
+  'lists.c',
+)
