@@ -88,10 +88,14 @@ volatile bool reopening[2]; /* weir is replacing the sockets, which is no reason
 
 struct weir_allowance allowances[WEIR_PROTECT_COUNT], watched_allowance;
 
-STEP int parse_link(struct scratch *frame)
+STEP int parse_tag(struct scratch *frame)
 {
-	return frame ? weir_parse_link(&frame->packet, WEIR_LINK_ETHERNET, frame->data, frame->len)
-		     : 0;
+	return frame && weir_parse_tag(&frame->packet, frame->data, frame->len);
+}
+
+STEP int parse_carrier(struct scratch *frame)
+{
+	return frame ? weir_parse_carrier(&frame->packet, frame->data, frame->len) : 0;
 }
 
 STEP int parse_ip(struct scratch *frame, uint32_t offset)
@@ -102,17 +106,18 @@ STEP int parse_ip(struct scratch *frame, uint32_t offset)
 }
 
 /* Charges the allowance the first time, and returns an enum weir_protect. */
-STEP int classify(struct scratch *frame, const struct weir_protect_limit *limit)
+STEP int classify(struct scratch *frame, const struct weir_xdp_rule *rule)
 {
-	if (!frame || !limit)
+	if (!frame || !rule)
 		return WEIR_PROTECT_NONE;
 	if (frame->header.protect != WEIR_XDP_UNCLASSIFIED)
 		return frame->header.protect;
 	const enum weir_protect protocol =
 		weir_protect_of_packet(&frame->packet, frame->data, frame->len);
 
-	if (protocol &&
-	    weir_allowance_take(&allowances[protocol], limit, frame->whole_len, frame->now_ns))
+	if (protocol && !weir_protect_set_has(rule->unprotected, protocol) &&
+	    weir_allowance_take(&allowances[protocol], &rule->limit, frame->whole_len,
+				frame->now_ns))
 		return frame->header.protect = protocol;
 	return frame->header.protect = WEIR_PROTECT_NONE;
 }
@@ -164,8 +169,9 @@ STEP int is_listed(const struct scratch *frame, uint32_t slot, uint32_t destinat
 	return UNDECIDED;
 }
 
-/* As an enum answer. */
-STEP int is_selected(const struct scratch *frame, const struct weir_xdp_step *step)
+/* As an enum answer. If the frame may hold another packet, that one may be listed. */
+STEP int is_selected(const struct scratch *frame, const struct weir_xdp_step *step,
+		     uint32_t may_be_tunnel)
 {
 	for (uint32_t i = 0; step && i < 4; i++) {
 		const uint32_t exempts = i / 2, slot = step->lists[exempts][i % 2];
@@ -173,7 +179,7 @@ STEP int is_selected(const struct scratch *frame, const struct weir_xdp_step *st
 			slot == WEIR_XDP_NO_LIST ? !exempts : is_listed(frame, slot, i % 2);
 
 		if (listed != !exempts)
-			return listed == UNDECIDED ? UNDECIDED : NO;
+			return listed == UNDECIDED || (may_be_tunnel && !exempts) ? UNDECIDED : NO;
 	}
 	return YES;
 }
@@ -215,18 +221,43 @@ WEIR_INLINE uint32_t shed_hash_of(struct scratch *frame, const struct weir_xdp_s
 	return weir_shed_hash_end(frame->hash_state);
 }
 
+/* Whether its key may come from a quoted packet, or from its datagram's first fragment. */
+STEP int has_hidden_key(const struct scratch *frame, const struct weir_xdp_rule *rule,
+			const struct weir_xdp_step *step)
+{
+	if (!frame || !rule || !step || !step->by_key)
+		return false;
+	if (frame->packet.fragment)
+		return !rule->parser.fragments_apart &&
+		       (step->layout.head_mask & ~WEIR_KEY_KIND_BITS);
+	return step->layout.follows_quotes && weir_packet_quote(&frame->packet, frame->data);
+}
+
+STEP int may_be_tunnel(const struct scratch *frame, const struct weir_xdp_rule *rule)
+{
+	if (!frame || !rule || !rule->parser.tunnels)
+		return false;
+	return frame->packet.fragment ||
+	       (weir_tunnel_candidates(&frame->packet) & rule->parser.tunnels);
+}
+
 /* Whether one stage sheds the frame, as an enum answer. */
-STEP int sheds(struct scratch *frame, const struct weir_xdp_step *step,
-	       const struct weir_protect_limit *limit, uint32_t ppm)
+STEP int sheds(struct scratch *frame, const struct weir_xdp_rule *rule,
+	       const struct weir_xdp_step *step, uint32_t ppm)
 {
 	if (!frame || !step)
 		return UNDECIDED;
-	const int selected = is_selected(frame, step);
+	const int wrapped = may_be_tunnel(frame, rule),
+		  selected = is_selected(frame, step, wrapped);
 
 	if (selected != YES)
 		return selected;
-	if (step->protects && classify(frame, limit))
+	if (step->protects && classify(frame, rule))
 		return NO;
+	if (ppm >= WEIR_PPM)
+		return YES;
+	if (wrapped || has_hidden_key(frame, rule, step))
+		return UNDECIDED;
 	return shed_hash_of(frame, step) < weir_shed_cutoff(ppm);
 }
 
@@ -243,7 +274,14 @@ STEP int load(struct xdp_md *ctx, struct scratch *frame, uint32_t most_bytes)
 		return false;
 	frame->len = len;
 	frame->whole_len = bytes;
-	parse_ip(frame, parse_link(frame));
+	frame->packet = (struct weir_packet){ .link = WEIR_LINK_ETHERNET };
+	if (len < WEIR_ETHER_BYTES)
+		return true;
+	weir_parse_ether_type(&frame->packet, weir_load_be16(frame->data, WEIR_PLAIN_TYPE),
+			      WEIR_ETHER_BYTES);
+	for (int i = 0; i < WEIR_TAGS_MAX && parse_tag(frame);)
+		i++;
+	parse_ip(frame, parse_carrier(frame));
 	return true;
 }
 
@@ -286,10 +324,12 @@ WEIR_INLINE bool apply_rule(struct xdp_md *ctx, struct scratch *frame, __u32 por
 		     !load(ctx, frame,
 			   rule->reads_payload ? WEIR_FRAME_WINDOW : HEADER_COPY_BYTES)))
 			return false;
-		const int answer = sheds(frame, &rule->steps[i], &rule->limit, ppm);
+		const int answer = sheds(frame, rule, &rule->steps[i], ppm);
 
 		frame->header.judged = i + (answer == NO);
-		if (answer != NO)
+		/* In bypass there is no stage to leave it to, and a later step may still shed it.
+		 */
+		if (answer == YES || (answer == UNDECIDED && to_weir))
 			return answer == YES;
 	}
 	return false;

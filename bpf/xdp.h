@@ -4,6 +4,7 @@
 
 #include "core/key/key_layout.h"
 #include "core/packet/protect.h"
+#include "core/packet/tunnel.h"
 
 /* Most receive queues of one interface. */
 #define WEIR_XDP_QUEUES_MAX 256
@@ -34,6 +35,8 @@ struct weir_xdp_rule {
 	bool early;   /* apply it on the way to weir too, and not only in bypass */
 	bool watched; /* by a capture, so some frames are left for the stages to shed */
 	bool reads_payload;
+	struct weir_parser_settings parser;
+	uint32_t unprotected; /* a set of protocols */
 	struct weir_protect_limit limit;
 	struct weir_xdp_step steps[WEIR_XDP_STEPS_MAX];
 };

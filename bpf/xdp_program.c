@@ -152,6 +152,8 @@ static bool make_rule(struct weir_xdp_program *program, const struct weir_config
 	const struct weir_stage_config *stage = first_stage(config, port);
 
 	rule->early = !awaits_replies(config);
+	rule->parser = config->parser;
+	rule->unprotected = config->protect.except;
 	rule->limit = (struct weir_protect_limit){ config->protect.limit.per_s,
 						   !config->protect.limit.packets };
 	while (stage && rule->n_steps < WEIR_XDP_STEPS_MAX &&

@@ -136,7 +136,7 @@ struct weir_command {
 	uint32_t ppm;
 	int32_t hundredths;   /* 0 to 10000, or -100 for a failed reading */
 	uint64_t duration_ns; /* 0 without `for` */
-	uint32_t number;
+	uint32_t number, set;
 	int port;
 	bool on;
 	uint8_t point; /* of a capture: 0 for received, 1 for dropped, 2 for sent */
@@ -191,7 +191,7 @@ char *weir_command_join(int argc, char *const *argv);
 int weir_words_split(const char *line, struct weir_command *command, struct weir_err *err);
 
 /* Checks an EXPR when its command is run, so that a bad one is reported with its file and line. */
-typedef int weir_expr_check_fn(const char *expr, struct weir_err *err);
+typedef int weir_expr_check_fn(const char *expr, bool on_ip, struct weir_err *err);
 
 /* Runs a command of WEIR_CLASS_EDIT. A refused one changes nothing. check_expr may be NULL. */
 int weir_config_edit(struct weir_config *config, const struct weir_command *command,

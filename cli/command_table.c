@@ -141,12 +141,18 @@ static const struct weir_command_form shedding_forms[] = {
 	  ON_FLEET(fleet_show_shed),
 	  .flags = WEIR_READ_ONLY | WEIR_NAMES_STAGES },
 	{ "set protect default|none|\"EXPR\"",
-	  "Choose what is never shed and goes first. The default is ARP, IPv6 ND, ICMP \"too big\", "
-	  "STP, LACP, LLDP, IS-IS, OSPF, VRRP, BFD and BGP; an EXPR adds to those.",
+	  "Choose what is never shed and goes first. The default is the protocols that keep links, sessions "
+	  "and routes alive; an EXPR adds to those.",
 	  { ARG("default|none", WEIR_FIELD_EXPR, TEXT(expr)) },
-	  OPTIONS({ "limit", "R", WEIR_FIELD_RATE, COMMAND(rate),
+	  OPTIONS({ "except", "NAME[,NAME...]", WEIR_FIELD_SET, COMMAND(set),
+		    "Leave out some of: arp, nd, too-big, stp, lacp, lldp, isis, ospf, vrrp, bfd, bgp, pppoe, ppp, eapol, dhcp, "
+		    "dhcpv6, igmp, mld, pim, ldp, rsvp, eigrp, hsrp, rip, babel, cfm, oam, udld, ptp.",
+		    .members = weir_protect_names },
+		  { "limit", "R", WEIR_FIELD_RATE, COMMAND(rate),
 		    "Each protocol's allowance, past which it is ordinary traffic. Default: 10kpps." }),
 	  EDIT(weir_edit_set_protect) },
+	{ "set parser", "Choose how keys are found in tunnels and fragments.",
+	  .options = &weir_parser_options, EDIT(weir_edit_set_parser) },
 	{ NULL },
 };
 
@@ -469,7 +475,7 @@ static struct weir_command_form stage_forms[WEIR_STAGE_TYPES_MAX + WEIR_LENGTH(g
 
 static const struct weir_topic topics[] = {
 	{ "stages", "Building the pipeline", stage_forms },
-	{ "shedding", "Fractions and protected traffic", shedding_forms },
+	{ "shedding", "Fractions, protected traffic and the parser", shedding_forms },
 	{ "lists", "Lists of addresses", list_forms },
 	{ "classes", "Subscribers, sites and their rates", class_forms },
 	{ "placement", "Lcores and parallel channels", placement_forms },

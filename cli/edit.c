@@ -56,9 +56,9 @@ int weir_edit_unique_name(const struct weir_edit *edit, char name[WEIR_NAME_SIZE
 	return 0;
 }
 
-static int check_expr(const struct weir_edit *edit, const char *expr)
+static int check_expr(const struct weir_edit *edit, const char *expr, bool on_ip)
 {
-	return *expr && edit->check_expr && edit->check_expr(expr, edit->err) ? -EINVAL : 0;
+	return *expr && edit->check_expr && edit->check_expr(expr, on_ip, edit->err) ? -EINVAL : 0;
 }
 
 static int check_source(const struct weir_edit *edit, const struct weir_stage_config *stage,
@@ -100,7 +100,10 @@ static int set_options(const struct weir_edit *edit, struct weir_stage_config *s
 	traits = weir_stage_traits(stage);
 	if (traits.source && check_source(edit, stage, self))
 		return -EINVAL;
-	return traits.selectors ? check_expr(edit, traits.selectors->match) : 0;
+	if (!traits.selectors)
+		return 0;
+	return check_expr(edit, traits.selectors->match, false)
+		       ?: check_expr(edit, traits.selectors->match_ip, true);
 }
 
 /* The slot of a stage's only output, or -EINVAL. option is the word that asks for it. */
@@ -347,25 +350,45 @@ int weir_edit_set_protect(const struct weir_edit *edit)
 	const char *expr =
 		none || strcasecmp(edit->command->expr, "default") == 0 ? "" : edit->command->expr;
 
-	if (check_expr(edit, expr))
+	if (check_expr(edit, expr, false))
 		return -EINVAL;
-	*protect = (struct weir_protect_config){ .none = none, .limit = edit->command->rate };
+	*protect = (struct weir_protect_config){ .none = none,
+						 .except = edit->command->set,
+						 .limit = edit->command->rate };
 	snprintf(protect->expr, sizeof(protect->expr), "%s", expr);
 	return 0;
+}
+
+/* `settings` is left undefined by a failure. */
+static int parse_settings(const struct weir_edit *edit, const char *name,
+			  const struct weir_options *options, void *settings)
+{
+	uint32_t given;
+
+	if (!edit->command->n_list)
+		return weir_fail(edit->err, -EINVAL,
+				 "an option must follow '%s'; try 'help set %s'", name, name);
+	return weir_options_parse(options, edit->command->list, edit->command->n_list, settings,
+				  &given, edit->err);
 }
 
 int weir_edit_set_balancer(const struct weir_edit *edit)
 {
 	struct weir_balancer_settings settings = edit->config->balancer;
-	uint32_t given;
 
-	if (!edit->command->n_list)
-		return weir_fail(edit->err, -EINVAL,
-				 "an option must follow 'balancer'; try 'help set balancer'");
-	if (weir_options_parse(&weir_balancer_options, edit->command->list, edit->command->n_list,
-			       &settings, &given, edit->err))
+	if (parse_settings(edit, "balancer", &weir_balancer_options, &settings))
 		return -EINVAL;
 	edit->config->balancer = settings;
+	return 0;
+}
+
+int weir_edit_set_parser(const struct weir_edit *edit)
+{
+	struct weir_parser_settings settings = edit->config->parser;
+
+	if (parse_settings(edit, "parser", &weir_parser_options, &settings))
+		return -EINVAL;
+	edit->config->parser = settings;
 	return 0;
 }
 

@@ -12,7 +12,7 @@ weir_edit_fn weir_edit_delete_and_reconnect;
 weir_edit_fn weir_edit_connect;
 weir_edit_fn weir_edit_disconnect;
 weir_edit_fn weir_edit_set_protect;
-weir_edit_fn weir_edit_set_balancer;
+weir_edit_fn weir_edit_set_balancer, weir_edit_set_parser;
 
 /* cli/edit_placement.c */
 weir_edit_fn weir_edit_colocate;

@@ -18,6 +18,7 @@
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "core/key/key_spec.h"
+#include "core/packet/tunnel.h"
 
 #include <stdio.h>
 
@@ -73,15 +74,20 @@ struct weir_tag_list {
 
 struct weir_protect_config {
 	bool none;                 /* nothing is protected */
+	uint32_t except;           /* a set of protocols */
 	struct weir_rate limit;    /* each protocol's allowance */
 	char expr[WEIR_EXPR_SIZE]; /* protected as well as the default protocols; may be empty */
 };
 
-extern const struct weir_options weir_balancer_options;
+extern const struct weir_options weir_balancer_options, weir_parser_options;
+
+/* The members of `except`. It ends with NULL. */
+extern const char *const weir_protect_names[];
 
 /* About 5 MB, of which only the part in use is ever touched. Keep it off the stack. */
 struct weir_config {
 	struct weir_protect_config protect;
+	struct weir_parser_settings parser;
 	struct weir_balancer_settings balancer;
 	unsigned n_stages, n_regions, n_rules;
 	struct weir_stage_config stages[WEIR_STAGES_MAX];

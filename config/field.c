@@ -37,11 +37,14 @@ static bool has_right_size(const struct weir_field *field)
 	case WEIR_FIELD_NUMBER:
 	case WEIR_FIELD_CHOICE:
 		return size == 1 || size == 2 || size == 4 || size == 8;
+	case WEIR_FIELD_SIGNED:
+	case WEIR_FIELD_SET:
 	case WEIR_FIELD_FRACTION:
 	case WEIR_FIELD_THRESHOLD:
 	case WEIR_FIELD_PORTS:
 	case WEIR_FIELD_READING:
 		return size == sizeof(uint32_t);
+	case WEIR_FIELD_SIZE:
 	case WEIR_FIELD_TIME:
 		return size == sizeof(uint64_t);
 	case WEIR_FIELD_RATE:
@@ -178,6 +181,48 @@ static int parse_number(const struct weir_field *field, const char *word, void *
 	return 0;
 }
 
+static int parse_signed(const struct weir_field *field, const char *word, int32_t *value,
+			struct weir_err *err)
+{
+	uint64_t number;
+
+	if (weir_number_parse(word + (*word == '-'), 0, field->max, &number, err))
+		return weir_fail(err, -EINVAL,
+				 "'%.80s' is not a whole number from -%" PRIu64 " to %" PRIu64,
+				 word, field->max, field->max);
+	*value = *word == '-' ? -(int32_t)number : (int32_t)number;
+	return 0;
+}
+
+static uint32_t whole_set(const struct weir_field *field)
+{
+	uint32_t set = 0;
+
+	for (unsigned i = 0; field->members[i]; i++)
+		set |= 1U << i;
+	return set;
+}
+
+static int parse_set(const struct weir_field *field, const char *word, uint32_t *set,
+		     struct weir_err *err)
+{
+	for (int length = -1; length < 0 || word[length];) {
+		char name[WEIR_NAME_SIZE];
+		struct weir_guess guess = { .word = name };
+		unsigned i = 0;
+
+		word += length + 1;
+		length = strcspn(word, ",");
+		snprintf(name, sizeof(name), "%.*s", length, word);
+		for (; field->members[i] && strcasecmp(name, field->members[i]) != 0; i++)
+			weir_guess_offer(&guess, field->members[i]);
+		if (!field->members[i] && strcasecmp(name, "all") != 0)
+			return weir_guess_fail(&guess, "name", err);
+		*set |= field->members[i] ? 1U << i : whole_set(field);
+	}
+	return 0;
+}
+
 static int parse_text(const struct weir_field *field, const char *word, void *value,
 		      struct weir_err *err)
 {
@@ -252,6 +297,12 @@ static int parse_value(const struct weir_field *field, const char *word, void *v
 	switch (field->type) {
 	case WEIR_FIELD_CHOICE:
 		return parse_choice(field, word, value, err);
+	case WEIR_FIELD_SIGNED:
+		return parse_signed(field, word, value, err);
+	case WEIR_FIELD_SIZE:
+		return weir_size_parse(word, field->max, value, err);
+	case WEIR_FIELD_SET:
+		return parse_set(field, word, value, err);
 	case WEIR_FIELD_FRACTION:
 		if (weir_fraction_parse(word, value, err))
 			return -EINVAL;
@@ -303,7 +354,7 @@ int weir_field_parse(const struct weir_field *field, const char *word, void *tar
 		return 0;
 	if (!parse_value(field, word, value, err))
 		return 0;
-	if (field->type == WEIR_FIELD_CHOICE || !field->value)
+	if (field->type == WEIR_FIELD_CHOICE || field->type == WEIR_FIELD_SET || !field->value)
 		return -EINVAL;
 	weir_literals_each(field->value, weir_guess_offer, &guess);
 	cause = *err;
@@ -325,6 +376,16 @@ static void print_threshold(int32_t threshold, FILE *out)
 		fputs(threshold == WEIR_THRESHOLD_AUTO ? "auto" : "off", out);
 	else
 		fprintf(out, "%d", threshold);
+}
+
+static void print_set(const struct weir_field *field, uint32_t set, FILE *out)
+{
+	if (set == whole_set(field))
+		fputs("all", out);
+	else
+		for (; set; set &= set - 1)
+			fprintf(out, "%s%s", field->members[__builtin_ctz(set)],
+				set & (set - 1) ? "," : "");
 }
 
 void weir_rate_pair_print(const struct weir_rate pair[2], FILE *out)
@@ -355,6 +416,15 @@ static void print_value(const struct weir_field *field, const void *value, FILE 
 		break;
 	case WEIR_FIELD_CHOICE:
 		fputs(find_choice(field, load_integer(value, field->size)).word, out);
+		break;
+	case WEIR_FIELD_SIGNED:
+		fprintf(out, "%d", *(const int32_t *)value);
+		break;
+	case WEIR_FIELD_SIZE:
+		fputs(weir_size_format(*(const uint64_t *)value).text, out);
+		break;
+	case WEIR_FIELD_SET:
+		print_set(field, *(const uint32_t *)value, out);
 		break;
 	case WEIR_FIELD_FRACTION:
 		fputs(weir_fraction_format(*(const uint32_t *)value).text, out);

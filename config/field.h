@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "core/key/key_spec.h"
+#include "core/pacer/price.h"
 
 #include <stddef.h>
 #include <stdio.h>
@@ -25,13 +26,16 @@ struct weir_optional_key {
 #define WEIR_PORT_ALL (-1)
 
 #define WEIR_THRESHOLD_OFF (-1)
-#define WEIR_THRESHOLD_AUTO (-2)
+#define WEIR_THRESHOLD_AUTO WEIR_MIN_FRAME_AUTO /* which is read by the same type of field */
 
 enum weir_field_type {
 	WEIR_FIELD_NUMBER, /* an unsigned integer of any size, from min to max or as far as it holds
 			    */
 	WEIR_FIELD_CHOICE, /* the same: 0 for the word in `zero`, and 1, 2... for the others in
 			      `value` */
+	WEIR_FIELD_SIGNED, /* int32_t, from -max to max */
+	WEIR_FIELD_SIZE,   /* uint64_t, in bytes up to max */
+	WEIR_FIELD_SET,    /* uint32_t, with a bit for each of `members` */
 	WEIR_FIELD_FRACTION,  /* uint32_t, at least min */
 	WEIR_FIELD_TIME,      /* uint64_t, from min to max if those are set */
 	WEIR_FIELD_RATE,      /* struct weir_rate */
@@ -55,6 +59,7 @@ struct weir_field {
 	uint64_t min, max;
 	const char *zero;  /* the word for a value of all zeros */
 	const char *names; /* the member of the live names (complete.h) that completes it */
+	const char *const *members; /* of a set; ends with NULL */
 	bool required;
 	bool shown;      /* printed even when it has its default */
 	bool by_pointer; /* the member is a const char *, which will point to the word itself */

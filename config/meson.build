@@ -3,6 +3,7 @@ config_sources = files(
   'classes.c',
   'config.c',
   'field.c',
+  'parser_options.c',
   'print.c',
   'shape.c',
   'stage_type.c',

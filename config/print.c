@@ -15,31 +15,46 @@ static void print_name(const char *name, FILE *out)
 	weir_word_print(name, false, out);
 }
 
+/* Prints nothing if all have their defaults. */
+static void print_options(const char *command, const struct weir_options *options,
+			  const void *source, FILE *out)
+{
+	bool usual = true;
+
+	for (const struct weir_field *field = options->fields; field->keyword; field++)
+		usual &= weir_field_equal(field, source, options->defaults);
+	if (usual)
+		return;
+	fputs(command, out);
+	weir_options_print(options, source, out);
+	fputc('\n', out);
+}
+
 static void print_settings(const struct weir_config *config, FILE *out)
 {
+	static const struct weir_field except = { .type = WEIR_FIELD_SET,
+						  WEIR_MEMBER(struct weir_protect_config, except),
+						  .members = weir_protect_names };
 	const struct weir_protect_config *protect = &config->protect;
 	const bool usual_limit =
 		protect->limit.packets && protect->limit.per_s == WEIR_PROTECT_LIMIT_PPS;
-	bool usual_balancer = true;
 
-	if (protect->none || *protect->expr || !usual_limit) {
+	if (protect->none || *protect->expr || protect->except || !usual_limit) {
 		fputs("set protect ", out);
 		if (*protect->expr)
 			weir_word_print(protect->expr, true, out);
 		else
 			fputs(protect->none ? "none" : "default", out);
+		if (protect->except) {
+			fputs(" except ", out);
+			weir_field_print(&except, protect, out);
+		}
 		if (!usual_limit)
 			fprintf(out, " limit %s", weir_rate_format(protect->limit).text);
 		fputc('\n', out);
 	}
-	for (const struct weir_field *field = weir_balancer_options.fields; field->keyword; field++)
-		usual_balancer &=
-			weir_field_equal(field, &config->balancer, weir_balancer_options.defaults);
-	if (!usual_balancer) {
-		fputs("set balancer", out);
-		weir_options_print(&weir_balancer_options, &config->balancer, out);
-		fputc('\n', out);
-	}
+	print_options("set parser", &weir_parser_options, &config->parser, out);
+	print_options("set balancer", &weir_balancer_options, &config->balancer, out);
 }
 
 /* Starts at one output, and goes on through stages that have only one, marking them as done. */

@@ -17,13 +17,13 @@ enum weir_list_role {
 
 /* An empty text is not given. */
 struct weir_selectors {
-	char match[WEIR_EXPR_SIZE];
+	char match[WEIR_EXPR_SIZE], match_ip[WEIR_EXPR_SIZE];
 	char lists[WEIR_LIST_ROLES][WEIR_NAME_SIZE];
 };
 
 static inline bool weir_selectors_have_expression(const struct weir_selectors *selectors)
 {
-	return *selectors->match;
+	return *selectors->match || *selectors->match_ip;
 }
 
 /* NULL if none is given, so that every packet is picked. */

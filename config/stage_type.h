@@ -69,6 +69,7 @@ struct weir_stage_traits {
 	bool triages;                /* it needs a planner; `total` is its budget */
 	bool can_close;              /* it may have no room although its output has some */
 	bool awaits_replies;         /* it must see every packet that any source receives */
+	bool follows_datagrams;      /* it must know fragments even while it drops nothing */
 	uint64_t max_age_ns;         /* 0, or the age past which it sends no packet */
 
 	const char *variable; /* the shed variable that steers it, or NULL */

@@ -36,6 +36,12 @@ static const struct unit long_time_units[] = {
 	{ "d", 86400 * WEIR_NS_PER_S },
 	{ NULL },
 };
+static const struct unit size_units[] = {
+	{ "B", 1 }, { "kB", 1000 }, { "MB", 1000000 }, { "GB", 1000000000 }, { NULL },
+};
+static const struct unit read_size_units[] = {
+	{ "", 1 }, { "KiB", 1 << 10 }, { "MiB", 1 << 20 }, { NULL }
+};
 static const struct unit fraction_units[] = { { "%", WEIR_PPM / 100 }, { "", WEIR_PPM }, { NULL } };
 
 #define RATE_UNITS "bit, kbit, mbit, gbit, pps, kpps or mpps"
@@ -190,6 +196,20 @@ int weir_time_parse(const char *text, uint64_t *ns, struct weir_err *err)
 	return 0;
 }
 
+int weir_size_parse(const char *text, uint64_t max, uint64_t *bytes, struct weir_err *err)
+{
+	struct decimal decimal;
+
+	if (!read_decimal(text, &decimal) ||
+	    !(apply_unit(&decimal, size_units, bytes) ||
+	      apply_unit(&decimal, read_size_units, bytes)) ||
+	    !*bytes || *bytes > max)
+		return weir_fail(err, -EINVAL,
+				 "'%.80s' is not a size from 1B to %s, such as 64kB or 1MB", text,
+				 weir_size_format(max).text);
+	return 0;
+}
+
 /* Uses the largest unit that needs three decimals at most, or else the smallest. */
 static struct weir_unit_text format_scaled(uint64_t value, const struct unit *units)
 {
@@ -210,6 +230,11 @@ static struct weir_unit_text format_scaled(uint64_t value, const struct unit *un
 		out.text[length++] = '0' + rest * 10 / unit->scale;
 	snprintf(out.text + length, sizeof(out.text) - length, "%s", unit->name);
 	return out;
+}
+
+struct weir_unit_text weir_size_format(uint64_t bytes)
+{
+	return format_scaled(bytes, size_units);
 }
 
 struct weir_unit_text weir_fraction_format(uint32_t ppm)

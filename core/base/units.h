@@ -40,6 +40,10 @@ int weir_rate_parse(const char *text, struct weir_rate *rate, struct weir_err *e
 /* 250us, 5ms, 1.5s, 10min, 2h or 7d; never 0. */
 int weir_time_parse(const char *text, uint64_t *ns, struct weir_err *err);
 
+/* 1500, 64kB, 1MB or 64KiB, from 1 to max. */
+int weir_size_parse(const char *text, uint64_t max, uint64_t *bytes, struct weir_err *err);
+
+struct weir_unit_text weir_size_format(uint64_t bytes);
 struct weir_unit_text weir_fraction_format(uint32_t ppm);
 struct weir_unit_text weir_rate_format(struct weir_rate rate);
 struct weir_unit_text weir_time_format(uint64_t ns);

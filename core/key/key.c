@@ -32,6 +32,8 @@ static void compile_layout(struct weir_key_layout *layout, const struct weir_key
 	layout->sort_addresses = parts & (WEIR_KEY_CONNECTION | WEIR_KEY_HOSTS);
 	layout->sort_ports = parts & WEIR_KEY_CONNECTION;
 	layout->sort_macs = weir_key_spec_is_symmetric(spec);
+	layout->follows_quotes =
+		layout->sort_addresses && layout->sort_macs && !weir_key_spec_splits_flows(spec);
 	layout->vlans = parts & WEIR_KEY_VLAN;
 	layout->vlans_only = parts == WEIR_KEY_VLAN && spec->n_payloads == 0;
 
@@ -100,11 +102,16 @@ static uint64_t details_word(unsigned parts, const struct weir_packet *packet, c
 	return word;
 }
 
-void weir_key_words_of_packet(const struct weir_keyer *keyer, const struct weir_packet *packet,
-			      const uint8_t *data, uint32_t whole_len, struct weir_key *key)
+void weir_key_words_of_layer(const struct weir_keyer *keyer, struct weir_layer layer,
+			     uint32_t whole_len, struct weir_key *key)
 {
 	const struct weir_key_layout *layout = &keyer->layout;
+	const struct weir_packet *packet = layer.packet;
+	const uint8_t *data = layer.data;
+	struct weir_packet quoted;
 
+	if (layout->follows_quotes && weir_packet_parse_quote(&quoted, packet, data))
+		packet = &quoted;
 	key->n_words = weir_key_header_words(layout, packet, data, key->words);
 	for (uint32_t i = 0; i < weir_key_payload_words(layout); i++)
 		key->words[key->n_words++] = weir_key_payload_word(layout, packet, data, i);
@@ -132,13 +139,18 @@ WEIR_INLINE uint64_t fingerprint(const struct weir_keyer *keyer, struct weir_vie
 	uint64_t words[WEIR_KEY_MAX_WORDS];
 	uint32_t n;
 
-	if (weir_view_form(view) & WEIR_FORM_PLAIN4)
+	if (weir_view_form(view) & WEIR_FORM_PLAIN4) {
 		n = weir_key_ipv4(&exchange_layout, view.data[WEIR_PLAIN4_PROTO],
 				  weir_load64(view.data, WEIR_PLAIN4_ADDRS),
 				  weir_load32(view.data, WEIR_PLAIN4_PORTS), words);
-	else
-		n = weir_key_header_words(&exchange_layout, weir_view_headers(view), view.data,
-					  words);
+	} else {
+		const struct weir_layer inner = weir_view_inner(view);
+		struct weir_packet packet = *inner.packet;
+
+		packet.ports =
+			weir_view_piece(view) ? weir_view_piece(view)->first_ports : packet.ports;
+		n = weir_key_header_words(&exchange_layout, &packet, inner.data, words);
+	}
 	if (mirror) {
 		words[0] = (words[0] & ~0xffffffffULL) | weir_swap_halves32(words[0]);
 		if (n == 2)

@@ -37,8 +37,8 @@ void weir_keyer_init(struct weir_keyer *keyer, const struct weir_key_spec *spec,
 		     enum weir_link link, uint64_t seed);
 
 /* The general path, which leaves key->hash alone. */
-void weir_key_words_of_packet(const struct weir_keyer *keyer, const struct weir_packet *packet,
-			      const uint8_t *data, uint32_t whole_len, struct weir_key *key);
+void weir_key_words_of_layer(const struct weir_keyer *keyer, struct weir_layer layer,
+			     uint32_t whole_len, struct weir_key *key);
 
 /* The two words of a frame known to be plain IPv4. False if the key needs more work. */
 WEIR_INLINE bool weir_key_words_of_plain4(const struct weir_keyer *keyer, const uint8_t *data,
@@ -87,7 +87,7 @@ WEIR_INLINE void weir_key_words_of_view(const struct weir_keyer *keyer, struct w
 	else if ((form & WEIR_FORM_PLAIN6) && keyer->path != WEIR_KEY_PATH_GENERAL)
 		key->n_words = weir_key_words_of_plain6(keyer, data, key->words);
 	else
-		weir_key_words_of_packet(keyer, weir_view_headers(view), data, view.whole_len, key);
+		weir_key_words_of_layer(keyer, weir_view_inner(view), view.whole_len, key);
 }
 
 /*

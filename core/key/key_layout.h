@@ -44,6 +44,7 @@ struct weir_key_layout {
 	struct weir_address_masks directed;
 	uint32_t directed_ports;
 	bool sort_addresses, sort_ports, sort_macs;
+	bool follows_quotes; /* an ICMP error has the key of the packet that it quotes */
 	bool vlans;
 	bool vlans_only; /* so it means the same for frames that are not IP */
 	uint8_t payload_bytes;

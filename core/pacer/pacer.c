@@ -12,14 +12,14 @@ static uint64_t to_cost(double ns)
 }
 
 void weir_pacer_init(struct weir_pacer *pacer, _Atomic uint64_t *wire_free_ns, double rate,
-		     bool in_packets, uint32_t overhead_bytes)
+		     bool in_packets)
 {
 	const double unit_ns = WEIR_NS_PER_S / rate;
 
 	*pacer = (struct weir_pacer){
 		.wire_free_ns = wire_free_ns,
 		.byte_cost = in_packets ? 0 : to_cost(8 * unit_ns),
-		.pkt_cost = to_cost(in_packets ? unit_ns : 8 * unit_ns * overhead_bytes),
+		.pkt_cost = in_packets ? to_cost(unit_ns) : 0,
 	};
 }
 

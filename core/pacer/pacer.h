@@ -31,9 +31,9 @@ struct weir_paced {
 	uint64_t end_ns; /* result: when it will have left the wire */
 };
 
-/* rate is in bits or packets a second. overhead_bytes is added to each packet's length. */
+/* rate is in bits or packets a second. All lengths are those on the wire. */
 void weir_pacer_init(struct weir_pacer *pacer, _Atomic uint64_t *wire_free_ns, double rate,
-		     bool in_packets, uint32_t overhead_bytes);
+		     bool in_packets);
 
 /* When the next packet may start. */
 static inline uint64_t weir_pacer_free_ns(const struct weir_pacer *pacer)

@@ -6,10 +6,11 @@
  */
 #pragma once
 
-#include "core/packet/frame.h"
+#include "core/packet/tags.h"
 
 /* Headers past these limits are not looked at. */
 #define WEIR_HEADER_BYTES_MAX 512
+#define WEIR_TAGS_MAX 8
 #define WEIR_VLAN_TAGS_MAX 4
 #define WEIR_MPLS_LABELS_MAX 16
 #define WEIR_IP_EXTENSIONS_MAX 8
@@ -20,19 +21,17 @@
 #define WEIR_ETHER_PAYLOAD_MIN 46
 #define WEIR_ETHER_FCS_BYTES 4
 
-/* An 802.3 frame has a length where the EtherType would be, and then an LLC header. */
-#define WEIR_ETHER_LLC 0x0004
 #define WEIR_ETHER_TYPE_MIN 0x0600
 #define WEIR_ETHER_ARP 0x0806
-#define WEIR_ETHER_VLAN 0x8100
 #define WEIR_ETHER_SLOW 0x8809
 #define WEIR_ETHER_MPLS 0x8847
 #define WEIR_ETHER_MPLS_MULTICAST 0x8848
+#define WEIR_ETHER_PPPOE_DISCOVERY 0x8863
 #define WEIR_ETHER_PPPOE 0x8864
-#define WEIR_ETHER_JUMBO_LLC 0x8870
-#define WEIR_ETHER_QINQ 0x88a8
+#define WEIR_ETHER_EAPOL 0x888e
 #define WEIR_ETHER_LLDP 0x88cc
-#define WEIR_ETHER_OLD_QINQ 0x9100
+#define WEIR_ETHER_PTP 0x88f7
+#define WEIR_ETHER_CFM 0x8902
 
 /* These values are part of keys, and so of the shed hash. */
 enum weir_packet_kind {
@@ -50,12 +49,14 @@ struct weir_packet {
 	uint32_t ip_end;      /* where the datagram or the frame ends, whichever is first */
 	uint16_t network;     /* offset of the IP header, or else of what follows the EtherType */
 	uint16_t transport;   /* offset of the header of proto; zero in any fragment */
-	uint16_t ether_type;  /* the one after the VLAN tags */
+	uint16_t ether_type;  /* the one after the tags */
+	uint16_t carried;     /* offset of a fragment's data, or else of what follows MPLS labels */
 	uint8_t link;         /* enum weir_link */
 	uint8_t kind;         /* enum weir_packet_kind */
 	uint8_t proto;        /* after extension headers, but never past a fragment header */
-	bool fragment;
-	bool mpls; /* a stack of MPLS labels was followed to its end */
+	bool fragment : 1;
+	uint8_t n_vlans : 3;
+	bool mpls : 1; /* a stack of MPLS labels was followed to its end */
 };
 
 _Static_assert(sizeof(struct weir_packet) <= 32, "every mbuf has room for a parsed packet");
@@ -77,11 +78,6 @@ WEIR_INLINE bool weir_proto_has_ports(uint8_t proto)
 	       proto == WEIR_PROTO_DCCP || proto == WEIR_PROTO_UDP_LITE;
 }
 
-WEIR_INLINE bool weir_ether_type_is_vlan(uint16_t type)
-{
-	return type == WEIR_ETHER_VLAN || type == WEIR_ETHER_QINQ || type == WEIR_ETHER_OLD_QINQ;
-}
-
 /*
  * Each step below takes the offset of a header and returns that of the next.
  * One that returns the offset of IP gives WEIR_NO_IP if there is none.
@@ -95,19 +91,33 @@ WEIR_INLINE uint32_t weir_parse_expect_ip(const uint8_t *data, uint32_t len, uin
 	return offset < len && weir_load8(data, offset) >> 4 == version ? offset : WEIR_NO_IP;
 }
 
-WEIR_INLINE uint32_t weir_parse_vlans(struct weir_packet *packet, const uint8_t *data, uint32_t len,
-				      uint32_t offset, uint16_t type)
+/* Notes an EtherType, and where what it announces begins. */
+WEIR_INLINE void weir_parse_ether_type(struct weir_packet *packet, uint16_t type, uint32_t offset)
 {
-	for (int i = 0; i < WEIR_VLAN_TAGS_MAX && offset + 4 <= len; i++) {
-		if (!weir_ether_type_is_vlan(type))
-			break;
+	packet->kind = WEIR_PACKET_LINK;
+	packet->ether_type = type < WEIR_ETHER_TYPE_MIN ? WEIR_ETHER_LLC : type;
+	packet->network = offset;
+}
+
+/* Steps over a tag, if one is next. */
+WEIR_INLINE bool weir_parse_tag(struct weir_packet *packet, const uint8_t *data, uint32_t len)
+{
+	const struct weir_tag *tag = weir_tag_of(packet->ether_type);
+	const uint32_t offset = packet->network;
+
+	if (!tag || offset + tag->bytes + 2 > WEIR_MIN(len, WEIR_HEADER_BYTES_MAX) ||
+	    (tag->kind == WEIR_TAG_SNAP && !weir_llc_is_snap(data, offset)))
+		return false;
+	if (tag->kind == WEIR_TAG_VLAN) {
+		if (packet->n_vlans == WEIR_VLAN_TAGS_MAX)
+			return false;
+		packet->n_vlans++;
 		packet->vlan_ids = packet->vlan_ids << WEIR_VLAN_ID_BITS |
 				   (weir_load_be16(data, offset) & 0xfff);
-		type = weir_load_be16(data, offset + 2);
-		offset += 4;
 	}
-	packet->ether_type = type < WEIR_ETHER_TYPE_MIN ? WEIR_ETHER_LLC : type;
-	return offset;
+	weir_parse_ether_type(packet, weir_load_be16(data, offset + tag->bytes),
+			      offset + tag->bytes + 2);
+	return true;
 }
 
 /* MPLS does not say what it carries, so weir_parse_ip checks whether IP follows. */
@@ -120,6 +130,7 @@ WEIR_INLINE uint32_t weir_parse_mpls(struct weir_packet *packet, const uint8_t *
 		offset += 4;
 		if (bottom) {
 			packet->mpls = true;
+			packet->carried = offset;
 			return offset;
 		}
 	}
@@ -148,15 +159,11 @@ WEIR_INLINE uint32_t weir_parse_pppoe(const uint8_t *data, uint32_t len, uint32_
 	return offset;
 }
 
-WEIR_INLINE uint32_t weir_parse_ether_type(struct weir_packet *packet, const uint8_t *data,
-					   uint32_t len, uint32_t type_offset, uint32_t offset)
+/* What follows the tags. */
+WEIR_INLINE uint32_t weir_parse_carrier(struct weir_packet *packet, const uint8_t *data,
+					uint32_t len)
 {
-	if (offset > len)
-		return WEIR_NO_IP;
-	offset = weir_parse_vlans(packet, data, len, offset, weir_load_be16(data, type_offset));
-	packet->kind = WEIR_PACKET_LINK;
-	packet->network = offset;
-
+	uint32_t offset = packet->network;
 	uint16_t type = packet->ether_type;
 
 	if (type == WEIR_ETHER_PPPOE)
@@ -168,28 +175,6 @@ WEIR_INLINE uint32_t weir_parse_ether_type(struct weir_packet *packet, const uin
 	if (type == WEIR_ETHER_MPLS || type == WEIR_ETHER_MPLS_MULTICAST)
 		return weir_parse_mpls(packet, data, len, offset);
 	return WEIR_NO_IP;
-}
-
-/* First of the two halves of weir_packet_parse, which XDP has the verifier check one by one. */
-WEIR_INLINE uint32_t weir_parse_link(struct weir_packet *packet, enum weir_link link,
-				     const uint8_t *data, uint32_t len)
-{
-	*packet = (struct weir_packet){ .link = link };
-	switch (link) {
-	case WEIR_LINK_ETHERNET:
-		return weir_parse_ether_type(packet, data, len, 12, WEIR_ETHER_BYTES);
-	case WEIR_LINK_COOKED_V1:
-		return weir_parse_ether_type(packet, data, len, 14, 16);
-	case WEIR_LINK_COOKED_V2:
-		return weir_parse_ether_type(packet, data, len, 0, 20);
-	case WEIR_LINK_LOOPBACK:
-		/* Systems number and order the address family differently; IP's version will do. */
-		return 4;
-	case WEIR_LINK_RAW_IP:
-		return 0;
-	default:
-		return WEIR_NO_IP;
-	}
 }
 
 /* Skips extension headers (for IPv4, only AH) and reads the ports. */
@@ -210,6 +195,7 @@ WEIR_INLINE void weir_parse_transport(struct weir_packet *packet, const uint8_t 
 			packet->fragment = true;
 			packet->fragment_id = weir_load32(data, offset + 4);
 			packet->proto = weir_load8(data, offset);
+			packet->carried = offset + 8;
 			return;
 		}
 		proto = weir_load8(data, offset);
@@ -249,7 +235,7 @@ WEIR_INLINE bool weir_datagram_fills_frame(uint32_t offset, uint32_t end, uint32
 	return whole_len >= end && whole_len <= padded_end + WEIR_ETHER_FCS_BYTES;
 }
 
-/* The second half of the parser. frame_len bytes can be read, of a frame of whole_len. */
+/* The last step. frame_len bytes can be read, of a frame of whole_len. */
 WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, uint32_t frame_len,
 			       uint32_t whole_len, uint32_t offset)
 {
@@ -288,6 +274,7 @@ WEIR_INLINE void weir_parse_ip(struct weir_packet *packet, const uint8_t *data, 
 		packet->fragment = true;
 		packet->fragment_id = weir_load16(data, offset + 4);
 		packet->proto = proto;
+		packet->carried = offset + header_bytes;
 		return;
 	}
 	weir_parse_transport(packet, data, len, offset + header_bytes, proto, ipv6);
@@ -309,7 +296,42 @@ WEIR_INLINE uint32_t weir_packet_payload(const struct weir_packet *packet, const
 	return packet->ip_end;
 }
 
+/* Where the packet that an ICMP or ICMPv6 error quotes begins, or 0 for any other packet. */
+WEIR_INLINE uint32_t weir_packet_quote(const struct weir_packet *packet, const uint8_t *data)
+{
+	/* Unreachable, quench, redirect, time exceeded and parameter problem; in IPv6, 1 to 4. */
+	const uint32_t errors = packet->kind == WEIR_PACKET_IPV6 ? 0x1e : 0x1838;
+
+	if (packet->proto !=
+		    (packet->kind == WEIR_PACKET_IPV6 ? WEIR_PROTO_ICMPV6 : WEIR_PROTO_ICMP) ||
+	    !packet->transport)
+		return 0;
+
+	const uint8_t type = weir_load8(data, packet->transport);
+
+	return type < 32 && errors >> type & 1 ? packet->transport + 8 : 0;
+}
+
 #ifndef __bpf__
+/* Where a fragment lies in its datagram. */
+struct weir_fragment_span {
+	uint32_t start, bytes;
+	bool last;
+};
+
+struct weir_fragment_span weir_packet_span(const struct weir_packet *fragment, const uint8_t *data);
+
+/* Reads on in a first fragment, as if it were the whole datagram. */
+void weir_packet_open(struct weir_packet *fragment, const uint8_t *data);
+
+/* The packet that an ICMP error quotes. False if it is none, or the quote is cut too short. */
+bool weir_packet_parse_quote(struct weir_packet *quoted, const struct weir_packet *packet,
+			     const uint8_t *data);
+
+/* Parses from an EtherType on, whose payload begins at `offset`. The packet starts zeroed. */
+void weir_packet_parse_typed(struct weir_packet *packet, uint16_t ether_type, const uint8_t *data,
+			     uint32_t len, uint32_t whole_len, uint32_t offset);
+
 /*
  * Parses the first len bytes of a frame that had whole_len on the wire: more than
  * len if a snap length cut it, or if it goes on in further mbufs.

@@ -16,10 +16,11 @@ struct weir_scan {
 /*
  * is_ordinary4 is weir_protect_is_plain4_and_ordinary, or its AVX2 twin. The result is
  * noted for later readers. The scan itself does not look there first, since that one
- * comparison costs no less than its own.
+ * comparison costs no less than its own. Only with `tunnels` can a frame look plain and not be.
  */
 WEIR_INLINE void weir_scan_frames(struct weir_scan *scan, weir_view_fn *view_of, const void *burst,
-				  size_t n, bool (*is_ordinary4)(const uint8_t *data, uint32_t len))
+				  size_t n, bool tunnels,
+				  bool (*is_ordinary4)(const uint8_t *data, uint32_t len))
 {
 	enum {
 		ORDINARY4 = WEIR_FORM_PLAIN4 | WEIR_FORM_ORDINARY,
@@ -31,15 +32,16 @@ WEIR_INLINE void weir_scan_frames(struct weir_scan *scan, weir_view_fn *view_of,
 #pragma GCC unroll 4
 	for (size_t i = 0; i < n; i++) {
 		const struct weir_view view = view_of(burst, i);
+		const bool wrapped = tunnels && (*view.form & WEIR_FORM_TUNNEL);
 
 		scan->data[i] = view.data;
-		if (weir_likely(is_ordinary4(view.data, view.len))) {
+		if (!wrapped && weir_likely(is_ordinary4(view.data, view.len))) {
 			*view.form = ORDINARY4;
 			continue;
 		}
 		scan->data[i] = zeros;
 		not_ipv4 |= 1ULL << i;
-		if (weir_protect_is_plain6_and_ordinary(view.data, view.len))
+		if (!wrapped && weir_protect_is_plain6_and_ordinary(view.data, view.len))
 			*view.form = ORDINARY6;
 		else
 			not_ordinary |= 1ULL << i;

@@ -15,11 +15,40 @@ enum weir_form {
 	WEIR_FORM_PLAIN6 = 1 << 1,
 	WEIR_FORM_ORDINARY = 1 << 2, /* plain, and of none of the protected protocols */
 	WEIR_FORM_PARSED = 1 << 3,   /* `outer` is filled in */
+	/* Only core/fragment/follow.h sets these, and then `inner` is filled in too. */
+	WEIR_FORM_TUNNEL = 1 << 4,
+	WEIR_FORM_PIECE = 1 << 5,  /* and so is `piece` */
+	WEIR_FORM_HIDDEN = 1 << 6, /* a tunnel that keys may not go into; `deepest` is filled in */
+	WEIR_FORM_INNER = WEIR_FORM_TUNNEL | WEIR_FORM_PIECE,
+};
+
+/* A fragment's part in its datagram. In a tunnel that is the innermost one that is fragmented. */
+struct weir_piece {
+	uint64_t datagram;    /* a keyed hash */
+	uint32_t first_ports; /* once the first fragment has come, even if keys do not have them */
+	uint16_t source;      /* a hash of that address */
+	bool first : 1;       /* by its offset */
+	bool opens : 1;       /* no sibling came before it */
+	bool completes : 1;   /* none is to come after it */
+	bool surplus : 1;     /* more have come than an honest datagram has */
+	bool trusted : 1;     /* its source has sent whole datagrams before */
+};
+
+/* An IP header in the frame. The kind is WEIR_PACKET_OPAQUE if there is none. */
+struct weir_ip_place {
+	uint16_t network : 14, kind : 2;
 };
 
 struct weir_headers {
 	struct weir_packet outer;
-	struct weir_packet inner; /* room for the packet in a tunnel; nothing fills it in */
+	struct weir_packet inner; /* what keys are made of */
+	struct weir_piece piece;
+	/* If `borrows`, the offsets of `inner` lead here: to a copy of its IP or Ethernet header.
+	 */
+	uint8_t borrowed[WEIR_IPV6_BYTES];
+	bool borrows;
+	struct weir_ip_place middle; /* between two tunnels */
+	struct weir_ip_place deepest;
 };
 
 struct weir_view {
@@ -61,6 +90,28 @@ WEIR_INLINE unsigned weir_view_form(struct weir_view view)
 	return WEIR_FORM_PARSED;
 }
 
+/* A packet, and the bytes to which its offsets lead. */
+struct weir_layer {
+	const struct weir_packet *packet;
+	const uint8_t *data;
+};
+
+/* The packet that keys are made of. */
+WEIR_INLINE struct weir_layer weir_view_inner(struct weir_view view)
+{
+	if (!(*view.form & WEIR_FORM_INNER))
+		return (struct weir_layer){ weir_view_headers(view), view.data };
+	return (struct weir_layer){ &view.headers->inner,
+				    view.headers->borrows ? view.headers->borrowed : view.data };
+}
+
+/* NULL for a frame that is no fragment, and for all with `fragments apart`. */
+WEIR_INLINE const struct weir_piece *weir_view_piece(struct weir_view view)
+{
+	return weir_unlikely(*view.form & WEIR_FORM_PIECE) ? &view.headers->piece : 0;
+}
+
+/* Of the outer packet. */
 WEIR_INLINE bool weir_view_is_fragment(struct weir_view view)
 {
 	return !(weir_view_form(view) & (WEIR_FORM_PLAIN4 | WEIR_FORM_PLAIN6)) &&

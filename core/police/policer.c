@@ -24,10 +24,12 @@ struct set {
 	uint64_t paid[WAYS];
 };
 
+#define EXEMPT_PKTS_MAX 128 /* in a row */
+
 struct weir_policer {
 	const struct weir_allocator *allocator;
 	struct weir_price price;
-	uint64_t burst_ticks, most_debt_ticks;
+	uint64_t burst_ticks, most_debt_ticks, cut_debt_ticks;
 	uint32_t n_sets;
 	struct set sets[];
 };
@@ -55,8 +57,11 @@ void weir_policer_set_rate(struct weir_policer *policer, struct weir_rate rate, 
 {
 	policer->price = weir_price_of(rate);
 	policer->burst_ticks = weir_ticks(burst_ns);
-	policer->most_debt_ticks =
+	policer->cut_debt_ticks =
 		policer->burst_ticks + weir_price_ticks(policer->price, 2 * UINT16_MAX);
+	policer->most_debt_ticks =
+		policer->cut_debt_ticks +
+		weir_price_of_load(policer->price, (struct weir_load){ 0, EXEMPT_PKTS_MAX });
 }
 
 WEIR_INLINE uint32_t home_of(const struct weir_policer *policer, uint64_t hash)
@@ -112,12 +117,13 @@ static uint64_t *find_or_claim(struct weir_policer *policer, uint32_t home, uint
 }
 
 struct weir_police_verdicts weir_policer_judge(struct weir_policer *restrict policer,
-					       uint64_t among, const uint64_t *hashes,
-					       const uint32_t *wire_bytes, uint64_t now_ns)
+					       uint64_t among, uint64_t exempt,
+					       const uint64_t *hashes, const uint32_t *wire_bytes,
+					       uint64_t now_ns)
 {
 	const uint64_t now = weir_ticks(now_ns), limit = now + policer->burst_ticks;
 	/* A debt that was run up at a far lower rate is cut to what this rate allows. */
-	const uint64_t latest = now + policer->most_debt_ticks;
+	const uint64_t latest = now + policer->most_debt_ticks, cut = now + policer->cut_debt_ticks;
 	const struct weir_price price = policer->price;
 	struct weir_police_verdicts verdicts = { 0 };
 
@@ -136,8 +142,8 @@ struct weir_police_verdicts weir_policer_judge(struct weir_policer *restrict pol
 			continue;
 		}
 		/* No branch on the verdict, which is as good as random. */
-		const uint64_t from = WEIR_MIN(WEIR_MAX(*paid, now), latest);
-		const uint64_t refused = from >= limit;
+		const uint64_t from = weir_unlikely(*paid > latest) ? cut : WEIR_MAX(*paid, now);
+		const uint64_t refused = (from >= limit) & ~exempt >> i;
 		const uint64_t cost = (weir_price_ticks(price, wire_bytes[i]) + 1) & ~REFUSED;
 
 		*paid = (from + (cost & (refused - 1))) | refused;

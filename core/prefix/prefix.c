@@ -75,7 +75,7 @@ int weir_prefix_parse(const char *text, struct weir_prefix prefixes[WEIR_RANGE_P
 		      struct weir_err *err)
 {
 	const char *rest = text + strcspn(text, "/-");
-	struct weir_prefix first, last;
+	struct weir_prefix first, last = { 0 };
 	uint64_t length;
 
 	if (!parse_address(text, rest - text, &first) ||

@@ -281,7 +281,7 @@ WEIR_INLINE uint64_t find_among(const struct weir_prefix_table *table, struct we
 				uint64_t lengths, unsigned least, uint64_t floor)
 {
 	while (lengths) {
-		const unsigned bit = 63 - __builtin_clzll(lengths);
+		const unsigned bit = (63U - __builtin_clzll(lengths)) % 64;
 		const uint64_t value = value_of(table, weir_prefix_cut(address, least + bit));
 
 		if (value > floor)

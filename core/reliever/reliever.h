@@ -56,6 +56,9 @@ struct weir_reliever_hooks {
 	 * packets, until weir_reliever_resume().
 	 */
 	bool (*blocked)(void *ctx, void *pkt);
+	/* For a shaper's `doubtful` packets, before one leaves: a reason to drop it, plus one; or
+	 * 0. */
+	unsigned (*doom)(void *ctx, void *pkt);
 };
 
 struct weir_reliever_item {
@@ -100,6 +103,9 @@ bool weir_reliever_catch_up(struct weir_reliever *reliever);
 
 /* Any budget from what is held now, and at least 1, up to the one that it was created with. */
 void weir_reliever_set_budget(struct weir_reliever *reliever, uint32_t budget);
+
+/* Drops what it would drop if it were over its budget. It holds more than one packet. */
+void weir_reliever_drop_one(struct weir_reliever *reliever);
 
 /* Takes all n packets, WEIR_BURST_MAX at most. keys[i] is the key of items[i]. */
 void weir_reliever_enqueue(struct weir_reliever *reliever, const struct weir_reliever_item *items,

@@ -120,7 +120,7 @@ WEIR_INLINE void store(struct weir_shaper *s, uint32_t id, struct slot slot)
 		at = s->slots[key->newest].next;
 		slot.next = s->slots[at].next;
 		s->held_bytes -= item_bytes(&s->slots[at].item);
-		drop(s, key->class, s->slots[at].item.pkt, WEIR_DROP_RELIEVED);
+		drop(s, key->class, s->slots[at], WEIR_DROP_RELIEVED);
 	} else {
 		at = s->free_slots;
 		s->free_slots = s->slots[at].next;
@@ -212,6 +212,15 @@ void weir_shaper_enqueue(struct weir_shaper *s, const struct weir_shaper_arrival
 		const struct weir_reliever_item item = arrivals->items[i];
 		const struct weir_key_digest *const digest = &arrivals->keys[i];
 		const uint32_t class = defined_class(s, arrivals->classes[i]);
+		const struct weir_load load =
+			arrivals->loads ? arrivals->loads[i]
+					: (struct weir_load){ weir_wire_bytes(&s->limits.framing,
+									      item_bytes(&item)),
+							      1 };
+		const struct slot slot = { item, .wire_bytes = load.wire_bytes,
+					   .n_pkts = load.n_pkts,
+					   .marked = arrivals->marked >> i & 1,
+					   .doubtful = arrivals->doubtful >> i & 1 };
 		uint32_t id = find_key(s, digest);
 
 		if (id != NONE)
@@ -219,13 +228,9 @@ void weir_shaper_enqueue(struct weir_shaper *s, const struct weir_shaper_arrival
 		if (id == NONE)
 			id = create_key(s, digest, class, item.pkt, arrivals->rationed >> i & 1);
 		if (weir_unlikely(id == NONE))
-			drop(s, class, item.pkt, WEIR_DROP_BUDGET);
+			drop(s, class, slot, WEIR_DROP_BUDGET);
 		else
-			store(s, id,
-			      (struct slot){ item,
-					     .wire_bytes = weir_wire_bytes(&s->limits.framing,
-									   item_bytes(&item)),
-					     .marked = arrivals->marked >> i & 1 });
+			store(s, id, slot);
 	}
 	while (s->held > s->params.queues.budget)
 		drop_oldest(s, find_victim(s), WEIR_DROP_BUDGET);
@@ -235,5 +240,11 @@ void weir_shaper_enqueue(struct weir_shaper *s, const struct weir_shaper_arrival
 void weir_shaper_count_drop(struct weir_shaper *s, uint32_t class, uint64_t now_ns)
 {
 	s->now_ns = now_ns;
-	count_drop(s, class_at(s, defined_class(s, class)));
+	count_drop(s, class_at(s, defined_class(s, class)), 1);
+}
+
+void weir_shaper_drop_one(struct weir_shaper *s)
+{
+	drop_oldest(s, find_victim(s), WEIR_DROP_BUDGET);
+	flush_drops(s);
 }

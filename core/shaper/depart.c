@@ -147,6 +147,18 @@ WEIR_INLINE struct choice next_own(struct weir_shaper *s, struct class *class)
 	return choice;
 }
 
+/* If so, the key's oldest packet has been dropped. That may follow from a drop just before. */
+static bool is_doomed(struct weir_shaper *s, uint32_t id)
+{
+	unsigned doom;
+
+	flush_drops(s);
+	doom = s->hooks.doom(s->hooks.ctx, oldest_of(s, &s->keys[id])->item.pkt);
+	if (doom)
+		drop_oldest(s, id, doom - 1);
+	return doom;
+}
+
 /* False if the key's oldest packet has been dropped instead, or has to wait. */
 WEIR_INLINE bool may_leave(struct weir_shaper *s, uint32_t id)
 {
@@ -154,6 +166,8 @@ WEIR_INLINE bool may_leave(struct weir_shaper *s, uint32_t id)
 	const struct weir_reliever_item *const item = &oldest_of(s, key)->item;
 	const int64_t age_ns = item_age_ns(item, s->now_ns);
 
+	if (weir_unlikely(oldest_of(s, key)->doubtful) && is_doomed(s, id))
+		return false;
 	if (weir_unlikely(item_is_older(item, s->limits.max_age_ns, s->now_ns))) {
 		drop_oldest(s, id, WEIR_DROP_EXPIRED);
 		return false;
@@ -189,6 +203,7 @@ WEIR_INLINE void *send(struct weir_shaper *s, struct choice choice)
 {
 	struct key *const key = &s->keys[choice.key];
 	const uint32_t id = key->class, wire_bytes = oldest_of(s, key)->wire_bytes;
+	const struct weir_load load = { wire_bytes, oldest_of(s, key)->n_pkts };
 	const bool newcomer = place_of(&key->member) == PLACE_NEWCOMER;
 	struct class *const class = class_at(s, id);
 
@@ -204,11 +219,10 @@ WEIR_INLINE void *send(struct weir_shaper *s, struct choice choice)
 	const struct weir_reliever_item item = take_oldest(s, choice.key).item;
 
 	pkt_prefetch(item.pkt);
-	count_sent(s, class, item_bytes(&item), wire_bytes,
-		   WEIR_MAX(item_age_ns(&item, s->now_ns), 0));
+	count_sent(s, class, item_bytes(&item), load, WEIR_MAX(item_age_ns(&item, s->now_ns), 0));
 	if (!*class_held(s, id))
 		next_own(s, class);
-	weir_shaper_charge(s, id, wire_bytes, choice.in_turn);
+	weir_shaper_charge(s, id, load, choice.in_turn);
 	return item.pkt;
 }
 
@@ -275,7 +289,36 @@ bool weir_shaper_pass(struct weir_shaper *s, uint32_t class, const struct weir_k
 	if (id >= WEIR_CLASS_FIRST && (!fits || weir_shaper_holds(s, key, 1)))
 		return false;
 	if (fits)
-		weir_shaper_charge(s, id, wire_bytes, false);
-	count_sent(s, class_at(s, id), bytes, wire_bytes, 0);
+		weir_shaper_charge(s, id, (struct weir_load){ wire_bytes, 1 }, false);
+	count_sent(s, class_at(s, id), bytes, (struct weir_load){ wire_bytes, 1 }, 0);
 	return true;
+}
+
+void weir_shaper_count_undropped(struct weir_shaper *s, uint32_t id, uint32_t bytes,
+				 struct weir_load load, uint64_t now_ns)
+{
+	struct class *const class = class_at(s, id = defined_class(s, id));
+	struct weir_class_use *use;
+
+	s->now_ns = now_ns;
+	use = present_use(s, class);
+	class->counts.dropped_pkts -= WEIR_MIN(load.n_pkts, class->counts.dropped_pkts);
+	use->dropped_pkts -= WEIR_MIN(load.n_pkts, use->dropped_pkts);
+	count_sent(s, class, bytes, load, 0);
+	for (uint32_t at = id; at != WEIR_CLASS_ROOT; at = class_at(s, at)->parent) {
+		class_at(s, at)->tier = BY_WEIGHT;
+		class_at(s, at)->in_turn = false;
+	}
+	weir_shaper_charge(s, id, load, false);
+}
+
+bool weir_shaper_is_far_ahead(const struct weir_shaper *s, uint32_t id)
+{
+	const struct weir_load largest = { UINT16_MAX, WEIR_BURST_MAX };
+
+	for (id = defined_class(s, id); id != WEIR_CLASS_ROOT; id = class_at(s, id)->parent)
+		if (class_at(s, id)->paid >
+		    weir_ticks(s->now_ns) + weir_price_of_load(class_at(s, id)->rate, largest))
+			return true;
+	return false;
 }

@@ -256,7 +256,7 @@ WEIR_INLINE void drop_oldest(struct weir_shaper *s, uint32_t id, enum weir_drop 
 {
 	const uint32_t class = s->keys[id].class;
 
-	drop(s, class, take_oldest(s, id).item.pkt, reason);
+	drop(s, class, take_oldest(s, id), reason);
 }
 
 /* Lets a parked key take turns again. */

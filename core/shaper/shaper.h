@@ -41,8 +41,11 @@ struct weir_shaper_arrivals {
 	const struct weir_key_digest *keys;
 	/* One that is not defined stands for `other`. A key's packets follow its latest one. */
 	const uint32_t *classes;
-	uint64_t marked,
-		rationed; /* bits of those with priority; see weir_reliever_enqueue_rationed */
+	const struct weir_load
+		*loads;    /* NULL if each item is one packet; else up to WEIR_BURST_MAX */
+	uint64_t marked;   /* bits of those with priority */
+	uint64_t rationed; /* see weir_reliever_enqueue_rationed */
+	uint64_t doubtful; /* see the hook `doom` */
 };
 
 /* It starts with the root and `other`. NULL when out of memory. */
@@ -85,6 +88,14 @@ bool weir_shaper_pass(struct weir_shaper *shaper, uint32_t class, const struct w
 /* For a packet that was dropped before it came here. */
 void weir_shaper_count_drop(struct weir_shaper *shaper, uint32_t class, uint64_t now_ns);
 
+/* For packets that it has dropped, and that were sent after all. Their class is charged for them.
+ */
+void weir_shaper_count_undropped(struct weir_shaper *shaper, uint32_t class, uint32_t bytes,
+				 struct weir_load load, uint64_t now_ns);
+
+/* Whether a class, or one above it, owes more than a largest datagram. A hook may ask this. */
+bool weir_shaper_is_far_ahead(const struct weir_shaper *shaper, uint32_t class);
+
 /* Hands over up to max packets: fewer if the rest must wait, or if it is cut short. */
 unsigned weir_shaper_dequeue(struct weir_shaper *shaper, uint64_t now_ns, void **pkts,
 			     unsigned max);
@@ -101,6 +112,7 @@ uint64_t weir_shaper_next_ns(const struct weir_shaper *shaper);
 void weir_shaper_set_limits(struct weir_shaper *shaper, const struct weir_shaper_limits *limits);
 void weir_shaper_set_hooks(struct weir_shaper *shaper, const struct weir_reliever_hooks *hooks);
 void weir_shaper_set_budget(struct weir_shaper *shaper, uint32_t budget);
+void weir_shaper_drop_one(struct weir_shaper *shaper);
 bool weir_shaper_catch_up(struct weir_shaper *shaper);
 void weir_shaper_resume(struct weir_shaper *shaper, const struct weir_key_digest *key);
 void weir_shaper_expire(struct weir_shaper *shaper, uint64_t now_ns);

@@ -28,7 +28,7 @@
 struct slot {
 	struct weir_reliever_item item;
 	uint32_t next;
-	uint32_t wire_bytes : 31, marked : 1;
+	uint32_t wire_bytes : 23, n_pkts : 7, marked : 1, doubtful : 1;
 };
 
 /* What keys and groups begin with. */
@@ -200,21 +200,21 @@ WEIR_INLINE struct weir_class_use *present_use(const struct weir_shaper *s, stru
 	return &class->use;
 }
 
-WEIR_INLINE void count_drop(const struct weir_shaper *s, struct class *class)
+WEIR_INLINE void count_drop(const struct weir_shaper *s, struct class *class, unsigned n)
 {
-	class->counts.dropped_pkts++;
-	present_use(s, class)->dropped_pkts++;
+	class->counts.dropped_pkts += n;
+	present_use(s, class)->dropped_pkts += n;
 }
 
 WEIR_INLINE void count_sent(const struct weir_shaper *s, struct class *class, uint32_t bytes,
-			    uint32_t wire_bytes, int64_t delay_ns)
+			    struct weir_load load, int64_t delay_ns)
 {
 	struct weir_class_use *const use = present_use(s, class);
 
-	class->counts.sent_pkts++;
+	class->counts.sent_pkts += load.n_pkts;
 	class->counts.sent_bytes += bytes;
-	class->counts.delay_ns += delay_ns;
-	use->wire_bytes += wire_bytes;
+	class->counts.delay_ns += delay_ns * load.n_pkts;
+	use->wire_bytes += load.wire_bytes;
 	use->longest_delay_ns = WEIR_MAX(use->longest_delay_ns, (float)delay_ns);
 }
 
@@ -225,13 +225,14 @@ WEIR_INLINE void flush_drops(struct weir_shaper *s)
 	s->n_drops = 0;
 }
 
-WEIR_INLINE void drop(struct weir_shaper *s, uint32_t class, void *pkt, enum weir_drop reason)
+WEIR_INLINE void drop(struct weir_shaper *s, uint32_t class, struct slot slot,
+		      enum weir_drop reason)
 {
 	if (weir_unlikely(s->n_drops == WEIR_BURST_MAX || reason != s->drop_reason))
 		flush_drops(s);
 	s->drop_reason = reason;
-	s->drops[s->n_drops++] = pkt;
-	count_drop(s, class_at(s, class));
+	s->drops[s->n_drops++] = slot.item.pkt;
+	count_drop(s, class_at(s, class), slot.n_pkts);
 }
 
 /* tree.c */
@@ -253,7 +254,7 @@ uint32_t weir_shaper_forbids(struct weir_shaper *s, uint32_t id, uint32_t top, u
 			     uint32_t lead_bytes);
 
 /* Charges a packet to a class and all above it, after one of the last two has allowed it. */
-void weir_shaper_charge(struct weir_shaper *s, uint32_t id, uint32_t wire_bytes, bool in_turn);
+void weir_shaper_charge(struct weir_shaper *s, uint32_t id, struct weir_load load, bool in_turn);
 
 /* Lets a class's own packets compete with its children. */
 void weir_shaper_give_turns(struct weir_shaper *s, uint32_t id);

@@ -138,7 +138,7 @@ void weir_shaper_wake(struct weir_shaper *s)
 		if (!s->params.queues.fair)
 			__builtin_prefetch(&s->keys[class->crowd.holders]);
 		__builtin_prefetch(&class->use);
-		unseat(s, id, class, NULL);
+		unseat(s, id, class, class_at(s, class->parent));
 		settle(s, id, class->paid);
 	}
 }
@@ -243,9 +243,9 @@ WEIR_INLINE void advance_clock(struct class *parent, uint64_t tag)
 		parent->clock = tag;
 }
 
-WEIR_INLINE void charge_rate(struct class *class, uint32_t wire_bytes, uint64_t now)
+WEIR_INLINE void charge_rate(struct class *class, struct weir_load load, uint64_t now)
 {
-	const uint64_t cost = weir_price_ticks(class->rate, wire_bytes);
+	const uint64_t cost = weir_price_of_load(class->rate, load);
 	/* One that was kept waiting, by a late poll or by its siblings, may catch up a little. */
 	const uint64_t allowed = class->state == CLASS_READY
 					 ? WEIR_MAX(weir_ticks(WEIR_PACER_CATCH_UP_NS), 2 * cost)
@@ -255,10 +255,10 @@ WEIR_INLINE void charge_rate(struct class *class, uint32_t wire_bytes, uint64_t 
 }
 
 /* The class is not in the lineup for mins. */
-WEIR_INLINE void charge_min(struct class *class, struct class *parent, uint32_t wire_bytes,
+WEIR_INLINE void charge_min(struct class *class, struct class *parent, struct weir_load load,
 			    uint64_t now)
 {
-	const uint64_t cost = weir_price_ticks(class->min, wire_bytes);
+	const uint64_t cost = weir_price_of_load(class->min, load);
 	uint64_t *const due = &class->seats[BY_MIN].key;
 
 	if (!class->in_turn)
@@ -268,7 +268,7 @@ WEIR_INLINE void charge_min(struct class *class, struct class *parent, uint32_t 
 	*due += cost;
 }
 
-void weir_shaper_charge(struct weir_shaper *s, uint32_t id, uint32_t wire_bytes, bool in_turn)
+void weir_shaper_charge(struct weir_shaper *s, uint32_t id, struct weir_load load, bool in_turn)
 {
 	const uint64_t now = weir_ticks(s->now_ns);
 	struct class *class = class_at(s, id), *parent;
@@ -277,7 +277,7 @@ void weir_shaper_charge(struct weir_shaper *s, uint32_t id, uint32_t wire_bytes,
 		class->own_tag = tag_on_return(class, class->own_tag);
 		if (in_turn)
 			advance_clock(class, class->own_tag);
-		class->own_tag += (uint64_t)wire_bytes * TAG_PER_BYTE;
+		class->own_tag += (uint64_t)load.wire_bytes * TAG_PER_BYTE;
 	}
 	for (; id != WEIR_CLASS_ROOT; id = class->parent, class = parent) {
 		const enum tier tier = class->tier;
@@ -285,7 +285,7 @@ void weir_shaper_charge(struct weir_shaper *s, uint32_t id, uint32_t wire_bytes,
 
 		parent = class_at(s, class->parent);
 		if (weir_price_is_set(class->rate))
-			charge_rate(class, wire_bytes, now);
+			charge_rate(class, load, now);
 
 		const bool stays = was_ready && class->paid <= now && wants_to_send(class);
 
@@ -294,12 +294,12 @@ void weir_shaper_charge(struct weir_shaper *s, uint32_t id, uint32_t wire_bytes,
 		else
 			unseat(s, id, class, parent);
 		if (tier == BY_MIN) {
-			charge_min(class, parent, wire_bytes, now);
+			charge_min(class, parent, load, now);
 		} else {
 			class->tag = tag_on_return(parent, class->tag);
 			if (class->in_turn)
 				advance_clock(parent, class->tag);
-			class->tag += (uint64_t)wire_bytes * class->tag_per_byte;
+			class->tag += (uint64_t)load.wire_bytes * class->tag_per_byte;
 		}
 		if (stays)
 			lineup_add(SEATS(s, tier), &parent->lineups[tier], id,

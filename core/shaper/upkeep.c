@@ -133,7 +133,7 @@ static unsigned sift(struct weir_shaper *s, uint32_t id, void *ctx)
 		const uint32_t at = s->slots[before].next;
 
 		if (taker->take(taker->ctx, s->slots[at].item.pkt)) {
-			count_drop(s, class_at(s, key->class));
+			count_drop(s, class_at(s, key->class), s->slots[at].n_pkts);
 			take_after(s, id, before);
 			return n;
 		}

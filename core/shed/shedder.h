@@ -43,6 +43,10 @@ WEIR_INLINE bool weir_shedder_drops(const struct weir_shedder *shedder, struct w
 {
 	if (shedder->by_key)
 		return weir_shedder_hash(shedder, view) < cutoff;
+	/* Of a tunnel's packet, whatever the tunnel's own fragments are. */
+	if (weir_view_piece(view) && (*view.form & WEIR_FORM_TUNNEL))
+		return weir_shed_hash(shedder->hash_start, &view.headers->piece.datagram, 1) <
+		       cutoff;
 	if (weir_unlikely(weir_view_is_fragment(view)))
 		return weir_shed_hash_fragment(shedder->hash_start, weir_view_headers(view),
 					       view.data) < cutoff;

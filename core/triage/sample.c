@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "core/triage/sample.h"
 
-#define IPV4_OFFSET_BITS 0x1fff
-#define IPV6_FRAGMENT_BYTES 8
+static bool is_vlan_to_tcpdump(uint16_t ether_type)
+{
+	return ether_type == WEIR_ETHER_VLAN || ether_type == WEIR_ETHER_QINQ ||
+	       ether_type == 0x9100;
+}
 
 static uint16_t wrapping_of(const struct weir_packet *packet, const uint8_t *data)
 {
@@ -12,25 +15,12 @@ static uint16_t wrapping_of(const struct weir_packet *packet, const uint8_t *dat
 	if (packet->link != WEIR_LINK_ETHERNET)
 		return 0;
 	for (; offset + 4 <= packet->network; offset += 4, vlans++)
-		if (!weir_ether_type_is_vlan(weir_load_be16(data, offset - 2)))
+		if (!is_vlan_to_tcpdump(weir_load_be16(data, offset - 2)))
 			break;
 	if (packet->mpls && weir_packet_is_ip(packet))
-		labels = (packet->network - offset - (pppoe ? 7 : 0)) / 4;
+		labels = WEIR_MIN((packet->network - offset - (pppoe ? 7 : 0)) / 4,
+				  WEIR_MPLS_LABELS_MAX);
 	return vlans * WEIR_WRAP_VLAN + pppoe * WEIR_WRAP_PPPOE + labels * WEIR_WRAP_MPLS;
-}
-
-/* The offset of the transport header if this is a first fragment, and otherwise 0. */
-static uint32_t transport_of_fragment(const struct weir_packet *packet, const uint8_t *data)
-{
-	const uint8_t *const ip = data + packet->network;
-
-	if (packet->kind == WEIR_PACKET_IPV4)
-		return weir_load_be16(ip, 6) & IPV4_OFFSET_BITS
-			       ? 0
-			       : packet->network + (ip[0] & 15) * 4;
-	if (ip[6] != WEIR_PROTO_FRAGMENT || weir_load_be16(ip, WEIR_IPV6_BYTES + 2) >> 3)
-		return 0;
-	return packet->network + WEIR_IPV6_BYTES + IPV6_FRAGMENT_BYTES;
 }
 
 static void read_ipv4(struct weir_sample *sample, const uint8_t *ip)
@@ -104,7 +94,7 @@ void weir_sample_read(struct weir_sample *sample, const struct weir_sample_secre
 	if (ip[ipv6 ? 6 : 9] != packet->proto)
 		traits[WEIR_TRAIT_EXTENSION] = 256 + ip[ipv6 ? 6 : 9];
 	if (packet->fragment) {
-		transport = transport_of_fragment(packet, data);
+		transport = weir_packet_span(packet, data).start ? 0 : packet->carried;
 		traits[WEIR_TRAIT_FRAGMENT] = transport ? WEIR_FRAGMENT_FIRST : WEIR_FRAGMENT_LATER;
 	}
 	if (transport && transport < view.len)

@@ -25,10 +25,11 @@ struct change {
 /* A weir_expr_check_fn has no context. A process has one wire, and so one link type. */
 static int expr_link_type;
 
-static int check_expr(const char *expr, struct weir_err *err)
+static int check_expr(const char *expr, bool on_ip, struct weir_err *err)
 {
 	struct weir_match *match = NULL;
-	const int status = weir_match_compile(expr, expr_link_type, &match, err);
+	const int status = on_ip ? weir_match_compile_ip(expr, &match, err)
+				 : weir_match_compile(expr, expr_link_type, &match, err);
 
 	weir_match_free(match);
 	return status;

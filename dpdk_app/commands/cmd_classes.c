@@ -91,15 +91,17 @@ int weir_cmd_show_class(struct weir_app *app, struct weir_call *call)
 	struct showing showing = { { finish_showing, command->form->layout },
 				   app,
 				   .top = command->number };
+	struct showing *kept;
 
 	snprintf(showing.name, sizeof(showing.name), "%s", command->name ?: "");
 	if (!weir_app_is_before_replay(app))
 		return show(&showing, &call->result, call->err);
 	if (command->name && weir_classes_need(tree_of(app), command->name, call->err) < 0)
 		return -EINVAL;
-	if (!(call->later = malloc(sizeof(showing))))
+	if (!(kept = malloc(sizeof(*kept))))
 		return weir_fail(call->err, -ENOMEM, "out of memory");
-	*(struct showing *)call->later = showing;
+	*kept = showing;
+	call->later = (struct weir_later *)kept;
 	return 0;
 }
 

@@ -123,6 +123,7 @@ static void on_upkeep(evutil_socket_t fd, short events, void *ctx)
 	weir_maps_repair(loop->app->maps, &weir_log_notes);
 	weir_saved_state_sync(loop->state, &weir_log_notes);
 	weir_lists_tick(loop->app->lists);
+	weir_engine_tell_hints(loop->app->engine, &weir_log_notes);
 	weir_usual_file_tick(loop->usual, weir_clock_ns());
 }
 

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/engine/admission.h"
 
+#include "dpdk_app/engine/following.h"
+#include "dpdk_app/engine/siblings.h"
+
 struct weir_admission *weir_admission_create(struct weir_node *node, struct weir_planner *planner)
 {
 	struct weir_admission *admission = weir_alloc(node->allocator, sizeof(*admission));
@@ -42,9 +45,10 @@ void weir_admission_sample(struct weir_admission *admission, const struct weir_b
 			 burst->n);
 }
 
-/* Returns a bit for each packet that is not protected. */
+/* Returns a bit for each packet that is not protected, and sets one in *odd for each that is not
+ * plain. */
 static uint64_t fill_columns(const struct weir_admission *admission, struct weir_columns *columns,
-			     struct rte_mbuf *const *pkts, unsigned n)
+			     struct rte_mbuf *const *pkts, unsigned n, uint64_t *odd)
 {
 	const struct weir_node *node = admission->node;
 	const struct weir_sample_secret secret = admission->gate.usual->secret;
@@ -52,7 +56,7 @@ static uint64_t fill_columns(const struct weir_admission *admission, struct weir
 	struct weir_scan scan;
 	uint64_t ordinary;
 
-	weir_protection_scan(&node->lcore->globals->protection, &scan, pkts, n);
+	weir_node_scan(node, &scan, pkts, n);
 	weir_columns_begin(columns, n, scan.ipv4, scan.ordinary & ~scan.ipv4);
 	for (uint64_t left = scan.ipv4; left; left &= left - 1)
 		weir_columns_add_plain(columns, __builtin_ctzll(left), &secret,
@@ -65,6 +69,7 @@ static uint64_t fill_columns(const struct weir_admission *admission, struct weir
 	weir_columns_read(columns, weir_gate_traits(&admission->gate));
 
 	ordinary = scan.ordinary;
+	*odd = weir_burst_mask(n) & ~scan.ordinary;
 	for (uint64_t left = weir_burst_mask(n) & ~scan.ordinary; left; left &= left - 1) {
 		const unsigned i = __builtin_ctzll(left);
 		struct weir_sample sample;
@@ -80,13 +85,17 @@ unsigned weir_admission_admit(struct weir_admission *admission, struct weir_stor
 			      struct rte_mbuf **pkts, unsigned n, uint64_t *rationed)
 {
 	struct weir_columns columns;
-	const uint64_t ordinary = fill_columns(admission, &columns, pkts, n);
-	const struct weir_verdicts verdicts =
+	uint64_t odd;
+	const uint64_t ordinary = fill_columns(admission, &columns, pkts, n, &odd);
+	struct weir_verdicts verdicts =
 		weir_gate_judge(&admission->gate, &columns, ordinary, weir_store_backlog(store),
 				admission->node->lcore->now_ns);
 	struct rte_mbuf *refused[WEIR_BURST_MAX];
 	unsigned n_admitted = 0, n_refused = 0;
 
+	if (odd & ordinary)
+		verdicts.refused = weir_siblings_agree(admission->node, WEIR_ASK_REFUSED, pkts,
+						       odd & ordinary, verdicts.refused);
 	for (uint64_t left = verdicts.refused; left; left &= left - 1)
 		refused[n_refused++] = pkts[__builtin_ctzll(left)];
 	*rationed = 0;
@@ -94,10 +103,8 @@ unsigned weir_admission_admit(struct weir_admission *admission, struct weir_stor
 		*rationed |= (verdicts.rationed >> __builtin_ctzll(left) & 1) << n_admitted;
 		pkts[n_admitted++] = pkts[__builtin_ctzll(left)];
 	}
-	if (n_refused) {
-		weir_store_count_drops(store, refused, n_refused);
-		weir_node_drop(admission->node, refused, n_refused, WEIR_DROP_TRIAGED);
-	}
+	if (n_refused)
+		weir_store_refuse(store, refused, n_refused, WEIR_DROP_TRIAGED);
 	return n_admitted;
 }
 
@@ -117,7 +124,7 @@ static bool take_if_refused(void *ctx, void *pkt)
 	struct sieve *sieve = ctx;
 	const struct weir_node *node = sieve->admission->node;
 
-	if (is_short(sieve) ||
+	if (is_short(sieve) || weir_pkt_continues_datagram(pkt) ||
 	    !weir_gate_refuses(&sieve->admission->gate, weir_pkt_view(pkt, node->datapath->link),
 			       node->lcore->now_ns))
 		return false;
@@ -137,7 +144,7 @@ static void sift(struct weir_admission *admission, struct weir_store *store)
 			     !WEIR_STORE_CALL(store, sift, take_if_refused, &sieve);
 	admission->node->lcore->moved = true;
 	if (sieve.refused.n)
-		weir_node_drop(admission->node, pkts, sieve.refused.n, WEIR_DROP_TRIAGED);
+		weir_store_drop(store, pkts, sieve.refused.n, WEIR_DROP_TRIAGED);
 }
 
 void weir_admission_poll_backlog(struct weir_admission *admission, struct weir_store *store)

@@ -13,12 +13,14 @@ void weir_class_set_classify(const struct weir_class_set *set, enum weir_class_s
 			     enum weir_link link, struct rte_mbuf *const *pkts, unsigned n,
 			     uint32_t *ids)
 {
-	struct weir_addresses addresses;
-	uint64_t values[WEIR_BURST_MAX], found;
+	struct weir_pkt_addresses addresses;
+	uint64_t values[WEIR_BURST_MAX], found = 0;
 
 	weir_addresses_read(&addresses, pkts, n, link, side == WEIR_CLASSES_DOWN);
-	found = weir_prefix_table_find_burst(set->map->nets, &addresses, weir_burst_mask(n), 0,
-					     values);
+	do
+		found |= weir_prefix_table_find_burst(set->map->nets, &addresses.of, ~found, 0,
+						      values);
+	while (weir_addresses_go_inwards(&addresses, pkts, side == WEIR_CLASSES_DOWN));
 	for (unsigned i = 0; i < n; i++)
 		ids[i] = found >> i & 1 ? values[i] : WEIR_CLASS_OTHER;
 }

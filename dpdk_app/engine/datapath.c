@@ -33,11 +33,14 @@ int weir_globals_create(struct weir_datapath *datapath, const struct weir_config
 	globals->rcu.destroy = destroy;
 	globals->protection = (struct weir_protection){
 		.none = protect->none,
+		.except = protect->except,
+		.tunnels = config->parser.tunnels,
 		.avx2 = weir_may_use_avx2(),
 		.link = datapath->link,
 		.limit = { protect->limit.per_s, !protect->limit.packets },
 		.allowances = datapath->allowances,
 	};
+	globals->parser = config->parser;
 	weir_keyer_init(&globals->flow_keyer, &flow_key, datapath->link, datapath->params.seed);
 	globals->n_listeners = n_listeners;
 	memcpy(globals->listeners, listeners, n_listeners * sizeof(*listeners));

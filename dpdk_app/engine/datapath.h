@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/allocator.h"
+#include "core/packet/tunnel.h"
 #include "dpdk_app/engine/class_set.h"
 #include "dpdk_app/engine/engine.h"
 #include "dpdk_app/engine/list.h"
@@ -15,10 +16,18 @@
 
 struct weir_issuer;
 
+/* What the traffic may show to be wrong with a configuration; see hints.h. */
+enum weir_hint {
+	WEIR_HINT_TUNNELS,
+	WEIR_HINT_TAGS,
+	WEIR_HINTS
+};
+
 /* The settings that belong to no one stage. They never change: a new set takes their place. */
 struct weir_globals {
 	struct weir_rcu_head rcu;
 	struct weir_protection protection;
+	struct weir_parser_settings parser;
 	struct weir_keyer flow_keyer; /* for `show flows`, and for the fingerprints of replies */
 	unsigned n_listeners;
 	struct weir_issuer *listeners[]; /* those that wait for replies */
@@ -33,6 +42,8 @@ struct weir_datapath {
 	struct weir_triages triages;
 	struct weir_class_set classes;
 	struct weir_list lists[WEIR_LISTS_MAX];
+	_Atomic uint64_t hinted[WEIR_HINTS]; /* the id of the stage that gave cause, or 0 */
+	bool hint_told[WEIR_HINTS];
 	struct weir_issuer *_Atomic issuers[WEIR_ISSUER_IDS]; /* by the id in a ticket */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_allowance allowances[WEIR_PROTECT_COUNT];
 };

@@ -3,6 +3,7 @@
 
 #include "dpdk_app/engine/counting.h"
 #include "dpdk_app/engine/graph.h"
+#include "dpdk_app/engine/hints.h"
 #include "dpdk_app/engine/tickets.h"
 
 #include <inttypes.h>
@@ -256,6 +257,21 @@ const struct weir_allocator *weir_engine_table_allocator(struct weir_engine *eng
 const struct weir_graph *weir_engine_graph(const struct weir_engine *engine)
 {
 	return engine->graph;
+}
+
+void weir_engine_tell_hints(struct weir_engine *engine, const struct weir_notes *notes)
+{
+	struct weir_datapath *datapath = &engine->datapath;
+
+	for (enum weir_hint hint = 0; hint < WEIR_HINTS; hint++) {
+		const char *stage = datapath->hinted[hint]
+					    ? weir_engine_stage_name(engine, datapath->hinted[hint])
+					    : NULL;
+
+		if (stage && !datapath->hint_told[hint])
+			weir_hint_tell(hint, stage, notes);
+		datapath->hint_told[hint] |= !!stage;
+	}
 }
 
 const char *weir_engine_stage_name(const struct weir_engine *engine, uint64_t id)

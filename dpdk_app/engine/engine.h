@@ -79,6 +79,9 @@ const struct weir_allocator *weir_engine_table_allocator(struct weir_engine *eng
 /* That of the stage with this id, or NULL if it has been deleted. */
 const char *weir_engine_stage_name(const struct weir_engine *engine, uint64_t id);
 
+/* Notes what the traffic has shown to be amiss in the configuration, each kind once. */
+void weir_engine_tell_hints(struct weir_engine *engine, const struct weir_notes *notes);
+
 /* The first start opens the wire. -ENOMEM and -EINVAL are faults of the configuration. */
 int weir_engine_start(struct weir_engine *engine, struct weir_err *err);
 

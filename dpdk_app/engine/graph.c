@@ -59,7 +59,9 @@ struct weir_framing weir_stage_framing(const struct weir_stage *stage)
 {
 	const struct weir_stage *sink = weir_stage_exit(stage);
 
-	return sink ? sink->traits.framing : WEIR_ETHERNET_FRAMING;
+	return weir_framing_on(sink ? sink->traits.framing : WEIR_ETHERNET_FRAMING,
+			       weir_link_of_dlt(stage->graph->params->wire->link_type) ==
+				       WEIR_LINK_ETHERNET);
 }
 
 uint64_t weir_stage_capacity(const struct weir_stage *stage)

@@ -13,7 +13,7 @@ static void apply_claim(struct weir_holding *holding)
 			WEIR_MIN(budget, both - WEIR_MIN(both, weir_store_held(holding->previous)));
 	}
 	budget = WEIR_MAX(budget, WEIR_MAX(weir_store_held(holding->store), 1));
-	WEIR_STORE_CALL(holding->store, set_budget, budget);
+	weir_store_set_budget(holding->store, budget);
 }
 
 /* Gets as near to `wanted` as the other channels' claims allow. */
@@ -110,19 +110,39 @@ struct weir_store *weir_holding_replace(struct weir_holding *holding, struct wei
 	holding->n_at_change = old ? weir_store_held(old) : 0;
 	if (holding->n_at_change) {
 		holding->previous = old;
-		WEIR_STORE_CALL(old, set_budget, old->shape.capacity);
+		weir_store_retire(old, store);
 	}
 	return old;
 }
 
-static bool add_to_burst(void *ctx, void *pkt)
+/* Packets that are out of the caches. Only those past a burst are touched, to be linked. */
+struct slice {
+	struct rte_mbuf *pkts[WEIR_BURST_MAX];
+	unsigned n;
+	struct weir_pkt_list more;
+};
+
+static bool add_to_slice(void *ctx, void *pkt)
 {
-	struct weir_burst *burst = ctx;
+	struct slice *slice = ctx;
 
 	rte_mbuf_prefetch_part1(pkt);
 	rte_mbuf_prefetch_part2(pkt);
-	burst->pkts[burst->n++] = pkt;
+	if (slice->n < WEIR_BURST_MAX)
+		slice->pkts[slice->n++] = pkt;
+	else
+		weir_list_append(&slice->more, pkt);
 	return true;
+}
+
+static void take_over(struct weir_holding *holding, struct rte_mbuf **pkts, unsigned n)
+{
+	for (unsigned i = 0; i < n; i++)
+		rte_prefetch0(rte_pktmbuf_mtod(pkts[i], void *));
+	if (holding->extraction)
+		n = weir_holding_set_aside(holding, pkts, n);
+	apply_claim(holding);
+	weir_store_add(holding->store, pkts, n, 0);
 }
 
 /* Moves at least as many as have joined the previous store, so that it is sure to empty. */
@@ -130,17 +150,13 @@ static void move_from_previous(struct weir_holding *holding)
 {
 	for (unsigned slices = 1 + holding->n_into_previous / WEIR_BURST_MAX;
 	     slices && holding->previous; slices--) {
-		struct rte_mbuf *pkts[WEIR_BURST_MAX];
-		struct weir_burst burst = { .pkts = pkts };
+		struct slice slice = { .n = 0 };
 
-		if (WEIR_STORE_CALL(holding->previous, extract, add_to_burst, &burst))
+		if (weir_store_extract(holding->previous, add_to_slice, &slice))
 			holding->previous = NULL;
-		for (unsigned i = 0; i < burst.n; i++)
-			rte_prefetch0(rte_pktmbuf_mtod(pkts[i], void *));
-		if (holding->extraction)
-			burst.n = weir_holding_set_aside(holding, pkts, burst.n);
-		apply_claim(holding);
-		weir_store_add(holding->store, pkts, burst.n, 0);
+		do
+			take_over(holding, slice.pkts, slice.n);
+		while ((slice.n = weir_list_take(&slice.more, slice.pkts, WEIR_BURST_MAX)));
 	}
 	holding->n_into_previous %= WEIR_BURST_MAX;
 }
@@ -165,7 +181,7 @@ bool weir_holding_extract(struct weir_holding *holding, struct weir_extraction *
 	holding->extraction = extraction;
 	if (holding->previous) /* which weir_holding_catch_up is sorting */
 		return false;
-	if (WEIR_STORE_CALL(holding->store, extract, take_if_leaving, extraction))
+	if (weir_store_extract(holding->store, take_if_leaving, extraction))
 		holding->extraction = NULL;
 	lower_claim(holding, extraction->taken.n - n_before);
 	return !holding->extraction;

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "core/fragment/datagrams.h"
+#include "core/fragment/follow.h"
 #include "dpdk_app/engine/datapath.h"
 #include "dpdk_app/engine/flows.h"
 
@@ -40,6 +42,9 @@ struct weir_lcore {
 	struct weir_tap *taps;              /* the same; usually NULL */
 	struct weir_datapath *datapath;
 	struct weir_flow_tally flows[WEIR_FLOW_ORDERS];
+	struct weir_follower *follower;
+	uint64_t fragments_until_ns;     /* see following.h */
+	struct weir_datagrams *verdicts; /* see siblings.h */
 	struct weir_lcore_stats live;
 	_Atomic uint64_t rounds;
 

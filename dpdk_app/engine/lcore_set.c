@@ -51,7 +51,9 @@ static bool add_lcore(struct weir_lcore_set *set, struct weir_datapath *datapath
 		if (!lcore->flows[i].sketch || !lcore->flow_copies[i])
 			return false;
 	}
-	return true;
+	lcore->follower = weir_follower_create(allocator, datapath->params.seed + id);
+	lcore->verdicts = weir_alloc(allocator, sizeof(*lcore->verdicts));
+	return lcore->follower && lcore->verdicts;
 }
 
 int weir_lcore_set_init(struct weir_lcore_set *set, struct weir_datapath *datapath,
@@ -80,6 +82,8 @@ void weir_lcore_set_release(struct weir_lcore_set *set)
 			weir_free(lcore->allocator, lcore->flows[k].sketch);
 			weir_free(lcore->allocator, lcore->flow_copies[k]);
 		}
+		weir_free(lcore->allocator, lcore->follower);
+		weir_free(lcore->allocator, lcore->verdicts);
 		weir_free(lcore->allocator, lcore->nodes);
 		weir_free(lcore->allocator, lcore);
 	}

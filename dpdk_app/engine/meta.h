@@ -17,6 +17,7 @@
 
 enum weir_pkt_meta_flag {
 	WEIR_PKT_CLASSIFIED = 1 << 0, /* `protect` is valid and its allowance was charged */
+	WEIR_PKT_BUNDLE = 1 << 1,     /* it stands in a store for the packets from `next` on too */
 	WEIR_PKT_DEADLINE = 1 << 2,   /* `deadline_ns` is valid */
 	WEIR_PKT_ORPHAN = 1 << 3,     /* and it was set because the packet's reliever is gone */
 	WEIR_PKT_JUDGED = 7 << 4, /* a count: XDP did the work of this many shed stages to come */
@@ -38,13 +39,20 @@ struct weir_pkt_cold {
 	uint64_t deadline_ns;                   /* latest start on the wire */
 	uint64_t wire_data;                     /* the wire's own, such as a capture's stamp */
 	uint32_t tickets[WEIR_PATH_VALVES_MAX]; /* one for each valve that counts it */
-	/* In a cache line that plain frames never touch. */
+	/* In cache lines that plain frames never touch. */
 	_Alignas(64) struct weir_headers headers;
 };
 
-/* Size of the private area in every pool that feeds the engine. */
+/*
+ * Size of the private area in every pool that feeds the engine. What only fragments and tunnels
+ * need runs on into the first half of the headroom, since a larger mbuf slows all traffic down.
+ * Drivers put their own headers at its other end.
+ */
 #define WEIR_MBUF_PRIV_SIZE 128
-static_assert(sizeof(struct weir_pkt_cold) <= WEIR_MBUF_PRIV_SIZE, "private area too small");
+static_assert(offsetof(struct weir_pkt_cold, headers.piece) <= WEIR_MBUF_PRIV_SIZE &&
+		      sizeof(struct weir_pkt_cold) <=
+			      WEIR_MBUF_PRIV_SIZE + RTE_PKTMBUF_HEADROOM / 2,
+	      "private area too small");
 
 extern int weir_pkt_meta_offset;
 

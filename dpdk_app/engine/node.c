@@ -274,6 +274,7 @@ void weir_node_drop_chosen(struct weir_node *node, struct weir_burst *burst, uin
 	struct rte_mbuf **next_dropped = dropped, **next_kept = pkts;
 	uint64_t bytes = 0;
 
+	assert(chosen);
 	for (uint64_t left = chosen; left; left &= left - 1) {
 		*next_dropped = pkts[__builtin_ctzll(left)];
 		bytes += weir_pkt_bytes(*next_dropped++);

@@ -59,6 +59,21 @@ WEIR_INLINE struct weir_view weir_pkt_view(struct rte_mbuf *pkt, enum weir_link 
 				   &weir_pkt_cold(pkt)->headers };
 }
 
+/* As weir_view_piece. */
+WEIR_INLINE const struct weir_piece *weir_pkt_piece(const struct rte_mbuf *pkt)
+{
+	return weir_unlikely(weir_pkt_meta(pkt)->form & WEIR_FORM_PIECE)
+		       ? &weir_pkt_cold(pkt)->headers.piece
+		       : NULL;
+}
+
+static inline bool weir_pkt_continues_datagram(const struct rte_mbuf *pkt)
+{
+	const struct weir_piece *piece = weir_pkt_piece(pkt);
+
+	return piece && !piece->opens && !piece->surplus;
+}
+
 WEIR_INLINE void weir_pkt_key(const struct weir_keyer *keyer, struct rte_mbuf *pkt,
 			      struct weir_key *key)
 {

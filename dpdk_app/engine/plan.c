@@ -165,7 +165,8 @@ static unsigned rss_buckets(const struct weir_graph *graph, const struct members
 	const struct weir_config *config = graph->config;
 	unsigned buckets = 0;
 
-	if (weir_config_region_classes(config, region))
+	/* A device knows neither classes nor what is in a tunnel. */
+	if (weir_config_region_classes(config, region) || config->parser.tunnels)
 		return 0;
 	for (unsigned i = 0; i < config->n_stages; i++) {
 		const struct weir_stage_config *stage = &config->stages[i];

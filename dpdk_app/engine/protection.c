@@ -12,7 +12,11 @@ enum weir_protect weir_protection_admit(const struct weir_protection *protection
 
 	if (protection->none)
 		return WEIR_PROTECT_NONE;
-	if (!protocol && weir_match_frame(protection->expr, frame.data, frame.len, bytes))
+	if (weir_protect_set_has(protection->except, protocol))
+		protocol = WEIR_PROTECT_NONE;
+	/* What the user has named is protected from every shed. */
+	if (protection->expr && (!protocol || weir_protect_yields_to_match(protocol)) &&
+	    weir_match_frame(protection->expr, frame.data, frame.len, bytes))
 		protocol = WEIR_PROTECT_EXPR;
 	if (protocol && weir_allowance_take(&protection->allowances[protocol], &protection->limit,
 					    bytes, now_ns))
@@ -46,7 +50,8 @@ WEIR_AVX2 static void scan_avx2(struct weir_scan *scan, struct rte_mbuf *const *
 {
 	const struct scanned burst = scanned(pkts);
 
-	weir_scan_frames(scan, ethernet_view, &burst, n, weir_protect_is_plain4_and_ordinary_avx2);
+	weir_scan_frames(scan, ethernet_view, &burst, n, false,
+			 weir_protect_is_plain4_and_ordinary_avx2);
 }
 #endif
 
@@ -59,10 +64,10 @@ void weir_protection_scan(const struct weir_protection *protection, struct weir_
 	if (protection->link != WEIR_LINK_ETHERNET || protection->expr)
 		scan->ordinary = scan->ipv4 = 0;
 #ifdef WEIR_AVX2
-	else if (protection->avx2)
+	else if (protection->avx2 && !protection->tunnels)
 		scan_avx2(scan, pkts, n);
 #endif
 	else
-		weir_scan_frames(scan, ethernet_view, &burst, n,
+		weir_scan_frames(scan, ethernet_view, &burst, n, protection->tunnels,
 				 weir_protect_is_plain4_and_ordinary);
 }

@@ -11,7 +11,8 @@
 
 struct weir_protection {
 	bool none;
-	bool avx2; /* for the scan */
+	uint32_t except;
+	bool avx2, tunnels; /* for the scan */
 	enum weir_link link;
 	struct weir_match *expr; /* may be NULL */
 	struct weir_protect_limit limit;

@@ -5,7 +5,8 @@
 #include "dpdk_app/engine/node.h"
 
 struct weir_selector {
-	struct weir_match *match;
+	struct weir_match *match, *match_ip;
+	struct weir_match *match_as_ip; /* for a hint; NULL if `match` is about the link */
 	const struct weir_list *lists[WEIR_LIST_ROLES];
 };
 

@@ -156,8 +156,14 @@ void weir_issuers_see_replies(struct weir_lcore *lcore, const struct weir_burst 
 	const struct weir_keyer *keyer = &globals->flow_keyer;
 
 	for (unsigned i = 0; i < burst->n; i++) {
-		uint64_t fingerprint = weir_key_reply_fingerprint(
-			keyer, weir_pkt_view(burst->pkts[i], keyer->link));
+		const struct weir_view view = weir_pkt_view(burst->pkts[i], keyer->link);
+		const struct weir_piece *piece = weir_view_piece(view);
+
+		/* A reply in fragments is one reply. */
+		if (piece && !piece->first)
+			continue;
+
+		uint64_t fingerprint = weir_key_reply_fingerprint(keyer, view);
 
 		for (unsigned k = 0; k < globals->n_listeners; k++) {
 			struct weir_issuer *issuer = globals->listeners[k];

@@ -76,7 +76,7 @@ static struct weir_triage_setting setting_of(const struct weir_stage *stage)
 			continue;
 		setting.rate.per_s = n_sinks++ ? 0 : traits->rate.per_s;
 		setting.rate.packets |= traits->rate.packets;
-		setting.overhead_bytes = traits->framing.overhead_bytes;
+		setting.overhead_bytes = WEIR_MAX(traits->framing.overhead_bytes, 0);
 	}
 	setting.turns_by_source = stage->traits.fair_key &&
 				  weir_key_spec_implies(&(struct weir_key_spec){ WEIR_KEY_SRC_IP },

@@ -97,6 +97,15 @@ int weir_match_compile(const char *expr, int dlt, struct weir_match **result, st
 	return 0;
 }
 
+int weir_match_compile_ip(const char *expr, struct weir_match **match, struct weir_err *err)
+{
+	const int status = weir_match_compile(expr, DLT_RAW, match, err);
+
+	if (status)
+		weir_err_prefix(err, "match-ip sees only the IP packet: ");
+	return status;
+}
+
 void weir_match_free(struct weir_match *match)
 {
 	if (!match || --match->refs)

@@ -13,6 +13,9 @@ struct weir_match;
 /* dlt is a libpcap link type. Control thread only. The same text gives the same result, at once. */
 int weir_match_compile(const char *expr, int dlt, struct weir_match **match, struct weir_err *err);
 
+/* The same for a bare IP packet. */
+int weir_match_compile_ip(const char *expr, struct weir_match **match, struct weir_err *err);
+
 /* Accepts NULL. */
 void weir_match_free(struct weir_match *match);
 

@@ -89,6 +89,7 @@ static enum weir_exit play(struct weir_app *app, struct weir_replay *replay,
 	if (status)
 		return weir_run_fail(status, &err);
 	status = weir_replay_run(replay, app->engine, &interrupted, &err);
+	weir_engine_tell_hints(app->engine, &weir_log_notes);
 	weir_app_finish_waiting(app, true);
 	result = weir_run_summarise(app, weir_replay_stats(replay));
 	if (status)

@@ -29,10 +29,12 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 #ifdef WEIR_PACKET_PATH
 #include "core/balance/sticky.h"
 #include "dpdk_app/engine/dispatch.h"
+#include "dpdk_app/engine/hints.h"
 
 struct balance {
 	struct weir_dispatch dispatch;
 	const struct weir_port *exits[WEIR_OWNERS_MAX]; /* behind each output; may be NULL */
+	struct weir_tunnel_watch watch;
 };
 
 static size_t shared_size(const void *given)
@@ -94,6 +96,7 @@ static void spread(struct weir_node *node, const struct weir_burst *burst, weir_
 {
 	struct balance *balance = weir_node_as(struct balance, node);
 
+	weir_hints_watch_tunnels(node, &balance->watch, burst);
 	if (node->shared)
 		spread_sticky(balance, burst, send);
 	else

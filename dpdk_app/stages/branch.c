@@ -21,8 +21,9 @@ static int check(void *given, uint32_t given_bits, struct weir_err *err)
 
 	return weir_selectors_if_any(&options->selectors)
 		       ? 0
-		       : weir_fail(err, -EINVAL,
-				   "a branch needs 'match \"EXPR\"', or a list as in 'from LIST'");
+		       : weir_fail(
+				 err, -EINVAL,
+				 "a branch needs 'match \"EXPR\"', 'match-ip \"EXPR\"', or a list as in 'from LIST'");
 }
 
 static void describe(const void *given, struct weir_stage_traits *traits)

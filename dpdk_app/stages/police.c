@@ -27,7 +27,8 @@ static const struct weir_field fields[] = {
 	WEIR_SELECTOR_OPTIONS,
 	{ "observe", "on|off", WEIR_FIELD_CHOICE, WEIR_OPTION(observe),
 	  "Count what would be dropped, but drop nothing.", .zero = "off" },
-	WEIR_PROTECT_OPTION,
+	{ "protect", "on|off", WEIR_FIELD_CHOICE, WEIR_OPTION(protect),
+	  "With off, protected traffic is treated like any other.", .zero = "off" },
 	{ NULL },
 };
 
@@ -47,6 +48,8 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 
 #ifdef WEIR_PACKET_PATH
 #include "core/police/policer.h"
+#include "dpdk_app/engine/following.h"
+#include "dpdk_app/engine/siblings.h"
 
 struct police {
 	struct weir_node node;
@@ -57,16 +60,44 @@ struct police {
 	struct weir_keyer keyer;
 };
 
+enum {
+	PASSED,
+	REFUSED,
+	UNKNOWN
+};
+
+/* A datagram is judged by its earliest fragment, and charged for all that pass. */
+static struct weir_police_verdicts judge_fragment(struct police *police,
+						  const struct weir_piece *piece, uint64_t hash,
+						  uint32_t wire_bytes)
+{
+	const struct weir_node *node = &police->node;
+	const unsigned earlier =
+		piece->opens || piece->surplus
+			? UNKNOWN
+			: weir_siblings_ask(node, WEIR_ASK_REFUSED, piece, UNKNOWN);
+	struct weir_police_verdicts verdicts = { .refused = 1 };
+
+	if (earlier != REFUSED)
+		verdicts = weir_policer_judge(police->policer, 1, earlier == PASSED, &hash,
+					      &wire_bytes, node->lcore->now_ns);
+	if (piece->opens)
+		weir_siblings_tell(node, WEIR_ASK_REFUSED, piece,
+				   verdicts.refused ? REFUSED : PASSED);
+	return verdicts;
+}
+
 static uint64_t judge(struct police *police, const struct weir_burst *burst)
 {
 	struct weir_node *node = &police->node;
 	const struct weir_keyer *keyer = &police->keyer;
 	uint64_t among = weir_node_select(node, burst), hashes[WEIR_BURST_MAX];
 	uint32_t wire_bytes[WEIR_BURST_MAX];
+	uint64_t pieces = 0;
 	struct weir_police_verdicts verdicts;
 	struct weir_scan scan;
 
-	weir_protection_scan(&node->lcore->globals->protection, &scan, burst->pkts, burst->n);
+	weir_node_scan(node, &scan, burst->pkts, burst->n);
 	if (police->protect)
 		among = weir_node_ordinary(node, &scan, burst->pkts, among);
 	for (uint64_t left = among; left; left &= left - 1) {
@@ -81,10 +112,19 @@ static uint64_t judge(struct police *police, const struct weir_burst *burst)
 		} else {
 			weir_pkt_key(keyer, burst->pkts[i], &key);
 			hashes[i] = key.hash;
+			pieces |= (uint64_t) !!weir_pkt_piece(burst->pkts[i]) << i;
 		}
 	}
-	verdicts =
-		weir_policer_judge(police->policer, among, hashes, wire_bytes, node->lcore->now_ns);
+	verdicts = weir_policer_judge(police->policer, among & ~pieces, 0, hashes, wire_bytes,
+				      node->lcore->now_ns);
+	for (; pieces; pieces &= pieces - 1) {
+		const unsigned i = __builtin_ctzll(pieces);
+		const struct weir_police_verdicts own = judge_fragment(
+			police, weir_pkt_piece(burst->pkts[i]), hashes[i], wire_bytes[i]);
+
+		verdicts.refused |= own.refused << i;
+		verdicts.untracked |= own.untracked << i;
+	}
 	node->counters.own[MATCHED] += __builtin_popcountll(among);
 	node->counters.own[UNTRACKED] += __builtin_popcountll(verdicts.untracked);
 	return verdicts.refused;

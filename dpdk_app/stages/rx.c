@@ -20,6 +20,7 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 }
 
 #ifdef WEIR_PACKET_PATH
+#include "dpdk_app/engine/following.h"
 #include "dpdk_app/engine/tickets.h"
 
 /* A second burst, if the first was full, halves what a round costs each packet. */
@@ -30,6 +31,7 @@ struct rx {
 	struct weir_wire *wire;
 	uint16_t port, first_queue, n_queues, turn;
 	unsigned burst_pkts;
+	struct weir_following following;
 };
 
 static void update(struct weir_node *node, const struct weir_vertex *vertex)
@@ -42,6 +44,7 @@ static void update(struct weir_node *node, const struct weir_vertex *vertex)
 	rx->port = options->port;
 	rx->first_queue = node->channel;
 	rx->n_queues = node->n_channels > 1 ? 1 : graph->ports.grants[rx->port].rx_queues;
+	weir_following_update(&rx->following, vertex);
 	rx->turn = 0;
 	rx->burst_pkts = graph->params->burst ? graph->params->burst : WEIR_BURST_MAX;
 }
@@ -64,6 +67,7 @@ static unsigned receive(struct rx *rx, unsigned want)
 	lcore->live.in_bytes += burst.bytes;
 	node->counters.in_pkts += burst.n;
 	node->counters.in_bytes += burst.bytes;
+	weir_following_receive(&rx->following, lcore, &burst, burst.n == want);
 	weir_flows_count(&lcore->flows[WEIR_FLOWS_RECEIVED], &lcore->globals->flow_keyer, pkts,
 			 burst.n, lcore->now_ns);
 	if (weir_unlikely(lcore->taps))

@@ -41,26 +41,25 @@
 	}
 
 /* The rows of a member `struct weir_selectors selectors`. */
-#define WEIR_SELECTOR_OPTIONS                                                                      \
-	{ "match",                                                                                 \
-	  "\"EXPR\"|off",                                                                          \
-	  WEIR_FIELD_EXPR,                                                                         \
-	  WEIR_OPTION(selectors.match),                                                            \
-	  "Only the frames that match.",                                                           \
-	  .zero = "off" },                                                                         \
-		WEIR_LIST_OPTION("from", WEIR_FROM,                                                \
-				 "Only the packets whose source is in this list."),                \
-		WEIR_LIST_OPTION("to", WEIR_TO, "Only those whose destination is."),               \
-		WEIR_LIST_OPTION("not-from", WEIR_NOT_FROM,                                        \
-				 "Not the packets whose source is in this list."),                 \
+#define WEIR_SELECTOR_OPTIONS                                                                                  \
+	{ "match",                                                                                             \
+	  "\"EXPR\"|off",                                                                                      \
+	  WEIR_FIELD_EXPR,                                                                                     \
+	  WEIR_OPTION(selectors.match),                                                                        \
+	  "Only the frames that match.",                                                                       \
+	  .zero = "off" },                                                                                     \
+		{ "match-ip",                                                                                  \
+		  "\"EXPR\"|off",                                                                              \
+		  WEIR_FIELD_EXPR,                                                                             \
+		  WEIR_OPTION(selectors.match_ip),                                                             \
+		  "Only the IP packets that match, whatever they are wrapped in. Fragments follow the first.", \
+		  .zero = "off" },                                                                             \
+		WEIR_LIST_OPTION("from", WEIR_FROM,                                                            \
+				 "Only the packets whose source is in this list."),                            \
+		WEIR_LIST_OPTION("to", WEIR_TO, "Only those whose destination is."),                           \
+		WEIR_LIST_OPTION("not-from", WEIR_NOT_FROM,                                                    \
+				 "Not the packets whose source is in this list."),                             \
 		WEIR_LIST_OPTION("not-to", WEIR_NOT_TO, "Not those whose destination is.")
-
-/* The row of a member `bool protect`, whose default is true. */
-#define WEIR_PROTECT_OPTION                                                                        \
-	{                                                                                          \
-		"protect", "on|off", WEIR_FIELD_CHOICE, WEIR_OPTION(protect),                      \
-			"With off, protected traffic is treated like any other.", .zero = "off"    \
-	}
 
 /* The row of `matched`, which all stages with selectors have. */
 #define WEIR_MATCHED_COUNTER                                                                            \

@@ -9,7 +9,8 @@
 struct options {
 	uint32_t port; /* several tx stages may share one */
 	struct weir_rate rate;
-	uint32_t overhead_bytes, queue;
+	struct weir_framing framing;
+	uint32_t queue;
 };
 
 static const struct weir_field fields[] = {
@@ -17,13 +18,29 @@ static const struct weir_field fields[] = {
 	  .max = WEIR_CONFIG_PORT_MAX, .names = "ports", .required = true },
 	{ "rate", "R|off", WEIR_FIELD_RATE, WEIR_OPTION(rate), "Send no faster than this.",
 	  .zero = "off" },
-	{ "overhead", "BYTES", WEIR_FIELD_NUMBER, WEIR_OPTION(overhead_bytes),
-	  "What the rate counts on top of each frame: Ethernet's preamble, checksum and gap.",
+	{ "overhead", "BYTES", WEIR_FIELD_SIGNED, WEIR_OPTION(framing.overhead_bytes),
+	  "What the rate counts on top of each frame: Ethernet's preamble, checksum and gap. It may be negative.",
 	  .max = UINT16_MAX },
+	{ "min-frame", "BYTES|auto", WEIR_FIELD_THRESHOLD, WEIR_OPTION(framing.min_frame_bytes),
+	  "A shorter frame counts as this long. auto is 60 on Ethernet with the default overhead, and otherwise 0.",
+	  .max = UINT16_MAX },
+	{ "framing", "none|atm|ptm", WEIR_FIELD_CHOICE, WEIR_OPTION(framing.cells),
+	  "Count the cells of ADSL, or the encoding of VDSL2, after the overhead.",
+	  .zero = "none" },
 	{ "queue", "N", WEIR_FIELD_NUMBER, WEIR_OPTION(queue), "Packets that the FIFO holds.",
 	  WEIR_PACKETS },
 	{ NULL },
 };
+
+/* min-frame is read as a threshold is, which may also be `off`. */
+static int check(void *given, uint32_t given_bits, struct weir_err *err)
+{
+	struct options *options = given;
+
+	if (options->framing.min_frame_bytes == WEIR_THRESHOLD_OFF)
+		options->framing.min_frame_bytes = 0;
+	return 0;
+}
 
 static void describe(const void *given, struct weir_stage_traits *traits)
 {
@@ -31,7 +48,7 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 
 	traits->port = options->port;
 	traits->rate = options->rate;
-	traits->framing.overhead_bytes = options->overhead_bytes;
+	traits->framing = options->framing;
 }
 
 #ifdef WEIR_PACKET_PATH
@@ -80,6 +97,7 @@ struct tx {
 	unsigned batch_pkts; /* how many to take from a FIFO, going by how many went last time */
 
 	struct weir_pacer pacer;
+	struct weir_framing framing;
 	uint64_t lead_ns;
 	bool takes_turns;
 	uint64_t turn_ns;        /* the round of its last turn */
@@ -166,7 +184,7 @@ static enum weir_drop reason_to_drop(const struct tx *tx, struct rte_mbuf *pkt)
 struct run {
 	struct weir_burst burst;
 	bool has_tickets;
-	uint32_t longest_bytes;
+	uint32_t longest_bytes, shortest_bytes;
 	uint64_t first_rx_ns;
 };
 
@@ -175,7 +193,8 @@ WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *bu
 {
 	const uint32_t max_bytes =
 		atomic_load_explicit(&tx->device->max_frame_bytes, memory_order_relaxed);
-	struct run run = { *burst, .first_rx_ns = tx->node.lcore->now_ns };
+	struct run run = { *burst, .shortest_bytes = UINT32_MAX,
+			   .first_rx_ns = tx->node.lcore->now_ns };
 	const size_t n = burst->n;
 	uint8_t tickets = 0, flags = 0;
 
@@ -189,6 +208,7 @@ WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *bu
 		flags |= meta->flags;
 		run.first_rx_ns = WEIR_MIN(run.first_rx_ns, meta->rx_ns);
 		run.longest_bytes = WEIR_MAX(run.longest_bytes, pkt->pkt_len);
+		run.shortest_bytes = WEIR_MIN(run.shortest_bytes, pkt->pkt_len);
 	}
 	run.has_tickets = tickets;
 	if ((flags & (WEIR_PKT_DEADLINE | WEIR_PKT_REFUSED)) ||
@@ -200,6 +220,24 @@ WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *bu
 		run.burst.bytes -= weir_burst_after(burst, run.burst.n).bytes;
 	}
 	return run;
+}
+
+static uint32_t wire_bytes_of(const struct tx *tx, const struct rte_mbuf *pkt)
+{
+	return weir_wire_bytes(&tx->framing, weir_pkt_bytes(pkt));
+}
+
+/* No packet of the burst is shorter than shortest_bytes. */
+static uint32_t wire_bytes_of_burst(const struct tx *tx, const struct weir_burst *burst,
+				    uint32_t shortest_bytes)
+{
+	uint32_t bytes = 0;
+
+	if (weir_likely(weir_framing_is_linear(&tx->framing, shortest_bytes)))
+		return burst->bytes + burst->n * tx->framing.overhead_bytes;
+	for (unsigned i = 0; i < burst->n; i++)
+		bytes += wire_bytes_of(tx, burst->pkts[i]);
+	return bytes;
 }
 
 /*
@@ -214,10 +252,10 @@ static uint64_t book_starting(struct tx *tx, struct run *run)
 
 	for (unsigned i = 0; i < n; i++)
 		paced[i] = (struct weir_paced){ weir_pkt_meta(burst->pkts[i])->rx_ns,
-						weir_pkt_bytes(burst->pkts[i]) };
+						wire_bytes_of(tx, burst->pkts[i]) };
 	burst->n = weir_pacer_book(&tx->pacer, paced, n, wire_now_ns(tx));
 	for (unsigned i = burst->n; i < n; i++)
-		burst->bytes -= paced[i].bytes;
+		burst->bytes -= weir_pkt_bytes(burst->pkts[i]);
 	return burst->n ? paced[burst->n - 1].end_ns : 0;
 }
 
@@ -228,11 +266,13 @@ static uint64_t book_ended(struct tx *tx, struct run *run)
 
 	tx->long_bytes = WEIR_MAX(run->longest_bytes, tx->long_bytes * 7 / 8);
 	tx->empty_since_ns = 0;
-	for (; burst->n; burst->bytes -= weir_pkt_bytes(burst->pkts[--burst->n])) {
-		struct weir_paced whole = { run->first_rx_ns, burst->bytes };
+	for (uint32_t bytes = wire_bytes_of_burst(tx, burst, run->shortest_bytes); burst->n;) {
+		struct weir_paced whole = { run->first_rx_ns, bytes };
 
 		if (weir_pacer_book_run(&tx->pacer, &whole, burst->n, wire_now_ns(tx)))
 			return whole.end_ns;
+		bytes -= wire_bytes_of(tx, burst->pkts[--burst->n]);
+		burst->bytes -= weir_pkt_bytes(burst->pkts[burst->n]);
 	}
 	return 0;
 }
@@ -242,7 +282,9 @@ static uint64_t cancel_booking(struct tx *tx, uint64_t end_ns, const struct weir
 			       bool all)
 {
 	const uint64_t free_ns =
-		all ? 0 : end_ns - weir_pacer_duration_ns(&tx->pacer, refused->n, refused->bytes);
+		all ? 0
+		    : end_ns - weir_pacer_duration_ns(&tx->pacer, refused->n,
+						      wire_bytes_of_burst(tx, refused, 0));
 
 	weir_pacer_cancel(&tx->pacer, end_ns, WEIR_MAX(free_ns, tx->node.lcore->now_ns));
 	return free_ns;
@@ -382,7 +424,8 @@ static uint32_t room_now(const struct weir_node *node)
 
 	if (!tx->paced || !tx->lead_ns || !is_clear(tx) || tx->refused_since_ns || !has_turn(tx))
 		return 0;
-	due = weir_pacer_due(&tx->pacer, tx->long_bytes, wire_now_ns(tx));
+	due = weir_pacer_due(&tx->pacer, weir_wire_bytes(&tx->framing, tx->long_bytes),
+			     wire_now_ns(tx));
 	return WEIR_MIN(due, WEIR_ROOM_AMPLE);
 }
 
@@ -595,7 +638,7 @@ static void set_rate(struct tx *tx, const struct options *options)
 
 	if (options->rate.per_s)
 		weir_pacer_init(&pacer, &shared->free_ns, (double)options->rate.per_s,
-				options->rate.packets, options->overhead_bytes);
+				options->rate.packets);
 	if (pacer.byte_cost == tx->pacer.byte_cost && pacer.pkt_cost == tx->pacer.pkt_cost)
 		return;
 	end_wire_packet(tx);
@@ -626,6 +669,7 @@ static void update(struct weir_node *node, const struct weir_vertex *vertex)
 	tx->device = &tx->wire->ports[tx->port];
 	tx->queue = vertex->stage->first_queue + node->channel;
 	tx->queue_pkts = weir_vertex_share(vertex, options->queue);
+	tx->framing = weir_stage_framing(vertex->stage);
 	set_rate(tx, options);
 }
 
@@ -666,8 +710,10 @@ static const struct weir_node_ops ops = {
 const struct weir_stage_type weir_tx_type = {
 	.name = "tx",
 	.help = "Send on a port, through a FIFO.",
-	.options = WEIR_STAGE_OPTIONS(fields, .overhead_bytes = WEIR_ETHERNET_OVERHEAD_BYTES,
-				      .queue = 1024),
+	.options = WEIR_STAGE_OPTIONS(
+		fields, .framing = { WEIR_ETHERNET_OVERHEAD_BYTES, WEIR_MIN_FRAME_AUTO },
+		.queue = 1024),
+	.check = check,
 	.traits = { .sink = true, .measures_delay = true, .weight = 2 },
 	.describe = describe,
 	.ops = WEIR_STAGE_OPS(ops),

@@ -110,8 +110,11 @@ struct threshold {
 	double bytes; /* only for `auto`, before a rate in bits */
 };
 
+#define UNFINISHED_MAX 32
+
 struct valve {
 	struct weir_node node;
+	unsigned n_unfinished; /* requests in fragments; see passes_free */
 	struct in_flight *in_flight;
 	struct threshold threshold;
 	double mean_bytes;
@@ -336,6 +339,25 @@ static uint32_t begin_flight(struct valve *valve, struct rte_mbuf *pkt)
 	return weir_flights_begin(valve->in_flight->flights, &key, fingerprint);
 }
 
+/*
+ * A request in fragments is one request. It cannot be answered until all of it has passed, so the
+ * ticket goes to the fragment that completes it. Some never complete, and so while too many are
+ * unfinished, a first fragment needs a ticket too.
+ */
+static bool passes_free(struct valve *valve, const struct weir_piece *piece, bool has_room)
+{
+	if (!valve->reply || !piece)
+		return false;
+	if (piece->completes) {
+		valve->n_unfinished -= has_room && valve->n_unfinished;
+		return false;
+	}
+	if (piece->first && valve->n_unfinished == UNFINISHED_MAX)
+		return false;
+	valve->n_unfinished += piece->first;
+	return true;
+}
+
 /* Gives tickets to the prefix that may pass, and returns its length. */
 static unsigned issue_tickets(struct valve *valve, struct rte_mbuf **pkts, unsigned n)
 {
@@ -347,6 +369,7 @@ static unsigned issue_tickets(struct valve *valve, struct rte_mbuf **pkts, unsig
 
 		/* Only a packet that a change sent through valves again can be out of places. */
 		if (weir_unlikely(weir_node_classify(&valve->node, pkts[i]) ||
+				  passes_free(valve, weir_pkt_piece(pkts[i]), room) ||
 				  weir_pkt_meta(pkts[i])->n_tickets == WEIR_PATH_VALVES_MAX))
 			continue;
 		if (!room)

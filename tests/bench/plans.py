@@ -56,7 +56,8 @@ def htb_lines(leaf):
                   f"ceil {PLAN_KBIT}kbit quantum 1538",
                   f"qdisc add dev in parent 1:{n + 100} {leaf}",
                   f"filter add dev in prio 1 protocol ip flower dst_ip {ipv4} classid 1:{n + 100}",
-                  f"filter add dev in prio 2 protocol ipv6 flower dst_ip {ipv6} classid 1:{n + 100}"]
+                  f"filter add dev in prio 2 protocol ipv6 flower dst_ip {ipv6} "
+                  f"classid 1:{n + 100}"]
     return lines
 
 
@@ -81,7 +82,8 @@ def main():
         capture = pcap.write(folder / "in.pcap", traffic.packets())
         outputs = {name: folder / f"{n}.pcap" for n, name in enumerate(LEAVES)}
         run_qdiscs(folder, [(capture, htb_lines(LEAVES[name]), outputs[name]) for name in LEAVES])
-        delivered = {"weir": harness.replay(folder, capture, *harness.commands(*weir_lines())).packets,
+        own = harness.replay(folder, capture, *harness.commands(*weir_lines()))
+        delivered = {"weir": own.packets,
                      **{name: pcap.read(path) for name, path in outputs.items()}}
         print_table(["Shaper", "Worst share of a full access point", "Worst plan",
                      "Light: loss, p95", "Calls: loss, p95"],

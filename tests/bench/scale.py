@@ -80,7 +80,8 @@ def class_rows(bench):
         before = resident_bytes(weir)
         for line in path.read_text().splitlines():
             weir.run(line)
-        yield ["Memory for a class, bytes", f"{(resident_bytes(weir) - before) / N_SUBSCRIBERS:.0f}"]
+        yield ["Memory for a class, bytes",
+               f"{(resident_bytes(weir) - before) / N_SUBSCRIBERS:.0f}"]
         assert weir.run("show class s7")["classes"][0]["up"]["dropped"]
         yield command_row(weir, "`class add`", lambda n: f"class add x{n} net 192.168.0.{n}")
         yield command_row(weir, "`set class`", lambda n: f"set class s{n} parent ap7 rate 1mbit")

@@ -7,6 +7,7 @@
 #include "cli/list_file.h"
 #include "core/prefix/table.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,8 +34,10 @@ static void check_list(const char *path)
 	char *text, *rest;
 
 	table = table ?: weir_prefix_table_create(NULL, 1);
-	if (weir_list_file_read(path, &(size_t){ 0 }, &text, &err))
+	if (weir_list_file_read(path, &(size_t){ 0 }, &text, &err)) {
+		free(text);
 		return;
+	}
 	for (const char *word = strtok_r(text, " ", &rest); word;
 	     word = strtok_r(NULL, " ", &rest)) {
 		const int n = weir_prefix_parse(word, prefixes, &err);

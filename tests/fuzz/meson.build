@@ -1,6 +1,7 @@
 # Name of fuzz_NAME.c: what it links against.
 fuzz_targets = {
   'maps': [map_commands_dep, fleet_values_dep],
+  'follow': core_dep,
   'key': core_dep,
   'language': commands_dep,
   'protocol': commands_dep,

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Prints one line for each packet of a capture: its flow key, or for each
- * expression two digits that say whether weir and libpcap match it.
+ * Prints one line for each packet of a capture: its outer flow key and, after a tab, the one with
+ * `tunnels all`; or for each expression two digits that say whether weir and libpcap match it.
  *
  *     probe_frames CAPTURE [EXPR...]
  */
+#include "core/fragment/follow.h"
 #include "core/key/key.h"
 #include "dpdk_app/match/match.h"
 #include "tests/unit/bare_frames.h"
@@ -13,8 +14,10 @@
 #include <pcap/pcap.h>
 #include <rte_vect.h>
 
-static void print_key(int dlt, struct weir_frame frame)
+static void print_keys(int dlt, struct weir_frame frame)
 {
+	static struct weir_follower *follower;
+	const struct weir_view view = WEIR_VIEW(weir_link_of_dlt(dlt), frame.data, frame.len);
 	const struct weir_key_spec flow = { .parts = WEIR_KEY_FLOW };
 	char text[WEIR_KEY_TEXT_SIZE];
 	struct weir_keyer keyer;
@@ -23,6 +26,10 @@ static void print_key(int dlt, struct weir_frame frame)
 	weir_keyer_init(&keyer, &flow, weir_link_of_dlt(dlt), 1);
 	key_of_frame(&keyer, frame.data, frame.len, &key);
 	fputs(weir_key_format(&flow, &key, text), stdout);
+	follower = follower ?: weir_follower_create(NULL, 1);
+	weir_follow(follower, &(struct weir_parser_settings){ WEIR_TUNNELS_ALL }, view, 0);
+	weir_key_of_view(&keyer, view, &key);
+	printf("\t%s", weir_key_format(&flow, &key, text));
 }
 
 int main(int argc, char **argv)
@@ -47,7 +54,7 @@ int main(int argc, char **argv)
 	while (pcap_next_ex(pcap, &header, &frame.data) == 1) {
 		frame.len = header->caplen;
 		if (!n_exprs)
-			print_key(pcap_datalink(pcap), frame);
+			print_keys(pcap_datalink(pcap), frame);
 		for (int i = 0; i < n_exprs; i++)
 			if (matches[i])
 				printf("%d%d ",

@@ -2,8 +2,8 @@
 /*
  * Runs the XDP program on Ethernet captures, or else on random frames, with
  * BPF_PROG_TEST_RUN, and compares its verdicts with the shedder's for every
- * sample key. Prints how many frames both shed and both kept; exits with 1 at
- * the first difference.
+ * sample key and setting of the parser. XDP may pass a frame whose key it cannot know. Prints how
+ * many frames both shed and both kept; exits with 1 at the first difference.
  *
  *     probe_xdp INSTANCE [CAPTURE...]
  */
@@ -11,9 +11,9 @@
 #include "bpf/xdp_program.h"
 #include "cli/command.h"
 #include "config/config.h"
-#include "tests/unit/bare_frames.h"
+#include "core/fragment/follow.h"
+#include "core/shed/shedder.h"
 #include "tests/unit/frames.h"
-#include "tests/unit/shedding.h"
 
 #include <bpf/bpf.h>
 #include <err.h>
@@ -25,13 +25,14 @@
 #include <pcap/dlt.h>
 #include <pcap/pcap.h>
 
-#define RANDOM_FRAMES 5000
+#define RANDOM_FRAMES 2000
 #define TEST_RUN_BYTES_MAX 3000
 
 static struct weir_maps *maps;
 static struct weir_xdp_program *program;
 static struct weir_config *config;
 static struct weir_shedder shedder;
+static struct weir_follower *follower;
 static uint64_t agreed[2];
 
 static void edit(const char *line)
@@ -74,22 +75,30 @@ static bool xdp_sheds(struct weir_frame frame, uint32_t ppm)
 /* A random draw cannot be compared, so `by packet` sheds all of the frames that are whole. */
 static void compare(struct weir_frame frame, const char *source, unsigned number)
 {
-	struct weir_packet packet;
+	const struct weir_view view = WEIR_VIEW(WEIR_LINK_ETHERNET, frame.data, frame.len);
 	char by[WEIR_KEY_SPEC_TEXT_SIZE];
 
 	if (frame.len < WEIR_ETHER_BYTES)
 		return;
-	weir_packet_parse(&packet, WEIR_LINK_ETHERNET, frame.data, frame.len, frame.len);
-	const uint32_t ppm = shedder.by_key || packet.fragment ? WEIR_PPM / 2 : WEIR_PPM;
+	weir_follow(follower, &config->parser, view, 0);
+
+	const struct weir_packet *outer = &view.headers->outer;
+	const uint32_t ppm = shedder.by_key || outer->fragment ? WEIR_PPM / 2 : WEIR_PPM;
+	const bool may_pass =
+		ppm < WEIR_PPM &&
+		(weir_view_piece(view) || (outer->fragment && config->parser.tunnels) ||
+		 (weir_tunnel_candidates(outer) & config->parser.tunnels) ||
+		 (shedder.keyer.layout.follows_quotes && weir_packet_quote(outer, frame.data)));
 	/* XDP leaves keys with such parts to the stage. */
 	const bool expected = !(shedder.keyer.spec.parts & WEIR_KEY_DETAILS) &&
-			      !protocol_of_frame(WEIR_LINK_ETHERNET, frame.data, frame.len) &&
-			      shed_frames(&shedder, &frame, 1, ppm);
+			      !weir_view_protocol(view) &&
+			      weir_shedder_drops(&shedder, view, weir_shed_cutoff(ppm), true);
+	const bool shed = xdp_sheds(frame, ppm);
 
-	if (xdp_sheds(frame, ppm) != expected)
+	if (shed != expected && (shed || !may_pass))
 		errx(1, "%s, frame %u, key '%s': only %s sheds it", source, number,
 		     weir_key_spec_format(&shedder.keyer.spec, by), expected ? "weir" : "XDP");
-	agreed[expected]++;
+	agreed[shed]++;
 }
 
 static void compare_capture(const char *path)
@@ -109,6 +118,9 @@ static void compare_capture(const char *path)
 
 int main(int argc, char **argv)
 {
+	static const struct weir_parser_settings settings[] = { { 0 },
+								{ .fragments_apart = true },
+								{ WEIR_TUNNELS_ALL } };
 	struct weir_err refusal = { "no instance named" };
 	struct weir_rng rng = { 1 };
 	struct frame frame;
@@ -119,7 +131,12 @@ int main(int argc, char **argv)
 		errx(1, "%s", refusal.text);
 	weir_maps_meta(maps)->bypass = 1;
 
-	for (size_t i = 0; i <= WEIR_LENGTH(sample_keys); i++) {
+	follower = weir_follower_create(NULL, 1);
+	for (size_t round = 0; round < WEIR_LENGTH(settings) * (WEIR_LENGTH(sample_keys) + 1);
+	     round++) {
+		const size_t i = round / WEIR_LENGTH(settings);
+
+		config->parser = settings[round % WEIR_LENGTH(settings)];
 		set_rule(i < WEIR_LENGTH(sample_keys) ? sample_keys[i] : NULL, i);
 		for (unsigned number = 1; argc == 2 && number <= RANDOM_FRAMES; number++) {
 			frame_random(&frame, &rng);
@@ -133,6 +150,7 @@ int main(int argc, char **argv)
 	printf("%lu %lu\n", agreed[true], agreed[false]);
 	weir_xdp_program_close(program);
 	weir_maps_close(maps);
+	weir_free(NULL, follower);
 	free(config);
 	return 0;
 }

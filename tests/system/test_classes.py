@@ -22,7 +22,7 @@ def by_name(result):
 
 
 def isp(n_access_points, n_each):
-    """Of ten subscribers six are busy, in various ways, and four are light. Returns their shares."""
+    """Of ten subscribers six are busy, in various ways. Returns the shares of those."""
     traffic, shares, lines = Traffic(4), {}, []
     for access_point in range(n_access_points):
         lines.append(f"class add ap{access_point} rate {0.32 * n_each}mbit")
@@ -89,8 +89,8 @@ def test_a_key_that_spans_classes_is_shaped_in_each(replay):
     traffic = Traffic(3)
     for number in (1, 2):
         traffic.add(number, addresses(number)[:1], 5 * MBIT)
-    outcome, _ = traffic.run(replay, [*(f"class add s{n} rate {n}mbit net {nets(n)}" for n in (1, 2)),
-                                      *pipeline(f"{DOWN} key src-ip")])
+    classes = [f"class add s{n} rate {n}mbit net {nets(n)}" for n in (1, 2)]
+    outcome, _ = traffic.run(replay, classes + pipeline(f"{DOWN} key src-ip"))
     assert [outcome.bps[1], outcome.bps[2]] == pytest.approx([MBIT, 2 * MBIT], rel=0.01)
 
 
@@ -103,7 +103,8 @@ def test_protected_packets_go_first_but_count_against_the_rate(replay):
                                       *pipeline(DOWN)])
     assert not outcome.lost("bgp0") and outcome.p95_ms("bgp0") == 0
     for number in (0, 1):
-        assert outcome.bps[number] + outcome.bps[f"bgp{number}"] == pytest.approx(2 * MBIT, rel=0.01)
+        assert outcome.bps[number] + outcome.bps[f"bgp{number}"] == pytest.approx(
+            2 * MBIT, rel=0.01)
 
 
 @pytest.mark.parametrize("classes, relieve, rate", [
@@ -200,7 +201,8 @@ def assert_adds_up(running):
 
 
 def test_classes_change_under_traffic_and_keep_their_counts(live, tmp_path):
-    tree = ["class add ap", *(f"class add s{n} parent ap rate 1kpps net {nets(n)}" for n in range(3))]
+    tree = ["class add ap",
+            *(f"class add s{n} parent ap rate 1kpps net {nets(n)}" for n in range(3))]
     port = free_port()
     running = looping(live, tmp_path, 4, "--metrics", f"127.0.0.1:{port}", *commands(*tree))
 

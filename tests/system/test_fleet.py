@@ -421,7 +421,7 @@ def test_a_key_that_is_being_rewritten_is_never_missed(server):
         writer.result()
 
 
-def test_list_entries_reach_every_member_and_a_weir_that_starts_afresh(server, instance, live, join):
+def test_list_entries_reach_every_member_and_a_weir_that_starts_anew(server, instance, live, join):
     def entries(member):
         done = weirctl("--name", member.name, "--json", "show list bad", status=None)
         return done.stdout and {row["prefix"]: row["remaining_s"]

@@ -108,8 +108,8 @@ def test_blocking_guide(wire, instance, live, tmp_path):
         "192.0.2.77", "198.51.100.1", "203.0.113.9")]
     pcap.write(tmp_path / "day.pcap", pcap.paced(offered * 4000, 6000))
     with Guide("guides/blocking.md", tmp_path, instance, INTERFACES) as guide:
-        assert re.search(r"^shed +block +4000 .*\npoliced +limit +1500 ", guide.run("--read").stdout,
-                         re.MULTILINE)
+        assert re.search(r"^shed +block +4000 .*\npoliced +limit +1500 ",
+                         guide.run("--read").stdout, re.MULTILINE)
         weir = live(*guide.options("--inline"), name=instance, prefix=wire.middle.prefix,
                     cwd=tmp_path)
         guide.run("list load")

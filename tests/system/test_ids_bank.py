@@ -15,6 +15,7 @@ import harness
 import pcap
 from guide import Guide
 from harness import wait_for
+from wrappings import TUNNELS
 
 PAGE = (harness.TOP / "docs/guides/ids-bank.md").read_text()
 CLIENT, SERVER = "10.1.0.1", "10.2.0.1"
@@ -31,7 +32,8 @@ def worker(weir, name):
 
 
 def exchange(port):
-    return frames.udp(CLIENT, SERVER, port, 53), frames.udp(SERVER, CLIENT, 53, port)
+    return (TUNNELS["erspan II"](frames.udp(CLIENT, SERVER, port, 53)),
+            TUNNELS["vxlan"](frames.udp(SERVER, CLIENT, 53, port)))
 
 
 @pytest.mark.bpf
@@ -47,6 +49,10 @@ def test_the_bank_shares_whole_connections_and_survives_a_dead_link(wire, instan
     pids = {f"$SENSOR{number}": host.start("sleep", "600").pid for number in (1, 2)}
 
     with Guide("guides/ids-bank.md", tmp_path, instance, pids) as guide:
+        pcap.write(tmp_path / "feed.pcap", pcap.paced(
+            [TUNNELS["vxlan"](frames.tcp(size=950))] * 1500 + [*exchange(1)], 1000))
+        guide.run("--read")
+        assert sum(len(pcap.read(tmp_path / f"ids{number}.pcap")) for number in (1, 2)) == 1002
         start = guide.options("--vdev")
         eal = harness.eal(*(word for word in start if word.startswith("net_")))
         weir = live(*eal, *start[start.index("--") + 1:], name=instance, prefix=host.prefix,

@@ -43,7 +43,8 @@ def test_a_list_selects_as_pythons_ipaddress_does(replay, tmp_path):
     def address():
         if rng.random() < 0.5:
             return ipaddress.ip_address(0xC6120000 | rng.getrandbits(14))
-        return ipaddress.ip_address(0x20010DB8 << 96 | rng.getrandbits(4) << 62 | rng.getrandbits(9))
+        return ipaddress.ip_address(
+            0x20010DB8 << 96 | rng.getrandbits(4) << 62 | rng.getrandbits(9))
 
     texts = [f"{each}/{each.max_prefixlen - rng.choice([0, 0, 0, 1, 3, 5])}"
              for each in (address() for _ in range(1000))]
@@ -75,7 +76,8 @@ def test_lists_see_through_tags_pppoe_and_labels(replay):
     def wrapped(source):
         packet = frames.udp(source)[14:]
         return [frames.udp(source, vlans=[5, 6]),
-                frames.ethernet(0x8864, struct.pack("!HHHH", 0x1100, 1, len(packet), 0x21) + packet),
+                frames.ethernet(0x8864,
+                                struct.pack("!HHHH", 0x1100, 1, len(packet), 0x21) + packet),
                 frames.ethernet(0x8847, bytes.fromhex("00010140") + packet)]
 
     kept = [*wrapped("192.0.2.2"), frames.arp("192.0.2.1")]
@@ -87,7 +89,8 @@ def test_lists_see_through_tags_pppoe_and_labels(replay):
 @pytest.mark.parametrize("protect, n_passed", [("on", 1), ("off", 0)])
 def test_port_179_gets_past_a_block_only_with_protect_on(replay, protect, n_passed):
     result = replay(pcap.paced([frames.tcp("192.0.2.1", sport=179)], 1),
-                    *commands("list add bad 192.0.2.1", BLOCK, f"set stage block protect {protect}"))
+                    *commands("list add bad 192.0.2.1", BLOCK,
+                              f"set stage block protect {protect}"))
     assert len(result.packets) == n_passed
 
 
@@ -96,7 +99,8 @@ def test_an_entry_ends_by_the_captures_clock_and_uncovers_a_wider_one(replay):
     passed = sources(replay(pcap.paced(offered, 30), *commands(
         "list add bad 192.0.2.1 198.51.100.1 for 2s", "list add bad 192.0.2.0/31 for 5s",
         "list add bad 192.0.2.2", "list add bad 192.0.2.2 for 1s", BLOCK)).packets)
-    assert [passed.count(each) for each in ("192.0.2.1", "192.0.2.2", "198.51.100.1")] == [50, 0, 80]
+    assert [passed.count(each) for each in ("192.0.2.1", "192.0.2.2", "198.51.100.1")] == [
+        50, 0, 80]
 
 
 def shown(path):

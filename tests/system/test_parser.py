@@ -6,6 +6,8 @@ import ipaddress
 import re
 
 import harness
+import pcap
+import wrappings
 
 PROBE = harness.BUILD / "tests/system/probe_frames"
 
@@ -20,6 +22,8 @@ NEXT_HEADER = {0: "ipv6.hopopts.nxt", 43: "ipv6.routing.nxt", 44: "ipv6.fraghdr.
                51: "ah.next_header", 60: "ipv6.dstopts.nxt"}
 NUMBERS = {"icmp": 1, "igmp": 2, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "icmp6": 58,
            "ospf": 89, "pim": 103, "vrrp": 112}
+# These quote a packet, or carry it in a way that `set parser` has no name for.
+NO_TUNNELS = {"icmp", "icmpv6", "l2tp", "ppp", "teredo", "pim", "sflow"}
 
 EXPRESSIONS = [
     "ip", "ip6", "arp", "tcp", "udp", "icmp or icmp6", "port 53", "tcp dst port 80",
@@ -78,7 +82,44 @@ def test_flow_keys_agree_with_tshark(captures, tmp_path):
 
     assert len(ours) == len(theirs) > 1000
     assert [(where, other) for where, other in zip(ours, theirs)
-            if flow_from_weir(where[2]) != flow_from_tshark(other)] == []
+            if flow_from_weir(where[2].split("\t")[0]) != flow_from_tshark(other)] == []
+
+
+def assert_inner_keys_agree(paths, folder, least):
+    """Compares the packets in which tshark finds TCP or UDP inside one or two tunnels."""
+    fields = ["frame.protocols", *(f"{layer}.{end}{port}" for end in ("src", "dst") for layer, port
+                                   in [("ip", ""), ("ipv6", ""), ("tcp", "port"), ("udp", "port")])]
+    harness.run("mergecap", "-a", "-w", folder / "all.pcapng", *paths)
+    theirs = harness.run("tshark", "-n", "-r", folder / "all.pcapng", "-E", "occurrence=l",
+                         "-o", "ip.defragment:false", "-o", "ipv6.defragment:false", "-T", "fields",
+                         *(word for name in fields for word in ("-e", name))).stdout.splitlines()
+    ours = [(path.name, line) for path in paths
+            for line in harness.run(PROBE, path).stdout.splitlines()]
+    assert len(ours) == len(theirs)
+    n_compared = 0
+    for (name, keys), line in zip(ours, theirs):
+        field = dict(zip(fields, line.split("\t")))
+        layers = field["frame.protocols"].split(":")
+        families = [layer for layer in layers if layer in ("ip", "ipv6")]
+        last = max(place for place, layer in enumerate(["eth", *layers])
+                   if layer in ("eth", "ip", "ipv6"))
+        transports = [layer for layer in layers[last:] if layer in ("tcp", "udp")]
+        wrapped = len(families) > 1 or "pwethheuristic" in layers
+        if wrapped and transports and len(families) <= 3 and not NO_TUNNELS.intersection(layers):
+            n_compared += 1
+            assert flow_from_weir(keys.split("\t")[1]) == (NUMBERS[transports[0]], *(
+                (ipaddress.ip_address(field[f"{families[-1]}.{end}"]),
+                 int(field[f"{transports[0]}.{end}port"])) for end in ("src", "dst"))), (name, line)
+    assert n_compared >= least
+
+
+def test_inner_keys_of_generated_frames_agree_with_tshark(tmp_path):
+    path = pcap.write(tmp_path / "wrapped.pcap", pcap.paced(wrappings.assortment(), 1000))
+    assert_inner_keys_agree([path], tmp_path, 1000)
+
+
+def test_inner_keys_of_the_public_captures_agree_with_tshark(captures, tmp_path):
+    assert_inner_keys_agree(readable(captures), tmp_path, 30)
 
 
 def test_expressions_agree_with_libpcap(captures):

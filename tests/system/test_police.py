@@ -57,5 +57,6 @@ def test_options(replay, options, sport, n_passed):
     ("dst-ip", "src-ip", False), ("src-ip", "flow", False), ("src-ip/24", "src-ip", False)])
 def test_a_region_that_would_split_a_key_is_refused(key, region, holds):
     done = weir("--check", *commands(f"stage add p police rate 1mbit key {key} after rx0",
-                                     f"parallel r width 2 key {region} p"), status=0 if holds else 2)
+                                     f"parallel r width 2 key {region} p"),
+                status=0 if holds else 2)
     assert holds or "police 'p' could not hold its rate" in done.stderr

@@ -13,7 +13,9 @@ import pytest
 
 import frames
 import harness
+import pcap
 import vm
+import wrappings
 from test_parser import readable
 
 pytestmark = pytest.mark.bpf
@@ -197,3 +199,22 @@ def test_debians_kernel_accepts_the_program_and_agrees_too(tmp_path):
     """Its verifier is older than the host's may be, and bounds fewer loops."""
     status = vm.run(f"{shutil.copy(PROBE, tmp_path)} guest", tmp_path, cpus=1)
     assert status == 0, (tmp_path / "vm.log").read_text()
+
+
+def test_xdp_and_the_shedder_agree_on_tunnels_tags_and_fragments(instance, tmp_path):
+    path = pcap.write(tmp_path / "wrapped.pcap", pcap.paced(wrappings.assortment(), 1000))
+    assert min(map(int, harness.run(PROBE, instance, path).stdout.split())) > 10_000
+
+
+def test_xdp_leaves_to_the_stage_what_it_cannot_decide(wire, live, replay):
+    def forms(number):
+        frame = wrappings.exchange(number, size=1000)[0]
+        return [frame, *wrappings.fragments(frame, number, 512), wrappings.icmp_error(frame, 3, 1),
+                wrappings.TUNNELS["geneve"](frame), wrappings.TAGS["VN-Tag"](frame)]
+
+    options = ("--shed", 0.5, "--shed-by", "connection", "-e", "set parser tunnels geneve")
+    offered = [frame for number in range(60) for frame in forms(number)]
+    kept = [each.data for each in replay(pcap.paced(offered, 1000), *options).packets]
+    weir = start(live, wire, *options)
+    assert cross(weir, wire, offered) == kept and len(kept) % 6 == 0
+    assert port(weir, "xstats")["xdp_shed"] == (len(offered) - len(kept)) / 3 > 30

@@ -15,7 +15,8 @@ static inline void key_of_frame(const struct weir_keyer *keyer, const uint8_t *d
 static inline void key_words_by_parser(const struct weir_keyer *keyer, struct weir_view view,
 				       struct weir_key *key)
 {
-	weir_key_words_of_packet(keyer, weir_view_headers(view), view.data, view.whole_len, key);
+	weir_key_words_of_layer(keyer, (struct weir_layer){ weir_view_headers(view), view.data },
+				view.whole_len, key);
 }
 
 static inline enum weir_protect protocol_of_frame(enum weir_link link, const uint8_t *data,

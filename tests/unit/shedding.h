@@ -31,7 +31,8 @@ static inline uint64_t shed_frames(struct weir_shedder *shedder, const struct we
 
 	scan.ordinary = scan.ipv4 = 0;
 	if (burst.link == WEIR_LINK_ETHERNET)
-		weir_scan_frames(&scan, bare_view, &burst, n, weir_protect_is_plain4_and_ordinary);
+		weir_scan_frames(&scan, bare_view, &burst, n, false,
+				 weir_protect_is_plain4_and_ordinary);
 	return weir_shedder_choose(shedder, &scan, bare_view, &burst, n, weir_burst_mask(n),
 				   weir_shed_cutoff(ppm));
 }

@@ -23,7 +23,7 @@ static void add_note(void *ctx, const char *text)
 
 static const struct weir_notes notes = { add_note };
 
-static int refuse_bogus(const char *expr, struct weir_err *error)
+static int refuse_bogus(const char *expr, bool on_ip, struct weir_err *error)
 {
 	return strcmp(expr, "bogus") == 0 ? weir_fail(error, -EINVAL, "bad filter") : 0;
 }

@@ -16,7 +16,7 @@ static struct weir_pacer at_1kpps(void)
 	struct weir_pacer pacer;
 
 	wire_free_ns = 0;
-	weir_pacer_init(&pacer, &wire_free_ns, 1000, true, 24);
+	weir_pacer_init(&pacer, &wire_free_ns, 1000, true);
 	return pacer;
 }
 
@@ -35,18 +35,17 @@ static void packets_end_when_the_model_says(void **state)
 	for (uint64_t seed = 0; seed < 200; seed++) {
 		struct weir_rng rng = { seed };
 		const double rate = pow(10, 3 + weir_rng_below(&rng, 8600) / 1000.0);
-		const uint32_t overhead = weir_rng_below(&rng, 40);
 		const uint32_t mean_ns = (uint32_t)WEIR_MIN(8e9 * 800 / rate, 2e9) + 1;
 		uint64_t arrival_ns = START_NS, now_ns = START_NS;
 		long double end_ns = 0;
 		struct weir_pacer pacer;
 
 		wire_free_ns = 0;
-		weir_pacer_init(&pacer, &wire_free_ns, rate, false, overhead);
+		weir_pacer_init(&pacer, &wire_free_ns, rate, false);
 		for (unsigned i = 0; i < 2000; i++) {
 			struct weir_paced pkt = { arrival_ns, 60 + weir_rng_below(&rng, 1455) };
 
-			end_ns = fmaxl(end_ns, arrival_ns) + 8e9L * (pkt.bytes + overhead) / rate;
+			end_ns = fmaxl(end_ns, arrival_ns) + 8e9L * pkt.bytes / rate;
 			if (weir_pacer_free_ns(&pacer) > WEIR_MAX(now_ns, arrival_ns))
 				assert_int_equal(weir_pacer_book(&pacer, &pkt, 1,
 								 weir_pacer_free_ns(&pacer) - 1),
@@ -95,15 +94,15 @@ static void refused_packets_give_their_time_back(void **state)
 static void a_run_is_booked_only_if_all_of_it_has_ended(void **state)
 {
 	struct weir_pacer pacer;
-	struct weir_paced run = { START_NS, 5 * 101 };
+	struct weir_paced run = { START_NS, 5 * 125 };
 
 	wire_free_ns = START_NS;
-	weir_pacer_init(&pacer, &wire_free_ns, 1e6, false, 24);
+	weir_pacer_init(&pacer, &wire_free_ns, 1e6, false);
 	assert_int_equal(weir_pacer_duration_ns(&pacer, 5, run.bytes), 5 * MS);
-	assert_int_equal(weir_pacer_due(&pacer, 101, START_NS + 5 * MS - 1), 4);
+	assert_int_equal(weir_pacer_due(&pacer, 125, START_NS + 5 * MS - 1), 4);
 	assert_false(weir_pacer_book_run(&pacer, &run, 5, START_NS + 5 * MS - 1));
 	assert_true(weir_pacer_book_run(&pacer, &run, 5, START_NS + 5 * MS));
-	assert_int_equal(weir_pacer_due(&pacer, 101, START_NS + 5 * MS), 0);
+	assert_int_equal(weir_pacer_due(&pacer, 125, START_NS + 5 * MS), 0);
 	run.arrival_ns = START_NS + 7 * MS;
 	assert_false(weir_pacer_book_run(&pacer, &run, 5, START_NS + 11 * MS));
 }

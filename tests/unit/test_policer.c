@@ -28,7 +28,7 @@ static bool passes(uint64_t key, uint32_t bytes, uint64_t since_start_ns)
 {
 	const uint64_t hash = weir_rng_u64(&(struct weir_rng){ key });
 	const struct weir_police_verdicts verdicts =
-		weir_policer_judge(policer, 1, &hash, &bytes, START_NS + since_start_ns);
+		weir_policer_judge(policer, 1, 0, &hash, &bytes, START_NS + since_start_ns);
 
 	n_untracked += verdicts.untracked;
 	return !verdicts.refused;

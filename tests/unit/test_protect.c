@@ -17,7 +17,8 @@ static void control_protocols_are_told_from_their_neighbours(void **state)
 		{ "88cc", WEIR_PROTECT_LLDP },
 		{ "8809 01", WEIR_PROTECT_LACP },
 		{ "8809 02", WEIR_PROTECT_LACP },
-		{ "8809 03", WEIR_PROTECT_NONE },
+		{ "8809 03", WEIR_PROTECT_OAM },
+		{ "8809 04", WEIR_PROTECT_NONE },
 		{ "8809", WEIR_PROTECT_NONE },
 		{ "0026 424203 0000000000", WEIR_PROTECT_STP },
 		{ "8100 0005 0032 aaaa03 00000c 010b", WEIR_PROTECT_STP },
@@ -36,7 +37,8 @@ static void control_protocols_are_told_from_their_neighbours(void **state)
 		{ "0800 45000000 00000009 40010000" ADDRS4 "0304 0000", WEIR_PROTECT_NONE },
 		{ "0800" IP4("3a") "8700 0000", WEIR_PROTECT_NONE },
 		{ "86dd" IP6("3a") "0200 0000", WEIR_PROTECT_TOO_BIG },
-		{ "86dd" IP6("3a") "8400 0000", WEIR_PROTECT_NONE },
+		{ "86dd" IP6("3a") "8400 0000", WEIR_PROTECT_MLD },
+		{ "86dd" IP6("3a") "8100 0000", WEIR_PROTECT_NONE },
 		{ "86dd" IP6("3a") "8500 0000", WEIR_PROTECT_ND },
 		{ "86dd" IP6("3a") "8900 0000", WEIR_PROTECT_ND },
 		{ "86dd" IP6("3a") "8a00 0000", WEIR_PROTECT_NONE },
@@ -54,11 +56,11 @@ static void control_protocols_are_told_from_their_neighbours(void **state)
 }
 
 /* Lists the ports that are protected when put in the last two bytes but from_end. */
-static void assert_ports(const char *hex, unsigned from_end, enum weir_protect class,
-			 const char *expected)
+static void assert_ports(const char *hex, unsigned from_end, const char *expected)
 {
+	static const char *const names[] = { "", WEIR_PROTECT_NAMES };
 	struct frame frame = frame_of(hex);
-	char found[128] = "";
+	char found[256] = "";
 
 	for (unsigned port = 0; port < 1 << 16; port++) {
 		frame.data[frame.len - from_end - 2] = port >> 8;
@@ -68,13 +70,13 @@ static void assert_ports(const char *hex, unsigned from_end, enum weir_protect c
 
 		if (got == WEIR_PROTECT_NONE)
 			continue;
-		assert_int_equal(got, class);
-		snprintf(found + strlen(found), sizeof(found) - strlen(found), " %u", port);
+		snprintf(found + strlen(found), sizeof(found) - strlen(found), " %s:%u", names[got],
+			 port);
 	}
 	assert_string_equal(found, expected);
 }
 
-static void only_the_ports_of_bgp_and_bfd_are_protected(void **state)
+static void only_these_ports_are_protected(void **state)
 {
 	static const char *const tcp[] = { MACS "0800" IP4("06") "c000 c000",
 					   MACS "86dd" IP6("06") "c000 c000" };
@@ -82,11 +84,16 @@ static void only_the_ports_of_bgp_and_bfd_are_protected(void **state)
 					   MACS "86dd" IP6("11") "c000 c000" };
 
 	for (int i = 0; i < 2; i++) {
-		assert_ports(tcp[i], 0, WEIR_PROTECT_BGP, " 179");
-		assert_ports(tcp[i], 2, WEIR_PROTECT_BGP, " 179");
-		assert_ports(udp[i], 0, WEIR_PROTECT_BFD, " 3784 3785 4784 6784 7784");
-		assert_ports(udp[i], 2, WEIR_PROTECT_BFD, " 7784");
+		assert_ports(tcp[i], 0, " bgp:179 ldp:646");
+		assert_ports(tcp[i], 2, " bgp:179 ldp:646");
+		assert_ports(udp[i], 0, " bfd:3784 bfd:3785 bfd:4784 bfd:6784 bfd:7784");
+		assert_ports(udp[i], 2, " bfd:7784");
 	}
+	assert_ports(MACS "0800 45000000 00000000 ff110000" ADDRS4 "0043 c000", 0,
+		     " dhcp:67 dhcp:68 ptp:319 ptp:320 rip:520 rip:521 ldp:646 hsrp:1985 hsrp:2029"
+		     " bfd:3784 bfd:3785 bfd:4784 babel:6696 bfd:6784 bfd:7784");
+	assert_ports(MACS "86dd" IP6("11") "0222 c000", 0,
+		     " dhcpv6:547 bfd:3784 bfd:3785 bfd:4784 bfd:6784 bfd:7784");
 }
 
 #ifdef WEIR_AVX2
@@ -166,7 +173,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(control_protocols_are_told_from_their_neighbours),
-		cmocka_unit_test(only_the_ports_of_bgp_and_bfd_are_protected),
+		cmocka_unit_test(only_these_ports_are_protected),
 #ifdef WEIR_AVX2
 		cmocka_unit_test(the_vector_test_agrees_on_every_value_of_every_field),
 #endif

@@ -90,7 +90,7 @@ static void arrive(void)
 	}
 	weir_shaper_enqueue(
 		b.shaper,
-		&(struct weir_shaper_arrivals){ n, items, keys, classes, marked, rationed },
+		&(struct weir_shaper_arrivals){ n, items, keys, classes, NULL, marked, rationed },
 		b.now_ns);
 	assert_in_range(weir_shaper_held(b.shaper), 0, b.params.queues.budget);
 }

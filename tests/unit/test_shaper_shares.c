@@ -134,9 +134,10 @@ static void arrive(struct weir_shaper *shaper, struct model *class, uint64_t now
 	const struct weir_key_digest key = { { id, flow },
 					     weir_rng_u64(&(struct weir_rng){ id << 8 | flow }) };
 
-	weir_shaper_enqueue(shaper,
-			    &(struct weir_shaper_arrivals){ 1, &item, &key, &id, class->marks_all },
-			    now_ns);
+	weir_shaper_enqueue(
+		shaper,
+		&(struct weir_shaper_arrivals){ 1, &item, &key, &id, NULL, class->marks_all },
+		now_ns);
 	class->next_ns += 8e9 * class->frame_bytes / class->offered_bps;
 }
 
@@ -172,8 +173,7 @@ static void run(struct weir_shaper *shaper)
 
 static void every_class_gets_the_share_of_the_model(void **state)
 {
-	const unsigned n_seeds =
-		getenv("WEIR_GRAPHS") ? strtoul(getenv("WEIR_GRAPHS"), NULL, 10) / 2 : 60;
+	const unsigned n_seeds = strtoul(getenv("WEIR_GRAPHS") ?: "120", NULL, 10) / 2;
 	unsigned n_busy = 0, n_light = 0;
 
 	for (unsigned seed = 1; seed <= n_seeds; seed++) {
