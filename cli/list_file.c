@@ -29,7 +29,8 @@ static char *copy_entry(const char *line, char *out)
 	return out;
 }
 
-int weir_list_text_clean(char *text, const char *name, struct weir_err *err)
+/* Works in place. */
+static int keep_prefixes(char *text, const char *name, struct weir_err *err)
 {
 	struct weir_prefix prefixes[WEIR_RANGE_PREFIXES_MAX];
 	char *out = text, *rest = text, *line;
@@ -55,5 +56,5 @@ int weir_list_file_read(const char *path, size_t *bytes_read, char **prefixes, s
 {
 	const int status = weir_file_read_text(path, bytes_read, prefixes, err);
 
-	return status ? status : weir_list_text_clean(*prefixes, path ?: "standard input", err);
+	return status ? status : keep_prefixes(*prefixes, path ?: "standard input", err);
 }

@@ -12,6 +12,3 @@
  */
 int weir_list_file_read(const char *path, size_t *bytes_read, char **prefixes,
 			struct weir_err *err);
-
-/* The second half of that, which works in place. */
-int weir_list_text_clean(char *text, const char *name, struct weir_err *err);

@@ -24,6 +24,13 @@ struct weir_key_digest {
 	uint64_t hash;
 };
 
+/* Takes the words, which is all that a record need keep of a digest. */
+static inline bool weir_key_digest_equal(const uint64_t words[WEIR_KEY_MIN_WORDS],
+					 const struct weir_key_digest *digest)
+{
+	return !((words[0] ^ digest->words[0]) | (words[1] ^ digest->words[1]));
+}
+
 static inline bool weir_key_equal(const struct weir_key *a, const struct weir_key *b)
 {
 	if (a->n_words != b->n_words)

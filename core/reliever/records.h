@@ -8,10 +8,7 @@
 
 WEIR_INLINE bool key_matches(const void *keys, uint32_t id, const void *digest)
 {
-	const uint64_t *const own = ((const struct key *)keys)[id].words;
-	const uint64_t *const wanted = ((const struct weir_key_digest *)digest)->words;
-
-	return !((own[0] ^ wanted[0]) | (own[1] ^ wanted[1]));
+	return weir_key_digest_equal(((const struct key *)keys)[id].words, digest);
 }
 
 WEIR_INLINE uint32_t key_find(const struct weir_reliever *r, const struct weir_key_digest *digest)

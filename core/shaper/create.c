@@ -41,7 +41,6 @@ struct weir_shaper *weir_shaper_create(const struct weir_shaper_params *params,
 		return NULL;
 	*s = plan;
 	layout_shaper(&(struct layout){ .block = (char *)s }, s);
-	s->block_bytes = sizes.bytes;
 	s->sweep_next = s->extract_next = s->sift_next = 1;
 	for (uint32_t id = s->n_records - 1; id != NONE; id--) {
 		s->keys[id].member.turn = (struct turn){ { .next = s->free_keys }, PLACE_IDLE };
@@ -82,9 +81,4 @@ void weir_shaper_destroy(struct weir_shaper *s)
 	while (s->n_chunks)
 		weir_free(s->params.queues.allocator, s->chunks[--s->n_chunks]);
 	weir_free(s->params.queues.allocator, s);
-}
-
-size_t weir_shaper_memory_bytes(const struct weir_shaper *s)
-{
-	return s->block_bytes + (size_t)s->n_chunks * CHUNK_CLASSES * sizeof(struct class);
 }

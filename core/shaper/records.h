@@ -8,8 +8,6 @@
 
 #include "core/shaper/state.h"
 
-#include <string.h>
-
 #define KEY_HOLDERS(s) RING((s)->keys, member.holders)
 #define GROUP_HOLDERS(s) RING((s)->groups, member.holders)
 #define NEWCOMERS(s) RING((s)->keys, member.turn.links)
@@ -48,14 +46,14 @@ WEIR_INLINE struct slot *oldest_of(const struct weir_shaper *s, const struct key
 	return &s->slots[s->slots[key->newest].next];
 }
 
-WEIR_INLINE bool key_matches(const void *keys, uint32_t id, const void *words)
+WEIR_INLINE bool key_matches(const void *keys, uint32_t id, const void *digest)
 {
-	return !memcmp(((const struct key *)keys)[id].words, words, 2 * sizeof(uint64_t));
+	return weir_key_digest_equal(((const struct key *)keys)[id].words, digest);
 }
 
 WEIR_INLINE uint32_t find_key(const struct weir_shaper *s, const struct weir_key_digest *digest)
 {
-	return weir_index_find(&s->key_index, digest->hash, key_matches, s->keys, digest->words);
+	return weir_index_find(&s->key_index, digest->hash, key_matches, s->keys, digest);
 }
 
 /* The class that an arrival really goes to. */

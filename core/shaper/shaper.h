@@ -132,4 +132,3 @@ uint32_t weir_shaper_members(const struct weir_shaper *shaper);
 uint32_t weir_shaper_newcomers(const struct weir_shaper *shaper);
 
 uint32_t weir_shaper_contenders(const struct weir_shaper *shaper);
-size_t weir_shaper_memory_bytes(const struct weir_shaper *shaper);

@@ -167,7 +167,6 @@ struct weir_shaper {
 	unsigned n_drops;
 	void *drops[WEIR_BURST_MAX];
 
-	size_t block_bytes;
 	uint32_t n_chunks;
 	struct class *chunks[CHUNKS];
 };

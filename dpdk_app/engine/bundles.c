@@ -53,8 +53,7 @@ static struct bundle *bundle_at(const struct weir_bundles *bundles, uint32_t id)
 
 static bool has_key(const void *record, const void *key)
 {
-	return !memcmp(((const struct bundle *)record)->key.words,
-		       ((const struct weir_key_digest *)key)->words, 2 * sizeof(uint64_t));
+	return weir_key_digest_equal(((const struct bundle *)record)->key.words, key);
 }
 
 unsigned weir_bundles_doom(const struct weir_store *store, const struct rte_mbuf *pkt)
