@@ -38,6 +38,7 @@ struct weir_port_grant {
 	 * packet arrives on queue (hash.rss % rss_buckets) % rx_queues.
 	 */
 	unsigned rss_buckets;
+	unsigned tx_ring_pkts; /* what a tx queue holds once it refuses more, or 0 if unknown */
 	unsigned device_mbufs; /* most that the device's descriptors and rings can hold */
 };
 

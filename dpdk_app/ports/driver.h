@@ -71,6 +71,8 @@ struct weir_port_driver {
 	int (*sync)(struct weir_ports *ports, uint16_t port, struct weir_err *err);
 	void (*unbind)(struct weir_ports *ports, uint16_t port);
 	void (*stop)(struct weir_ports *ports);
+	/* Optional. The monitor thread calls it in every round, under device_lock. */
+	void (*tend)(struct weir_ports *ports);
 	/* Follows every good probe, also when start failed or was never called. */
 	void (*close)(struct weir_ports *ports);
 	/* Called for each started port at every poll. It must not take the RTNL lock. */
@@ -98,12 +100,14 @@ extern const struct weir_port_driver weir_ethdev_driver, weir_packet_driver, wei
 
 /* One port's link. The monitor thread writes it, except for the last two fields. */
 struct weir_port_link {
-	unsigned ifindex;       /* of the kernel interface whose carrier counts, or 0 */
-	bool kernel_up;         /* at the last query of that interface */
-	atomic_uint changes;    /* between up and down; odd while the link is down */
-	atomic_uint speed_mbit; /* 0 if unknown */
-	atomic_bool held_down;  /* by --link-follow */
-	uint64_t settled_ns;    /* until then, a link that is down may still be negotiating */
+	unsigned ifindex;          /* of the kernel interface whose carrier counts, or 0 */
+	bool kernel_up;            /* at the last query of that interface */
+	atomic_uint changes;       /* between up and down; odd while the link is down */
+	atomic_uint speed_mbit;    /* 0 if unknown */
+	atomic_bool speed_is_real; /* see ports/speed.h */
+	bool out_of_service; /* its driver says so: the link is down, and the device is not asked */
+	atomic_bool held_down; /* by --link-follow */
+	uint64_t settled_ns;   /* until then, a link that is down may still be negotiating */
 
 	unsigned logged_changes;
 	uint64_t log_clock_ns; /* see weir_links_log */

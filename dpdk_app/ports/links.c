@@ -70,6 +70,8 @@ static bool has_link(struct weir_ports *ports, uint16_t port, bool query)
 	struct weir_port_link *link = &ports->records[port].link;
 	struct rte_eth_link device;
 
+	if (link->out_of_service)
+		return false;
 	if (query && (link->ifindex || weir_ports_inline(ports)))
 		query_kernel(ports, port);
 	if (weir_ports_inline(ports))

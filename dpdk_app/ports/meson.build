@@ -13,6 +13,7 @@ app_sources += files(
   'port_commands.c',
   'ports.c',
   'rss.c',
+  'speed.c',
   'xdp_driver.c',
   'xdp_frames.c',
 )

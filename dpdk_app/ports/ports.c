@@ -198,6 +198,8 @@ static void monitor_round(struct weir_ports *ports, bool query)
 {
 	if (weir_ports_inline(ports))
 		weir_follow_interfaces(ports, query);
+	if (ports->driver->tend)
+		ports->driver->tend(ports);
 	weir_links_update(ports, query);
 }
 
