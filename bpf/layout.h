@@ -125,10 +125,11 @@ struct weir_meta {
 	__u32 bypass;          /* 1: the operator has sent traffic round weir */
 	__u64 heartbeat_ns;    /* when every lcore was last known to run; 0 after an exit */
 	__u64 heartbeat_timeout_ns;
-	__u32 bypass_on_failure;    /* nonzero: the kernel forwards when weir does not */
-	__u32 ifindex[2];           /* the interfaces that carry the XDP program, or 0 */
-	__u32 interface_changes[2]; /* what detaching it has to undo */
-	__u32 reserved[51];
+	__u32 bypass_on_failure;          /* nonzero: the kernel forwards when weir does not */
+	__u32 ifindex[2];                 /* of ports 0 and 1, if they carry weir's program; or 0 */
+	__u32 interface_changes[2];       /* what detaching it has to undo */
+	__u32 more_interface_changes[30]; /* the same, from port 2 on */
+	__u32 reserved[21];
 };
 
 /*

@@ -59,7 +59,6 @@ static unsigned map_for(const struct weir_prefix *prefix)
 static int create_empty(struct weir_list_maps *maps, size_t n)
 {
 	const uint32_t sizes[WEIR_LIST_MAPS] = { n + SPARE_ADDRESSES, WEIR_LIST_ENTRIES_MAX };
-	const libbpf_print_fn_t print = libbpf_set_print(NULL);
 	size_t size;
 	const void *bytes = weir_list_bpf__elf_bytes(&size);
 	struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
@@ -77,7 +76,6 @@ static int create_empty(struct weir_list_maps *maps, size_t n)
 		status = maps->fds[map] < 0 ? -errno : 0;
 	}
 	bpf_object__close(object);
-	libbpf_set_print(print);
 	return status;
 }
 

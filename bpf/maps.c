@@ -7,6 +7,7 @@
 #include "cli/protocol.h"
 
 #include <assert.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,6 +121,8 @@ int weir_maps_open(struct weir_maps **result, const char *instance, enum weir_ma
 {
 	struct weir_maps *maps = calloc(1, sizeof(*maps));
 
+	/* libbpf would add pages of advice to the one line that weir reports. */
+	libbpf_set_print(NULL);
 	*result = NULL;
 	if (!maps)
 		return weir_fail(err, -ENOMEM, "out of memory");

@@ -22,6 +22,7 @@ foreach name : bpf_programs
 endforeach
 
 maps_sources = files(
+  'host_filter.c',
   'list_maps.c',
   'map_commands.c',
   'maps.c',

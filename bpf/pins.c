@@ -222,8 +222,6 @@ static int create_pin(struct weir_maps *maps, enum weir_map_id id, const struct 
 static int create_missing(struct weir_maps *maps, const struct weir_notes *notes,
 			  struct weir_err *err)
 {
-	/* libbpf would add pages of advice to the one line that we report. */
-	const libbpf_print_fn_t print = libbpf_set_print(NULL);
 	size_t size;
 	const void *bytes = weir_maps_bpf__elf_bytes(&size);
 	struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
@@ -232,7 +230,6 @@ static int create_missing(struct weir_maps *maps, const struct weir_notes *notes
 
 	if (!object || bpf_object__load(object))
 		status = fail_errno(err, "create maps in", maps->dir);
-	libbpf_set_print(print);
 	for (int id = 0; id < WEIR_MAP_IDS; id++)
 		some_exist |= maps->fds[id] >= 0;
 	for (int id = 0; id < WEIR_MAP_IDS && !status; id++) {

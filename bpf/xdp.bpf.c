@@ -1,341 +1,108 @@
 /* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
 /*
- * Runs on both interfaces of --inline. It sheds, and then hands each frame to
- * weir's socket, or straight to the other interface when weir is not there to
- * take it. It needs no process: all that it goes by is in maps.
+ * The programs in front of weir. They shed, and then hand each frame to weir, or pass it round weir
+ * when that is not there to take it. They need no process: all that they go by is in maps.
+ *
+ * weir_xdp runs on each interface of --inline and --port. The other two are for --host.
  */
-#include "bpf/xdp.h"
+#include "bpf/early_shed.bpf.h"
 
-#include "bpf/maps.bpf.h"
-#include "core/shed/shed_hash.h"
+#include <linux/futex.h>
+#include <linux/if_ether.h>
+#include <linux/pkt_cls.h>
 
-/* A global function is verified once, and not again for each path that leads to it. */
-#define STEP __attribute__((noinline))
+/* Marks a frame that weir has sent on to the host. */
+#define RETURN_MARK 0x77656972
 
-/* Enough for any key without payload, and for protection. */
-#define HEADER_COPY_BYTES (WEIR_HEADER_BYTES_MAX + 16)
-
-/* How many ended entries may hide a shorter one, before the frame is left to the stage. */
-#define ENDED_ENTRIES_MAX 4
-
-#define PAYLOAD_WORDS_MAX (WEIR_KEY_PAYLOAD_BYTES_MAX / 8)
+/* The least that a segment has besides its data: Ethernet, IPv4 and UDP. */
+#define SEGMENT_HEADER_BYTES 42
 
 WEIR_ARRAY(struct weir_meta, 1) meta SEC(".maps");
-WEIR_ARRAY(struct weir_shed_word, WEIR_SHED_SLOTS) shed SEC(".maps");
-WEIR_ARRAY(struct weir_shed_timer, WEIR_SHED_SLOTS) shed_timers SEC(".maps");
-
-/* By port. An update replaces the element whole, so no frame sees half of a rule. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 2);
-	__type(key, __u32);
-	__type(value, struct weir_xdp_rule);
-} rules SEC(".maps");
 
 /* By port * WEIR_XDP_QUEUES_MAX + queue. The kernel clears an entry when its process dies. */
 struct {
 	__uint(type, BPF_MAP_TYPE_XSKMAP);
-	__uint(max_entries, 2 * WEIR_XDP_QUEUES_MAX);
+	__uint(max_entries, WEIR_XDP_PORTS_MAX *WEIR_XDP_QUEUES_MAX);
 	__type(key, __u32);
 	__type(value, __u32);
 } sockets SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 2);
-	__type(key, __u32);
-	__type(value, struct weir_xdp_counters);
-} counters SEC(".maps");
+volatile struct weir_xdp_port_setting ports[WEIR_XDP_PORTS_MAX];
+volatile struct weir_xdp_stall stalls[WEIR_XDP_PORTS_MAX];
+volatile struct weir_host_setting host;
 
-#define LIST_SLOTS(map_type)                                                                       \
-	struct {                                                                                   \
-		__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                                          \
-		__uint(max_entries, WEIR_XDP_LIST_SLOTS);                                          \
-		__type(key, __u32);                                                                \
-		__array(                                                                           \
-			values, struct {                                                           \
-				WEIR_LIST_MAP(map_type);                                           \
-				__uint(key_size, sizeof(struct weir_list_key));                    \
-				__uint(value_size, sizeof(struct weir_list_value));                \
-			});                                                                        \
-	}
+/*
+ * A robust mutex that weir holds. The kernel marks its first word at the very start of a process's
+ * end. Its sockets close only after its memory has been freed, which takes tens of milliseconds.
+ */
+volatile __u32 owner[16] __attribute__((aligned(8)));
 
-LIST_SLOTS(BPF_MAP_TYPE_HASH) list_addresses SEC(".maps");
-LIST_SLOTS(BPF_MAP_TYPE_LPM_TRIE) list_prefixes SEC(".maps");
-
-struct scratch {
-	uint64_t now_ns;
-	struct weir_xdp_header header;
-	struct weir_packet packet;
-	uint64_t words[WEIR_KEY_MAX_WORDS];
-	uint64_t hash_state;
-	uint32_t len, whole_len;              /* of the copy, and of the frame */
-	uint8_t data[WEIR_FRAME_WINDOW + 64]; /* see weir_frame_at */
+enum way {
+	TO_WEIR,
+	BYPASS,
+	BLOCKED
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct scratch);
-} scratches SEC(".maps");
-
-/* By port. weir changes an index when its interface is replaced; it is 0 while there is none. */
-volatile __u32 ifindexes[2];
-volatile struct weir_xdp_stall stalls[2];
-volatile bool reopening[2]; /* weir is replacing the sockets, which is no reason to bypass it */
-
-struct weir_allowance allowances[WEIR_PROTECT_COUNT], watched_allowance;
-
-STEP int parse_tag(struct scratch *frame)
+/* Writes only once in each stall, so that CPUs which bypass do not contend for the memory. */
+WEIR_INLINE void record_stall(volatile struct weir_xdp_stall *stall, uint64_t heartbeat_ns,
+			      uint64_t now_ns)
 {
-	return frame && weir_parse_tag(&frame->packet, frame->data, frame->len);
+	const uint64_t last_ns = stall->bypass_ns;
+
+	if (last_ns > heartbeat_ns || !heartbeat_ns)
+		return;
+	stall->heartbeat_ns = heartbeat_ns;
+	stall->bypass_ns =
+		(now_ns & ~(uint64_t)WEIR_XDP_STALL_MASK) | ((last_ns + 1) & WEIR_XDP_STALL_MASK);
 }
 
-STEP int parse_carrier(struct scratch *frame)
+/* Starts a frame's scratch, and returns an enum way. `has_way_in` is whether weir could get it. */
+STEP int choose_way(struct scratch *frame, uint32_t port, uint32_t has_way_in,
+		    uint32_t has_way_round)
 {
-	return frame ? weir_parse_carrier(&frame->packet, frame->data, frame->len) : 0;
+	const struct weir_meta *state = bpf_map_lookup_elem(&meta, &(__u32){ 0 });
+	const uint64_t now_ns = bpf_ktime_get_ns();
+
+	if (!state || !frame || port >= WEIR_XDP_PORTS_MAX)
+		return BLOCKED;
+	const bool fails_open = state->bypass_on_failure && has_way_round;
+	const uint64_t heartbeat_ns = *(const volatile __u64 *)&state->heartbeat_ns;
+
+	frame->now_ns = now_ns;
+	frame->header = (struct weir_xdp_header){
+		.protect = WEIR_XDP_UNCLASSIFIED,
+		.stall = stalls[port].bypass_ns & WEIR_XDP_STALL_MASK,
+	};
+	if (state->bypass == 1)
+		return has_way_round ? BYPASS : BLOCKED;
+	/* Signed, since a heartbeat may have come after the clock was read. */
+	if (fails_open && (int64_t)(now_ns - heartbeat_ns) > (int64_t)state->heartbeat_timeout_ns) {
+		record_stall(&stalls[port], heartbeat_ns, now_ns);
+		return BYPASS;
+	}
+	if (owner[0] & FUTEX_OWNER_DIED)
+		return fails_open ? BYPASS : BLOCKED;
+	if (has_way_in)
+		return TO_WEIR;
+	return fails_open && !ports[port].reopening ? BYPASS : BLOCKED;
 }
 
-STEP int parse_ip(struct scratch *frame, uint32_t offset)
+STEP int port_of(uint32_t ifindex)
 {
-	if (frame)
-		weir_parse_ip(&frame->packet, frame->data, frame->len, frame->whole_len, offset);
+	for (int port = 0; port < WEIR_XDP_PORTS_MAX; port++)
+		if (ports[port].ifindex == ifindex)
+			return port;
 	return 0;
 }
 
-/* Charges the allowance the first time, and returns an enum weir_protect. */
-STEP int classify(struct scratch *frame, const struct weir_xdp_rule *rule)
+WEIR_INLINE void count_shed(struct weir_xdp_counters *count, const struct scratch *frame,
+			    uint32_t n_pkts)
 {
-	if (!frame || !rule)
-		return WEIR_PROTECT_NONE;
-	if (frame->header.protect != WEIR_XDP_UNCLASSIFIED)
-		return frame->header.protect;
-	const enum weir_protect protocol =
-		weir_protect_of_packet(&frame->packet, frame->data, frame->len);
-
-	if (protocol && !weir_protect_set_has(rule->unprotected, protocol) &&
-	    weir_allowance_take(&allowances[protocol], &rule->limit, frame->whole_len,
-				frame->now_ns))
-		return frame->header.protect = protocol;
-	return frame->header.protect = WEIR_PROTECT_NONE;
+	count->shed_pkts[frame->header.judged % WEIR_XDP_STEPS_MAX] += n_pkts;
+	count->shed_bytes[frame->header.judged % WEIR_XDP_STEPS_MAX] += frame->whole_len;
 }
 
-enum answer {
-	NO,
-	YES,
-	UNDECIDED
-};
-
-WEIR_INLINE bool counts(const struct weir_list_value *entry, uint64_t now_ns)
-{
-	return !entry->deadline_ns || now_ns < entry->deadline_ns;
-}
-
-/* Whether the list in a slot holds one of the frame's addresses, as an enum answer. */
-STEP int is_listed(const struct scratch *frame, uint32_t slot, uint32_t destination)
-{
-	void *addresses = bpf_map_lookup_elem(&list_addresses, &slot);
-	void *prefixes = bpf_map_lookup_elem(&list_prefixes, &slot);
-	struct weir_list_key key = { WEIR_LIST_VERSION_BITS + 32, 4 };
-	const struct weir_list_value *entry;
-
-	if (!frame || !addresses || !prefixes)
-		return UNDECIDED;
-	if (!weir_packet_is_ip(&frame->packet))
-		return NO;
-	if (frame->packet.kind == WEIR_PACKET_IPV6) {
-		key = (struct weir_list_key){ WEIR_LIST_VERSION_BITS + 128, 6 };
-		__builtin_memcpy(
-			key.address,
-			weir_frame_at(frame->data, frame->packet.network + 8 + 16 * destination),
-			16);
-	} else {
-		__builtin_memcpy(
-			key.address,
-			weir_frame_at(frame->data, frame->packet.network + 12 + 4 * destination),
-			4);
-	}
-	if ((entry = bpf_map_lookup_elem(addresses, &key)) && counts(entry, frame->now_ns))
-		return YES;
-	for (int i = 0; i <= ENDED_ENTRIES_MAX; i++) {
-		if (!(entry = bpf_map_lookup_elem(prefixes, &key)))
-			return NO;
-		if (counts(entry, frame->now_ns))
-			return YES;
-		key.bits = WEIR_LIST_VERSION_BITS + entry->length - 1;
-	}
-	return UNDECIDED;
-}
-
-/* As an enum answer. If the frame may hold another packet, that one may be listed. */
-STEP int is_selected(const struct scratch *frame, const struct weir_xdp_step *step,
-		     uint32_t may_be_tunnel)
-{
-	for (uint32_t i = 0; step && i < 4; i++) {
-		const uint32_t exempts = i / 2, slot = step->lists[exempts][i % 2];
-		const int listed =
-			slot == WEIR_XDP_NO_LIST ? !exempts : is_listed(frame, slot, i % 2);
-
-		if (listed != !exempts)
-			return listed == UNDECIDED || (may_be_tunnel && !exempts) ? UNDECIDED : NO;
-	}
-	return YES;
-}
-
-STEP int hash_headers(struct scratch *frame, const struct weir_xdp_step *step)
-{
-	if (!frame || !step)
-		return 0;
-	const uint32_t n =
-		weir_key_header_words(&step->layout, &frame->packet, frame->data, frame->words);
-
-	frame->hash_state = step->hash_start;
-	for (uint32_t i = 0; i < WEIR_KEY_MAX_WORDS && i < n; i++)
-		frame->hash_state = weir_shed_hash_add(frame->hash_state, frame->words[i]);
-	return 0;
-}
-
-STEP int hash_payload(struct scratch *frame, const struct weir_xdp_step *step, uint32_t index)
-{
-	if (frame && step && index < PAYLOAD_WORDS_MAX &&
-	    index < weir_key_payload_words(&step->layout))
-		frame->hash_state = weir_shed_hash_add(
-			frame->hash_state,
-			weir_key_payload_word(&step->layout, &frame->packet, frame->data, index));
-	return 0;
-}
-
-/* The frame is shed if this is below the cutoff. */
-WEIR_INLINE uint32_t shed_hash_of(struct scratch *frame, const struct weir_xdp_step *step)
-{
-	if (!step->by_key && !frame->packet.fragment)
-		return bpf_get_prandom_u32();
-	if (!step->by_key)
-		return weir_shed_hash_fragment(step->hash_start, &frame->packet, frame->data);
-	hash_headers(frame, step);
-	/* A constant count, since the verifier of Linux 6.1 finds no end to any other. */
-	for (uint32_t i = 0; i < PAYLOAD_WORDS_MAX; i++)
-		hash_payload(frame, step, i);
-	return weir_shed_hash_end(frame->hash_state);
-}
-
-/* Whether its key may come from a quoted packet, or from its datagram's first fragment. */
-STEP int has_hidden_key(const struct scratch *frame, const struct weir_xdp_rule *rule,
-			const struct weir_xdp_step *step)
-{
-	if (!frame || !rule || !step || !step->by_key)
-		return false;
-	if (frame->packet.fragment)
-		return !rule->parser.fragments_apart &&
-		       (step->layout.head_mask & ~WEIR_KEY_KIND_BITS);
-	return step->layout.follows_quotes && weir_packet_quote(&frame->packet, frame->data);
-}
-
-STEP int may_be_tunnel(const struct scratch *frame, const struct weir_xdp_rule *rule)
-{
-	if (!frame || !rule || !rule->parser.tunnels)
-		return false;
-	return frame->packet.fragment ||
-	       (weir_tunnel_candidates(&frame->packet) & rule->parser.tunnels);
-}
-
-/* Whether one stage sheds the frame, as an enum answer. */
-STEP int sheds(struct scratch *frame, const struct weir_xdp_rule *rule,
-	       const struct weir_xdp_step *step, uint32_t ppm)
-{
-	if (!frame || !step)
-		return UNDECIDED;
-	const int wrapped = may_be_tunnel(frame, rule),
-		  selected = is_selected(frame, step, wrapped);
-
-	if (selected != YES)
-		return selected;
-	if (step->protects && classify(frame, rule))
-		return NO;
-	if (ppm >= WEIR_PPM)
-		return YES;
-	if (wrapped || has_hidden_key(frame, rule, step))
-		return UNDECIDED;
-	return shed_hash_of(frame, step) < weir_shed_cutoff(ppm);
-}
-
-/* Copies and parses the frame. */
-STEP int load(struct xdp_md *ctx, struct scratch *frame, uint32_t most_bytes)
-{
-	const uint32_t bytes = ctx->data_end - ctx->data;
-	uint64_t len = WEIR_MIN(bytes, most_bytes);
-
-	/* The verifier has to see the bounds on the very register that is passed. */
-	__asm__ volatile("" : "+r"(len));
-	len = ((len - 1) & (WEIR_FRAME_WINDOW - 1)) + 1;
-	if (!frame || bpf_xdp_load_bytes(ctx, 0, frame->data, len))
-		return false;
-	frame->len = len;
-	frame->whole_len = bytes;
-	frame->packet = (struct weir_packet){ .link = WEIR_LINK_ETHERNET };
-	if (len < WEIR_ETHER_BYTES)
-		return true;
-	weir_parse_ether_type(&frame->packet, weir_load_be16(frame->data, WEIR_PLAIN_TYPE),
-			      WEIR_ETHER_BYTES);
-	for (int i = 0; i < WEIR_TAGS_MAX && parse_tag(frame);)
-		i++;
-	parse_ip(frame, parse_carrier(frame));
-	return true;
-}
-
-STEP int fraction_of(uint32_t slot, uint64_t now_ns)
-{
-	const volatile __u64 *cell = bpf_map_lookup_elem(&shed, &slot);
-	const struct weir_shed_timer *timer = bpf_map_lookup_elem(&shed_timers, &slot);
-
-	if (!cell || !timer)
-		return 0;
-	const __u64 word = *cell; /* one load, so that the owner belongs to the fraction */
-
-	return weir_shed_timed_ppm((struct weir_shed_word){ word, word >> 32 }, timer, now_ns);
-}
-
-STEP int is_left_to_stages(uint64_t now_ns)
-{
-	const struct weir_protect_limit limit = { WEIR_XDP_WATCHED_PPS };
-
-	return weir_allowance_take(&watched_allowance, &limit, 0, now_ns);
-}
-
-/* True if the frame is shed, by the step after those that frame->header counts. */
-WEIR_INLINE bool apply_rule(struct xdp_md *ctx, struct scratch *frame, __u32 port, bool to_weir)
-{
-	const struct weir_xdp_rule *rule = bpf_map_lookup_elem(&rules, &port);
-
-	if (!rule || (to_weir && !rule->early))
-		return false;
-	frame->len = 0;
-#pragma unroll
-	for (uint32_t i = 0; i < WEIR_XDP_STEPS_MAX; i++) {
-		const uint32_t ppm =
-			i < rule->n_steps ? fraction_of(rule->steps[i].slot, frame->now_ns) : 0;
-
-		if (!ppm)
-			continue;
-		if (!frame->len &&
-		    ((to_weir && rule->watched && is_left_to_stages(frame->now_ns)) ||
-		     !load(ctx, frame,
-			   rule->reads_payload ? WEIR_FRAME_WINDOW : HEADER_COPY_BYTES)))
-			return false;
-		const int answer = sheds(frame, rule, &rule->steps[i], ppm);
-
-		frame->header.judged = i + (answer == NO);
-		/* In bypass there is no stage to leave it to, and a later step may still shed it.
-		 */
-		if (answer == YES || (answer == UNDECIDED && to_weir))
-			return answer == YES;
-	}
-	return false;
-}
-
-WEIR_INLINE bool add_header(struct xdp_md *ctx, const struct scratch *frame, uint16_t stall)
+WEIR_INLINE bool add_header(struct xdp_md *ctx, const struct scratch *frame)
 {
 	if (bpf_xdp_adjust_head(ctx, -(int)sizeof(struct weir_xdp_header)))
 		return false;
@@ -343,61 +110,88 @@ WEIR_INLINE bool add_header(struct xdp_md *ctx, const struct scratch *frame, uin
 
 	if ((void *)(header + 1) > (void *)(long)ctx->data_end)
 		return false;
-	*header = (struct weir_xdp_header){ frame->header.judged, frame->header.protect, stall };
+	*header = frame->header;
 	return true;
-}
-
-/* Writes only once in each stall, so that CPUs which bypass do not contend for the memory. */
-WEIR_INLINE void record_stall(volatile struct weir_xdp_stall *stall, uint64_t heartbeat_ns,
-			      uint64_t now_ns)
-{
-	if (stall->bypass_ns > heartbeat_ns || !heartbeat_ns)
-		return;
-	stall->heartbeat_ns = heartbeat_ns;
-	stall->bypass_ns = now_ns;
 }
 
 SEC("xdp")
 int weir_xdp(struct xdp_md *ctx)
 {
-	const __u32 port = ctx->ingress_ifindex == ifindexes[1];
+	const __u32 port = port_of(ctx->ingress_ifindex) & (WEIR_XDP_PORTS_MAX - 1);
 	const __u32 queue = ctx->rx_queue_index, socket = port * WEIR_XDP_QUEUES_MAX + queue;
-	const struct weir_meta *state = bpf_map_lookup_elem(&meta, &(__u32){ 0 });
-	struct weir_xdp_counters *count = bpf_map_lookup_elem(&counters, &port);
+	const __u32 partner = ports[port].bypass_to;
+	struct weir_xdp_counters *count = bpf_map_lookup_elem(&counters, &(__u32){ port });
 	struct scratch *frame = bpf_map_lookup_elem(&scratches, &(__u32){ 0 });
-	const uint64_t now_ns = bpf_ktime_get_ns();
 
-	if (!state || !count || !frame)
+	if (!count || !frame)
 		return XDP_ABORTED;
-	const bool by_hand = state->bypass == 1, fails_open = state->bypass_on_failure;
-	const uint64_t heartbeat_ns = *(const volatile __u64 *)&state->heartbeat_ns;
-	/* Signed, since a heartbeat may have come after the clock was read. */
-	const bool stalled = fails_open && (int64_t)(now_ns - heartbeat_ns) >
-						   (int64_t)state->heartbeat_timeout_ns;
-	volatile struct weir_xdp_stall *stall = port ? &stalls[1] : &stalls[0];
-	const bool to_weir = !by_hand && !stalled && queue < WEIR_XDP_QUEUES_MAX &&
-			     bpf_map_lookup_elem(&sockets, &socket);
+	const int way = choose_way(
+		frame, port, queue < WEIR_XDP_QUEUES_MAX && bpf_map_lookup_elem(&sockets, &socket),
+		partner != WEIR_XDP_NO_PORT);
 
-	const bool expects_socket = port ? reopening[1] : reopening[0];
-	const bool bypass = !to_weir && (by_hand || stalled || (fails_open && !expects_socket));
-
-	frame->now_ns = now_ns;
-	frame->header = (struct weir_xdp_header){ .protect = WEIR_XDP_UNCLASSIFIED };
-	if ((to_weir || bypass) && apply_rule(ctx, frame, port, to_weir)) {
-		count->shed_pkts[frame->header.judged % WEIR_XDP_STEPS_MAX]++;
-		count->shed_bytes[frame->header.judged % WEIR_XDP_STEPS_MAX] += frame->whole_len;
+	if (way != BLOCKED && apply_rule(ctx, false, frame, port, way == TO_WEIR)) {
+		count_shed(count, frame, 1);
 		return XDP_DROP;
 	}
-	if (to_weir && add_header(ctx, frame, stall->bypass_ns))
+	if (way == TO_WEIR && add_header(ctx, frame))
 		return bpf_redirect_map(&sockets, socket, XDP_DROP);
-	if (bypass) {
-		if (stalled)
-			record_stall(stall, heartbeat_ns, now_ns);
+	if (way == BYPASS) {
 		count->bypassed_pkts++;
-		return bpf_redirect(port ? ifindexes[0] : ifindexes[1], 0);
+		return bpf_redirect(ports[partner & (WEIR_XDP_PORTS_MAX - 1)].ifindex, 0);
 	}
 	count->blocked_pkts++;
 	return XDP_DROP;
+}
+
+/*
+ * At the ingress of the host's interface. XDP would not do: in its generic hook it would see each
+ * frame again when weir returns it, and in a driver it resets the link and loses the offloads.
+ */
+SEC("tc")
+int weir_host(struct __sk_buff *skb)
+{
+	const struct weir_meta *state = bpf_map_lookup_elem(&meta, &(__u32){ 0 });
+	struct weir_xdp_counters *count = bpf_map_lookup_elem(&counters, &(__u32){ 0 });
+	struct scratch *frame = bpf_map_lookup_elem(&scratches, &(__u32){ 0 });
+
+	if (skb->mark == RETURN_MARK) {
+		skb->mark = 0;
+		return TC_ACT_UNSPEC;
+	}
+	/* It may have been detached from another namespace, whence no filter can be removed. */
+	if (!state || !count || !frame || state->ifindex[0] != skb->ifindex)
+		return TC_ACT_UNSPEC;
+
+	const bool merged = skb->gso_size;
+	const __u32 tap = host.tap_ifindex, n_pkts = merged ? WEIR_MAX(skb->gso_segs, 1) : 1;
+	const __u32 bytes = (merged ? skb->gso_size + SEGMENT_HEADER_BYTES : skb->len) +
+			    (skb->vlan_present ? 4 : 0);
+	const int way =
+		choose_way(frame, 0, tap && !host.unread && bytes <= host.longest_bytes, true);
+
+	/* weir gets a merged frame as its segments, and the stages judge each by itself. */
+	if ((way == BYPASS || (way == TO_WEIR && !merged)) &&
+	    apply_rule(skb, true, frame, 0, way == TO_WEIR)) {
+		count_shed(count, frame, n_pkts);
+		return TC_ACT_SHOT;
+	}
+	if (way == TO_WEIR &&
+	    !bpf_skb_vlan_push(skb, bpf_htons(ETH_P_8021Q), weir_xdp_header_to_tag(frame->header)))
+		return bpf_redirect(tap, 0);
+	if (way == BYPASS) {
+		count->bypassed_pkts += n_pkts;
+		return TC_ACT_UNSPEC;
+	}
+	count->blocked_pkts += n_pkts;
+	return TC_ACT_SHOT;
+}
+
+/* At the ingress of weir's tap: delivers a frame as if the host's interface had received it. */
+SEC("tc")
+int weir_host_return(struct __sk_buff *skb)
+{
+	skb->mark = RETURN_MARK;
+	return bpf_redirect(ports[0].ifindex, BPF_F_INGRESS);
 }
 
 char program_license[] SEC("license") = "Dual BSD/GPL";

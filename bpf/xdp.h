@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause OR GPL-2.0 */
-/* What the XDP program and the process that loaded it share. Unlike bpf/layout.h, it is private. */
+/* What the BPF programs share with the process that loaded them. Unlike layout.h, it is private. */
 #pragma once
 
 #include "core/key/key_layout.h"
 #include "core/packet/protect.h"
 #include "core/packet/tunnel.h"
 
+#define WEIR_XDP_PORTS_MAX 32
+
 /* Most receive queues of one interface. */
 #define WEIR_XDP_QUEUES_MAX 256
 
-/* The frames that a watched rule leaves to the stage, over both ports. */
+/* The frames that a watched rule leaves to the stage, over all ports. */
 #define WEIR_XDP_WATCHED_PPS 100000
 
 /* The most shed stages in a row whose work XDP does. */
 #define WEIR_XDP_STEPS_MAX 4
 
-/* Room for four lists in every step of both ports, and for as many that replace them. */
+/* A step whose list finds no slot is left to its stage. */
 #define WEIR_XDP_NO_LIST 0
-#define WEIR_XDP_LIST_SLOTS (1 + 2 * 2 * WEIR_XDP_STEPS_MAX * 4)
+#define WEIR_XDP_LIST_SLOTS 256
 
 /* One shed stage. */
 struct weir_xdp_step {
@@ -54,14 +56,45 @@ struct weir_xdp_stall {
 	uint64_t heartbeat_ns; /* the last one before it */
 };
 
-#define WEIR_XDP_UNCLASSIFIED 0xff
+/* The low bits of bypass_ns count the stalls. */
+#define WEIR_XDP_STALL_MASK 0x7f
+
+#define WEIR_XDP_UNCLASSIFIED 0x3f
+_Static_assert(WEIR_PROTECT_COUNT < WEIR_XDP_UNCLASSIFIED, "the header is too small");
 
 /*
- * Put in front of every frame on its way to weir, so that none is put to a shed stage
- * twice or charged twice. Not every driver or kernel offers XDP's own metadata.
+ * Goes with every frame on its way to weir, so that none is put to a shed stage twice or charged
+ * twice. XDP puts it in front, since not every driver or kernel offers XDP's own metadata. With
+ * --host it is a VLAN tag, which the kernel copies to each segment of a merged frame.
  */
 struct weir_xdp_header {
 	uint8_t judged;  /* the steps that have let it through */
 	uint8_t protect; /* its enum weir_protect, or WEIR_XDP_UNCLASSIFIED */
-	uint16_t stall;  /* the low bits of the port's bypass_ns, which a later stall changes */
+	uint16_t stall;  /* the port's count of stalls */
+};
+
+WEIR_INLINE uint16_t weir_xdp_header_to_tag(struct weir_xdp_header header)
+{
+	return header.judged << 13 | header.protect << 7 | header.stall;
+}
+
+WEIR_INLINE struct weir_xdp_header weir_xdp_header_of_tag(uint16_t tag)
+{
+	return (struct weir_xdp_header){ tag >> 13, tag >> 7 & WEIR_XDP_UNCLASSIFIED,
+					 tag & WEIR_XDP_STALL_MASK };
+}
+
+/* What weir tells the programs about a port. */
+struct weir_xdp_port_setting {
+	uint32_t ifindex;   /* 0 while it has no interface */
+	uint32_t bypass_to; /* the port that gets its frames in bypass, or WEIR_XDP_NO_PORT */
+	uint32_t reopening; /* weir is replacing its sockets, which is no reason to bypass it */
+};
+
+#define WEIR_XDP_NO_PORT WEIR_XDP_PORTS_MAX
+
+struct weir_host_setting {
+	uint32_t tap_ifindex;   /* where frames go to weir, or 0 */
+	uint32_t longest_bytes; /* that weir can take */
+	uint32_t unread;        /* no stage would take them now */
 };

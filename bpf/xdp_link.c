@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/xdp_link.h"
 
+#include "bpf/host_filter.h"
 #include "cli/clock.h"
 #include "cli/offloads.h"
 
@@ -29,6 +30,29 @@ static struct pin pin_of(const struct weir_maps *maps, unsigned port)
 	return pin;
 }
 
+static struct pin host_pin(const struct weir_maps *maps)
+{
+	struct pin pin = { "" };
+
+	if (weir_maps_dir(maps))
+		snprintf(pin.path, sizeof(pin.path), "%s/" WEIR_HOST_PIN, weir_maps_dir(maps));
+	return pin;
+}
+
+volatile __u32 *weir_xdp_changes(volatile struct weir_meta *meta, unsigned port)
+{
+	_Static_assert(2 + WEIR_LENGTH(meta->more_interface_changes) == WEIR_XDP_PORTS_MAX, "");
+	return port < 2 ? &meta->interface_changes[port] : &meta->more_interface_changes[port - 2];
+}
+
+void weir_xdp_record(volatile struct weir_meta *meta, unsigned port, unsigned ifindex,
+		     unsigned changes)
+{
+	if (port < WEIR_LENGTH(meta->ifindex))
+		meta->ifindex[port] = ifindex;
+	*weir_xdp_changes(meta, port) = changes;
+}
+
 /* All zero unless the pin is a link whose interface still exists. */
 static struct bpf_link_info describe(const char *path)
 {
@@ -54,17 +78,35 @@ static bool is_on(const struct bpf_link_info *link, unsigned ifindex)
 	       found.prog_id == link->prog_id;
 }
 
-bool weir_xdp_attached(const struct weir_maps *maps)
+bool weir_xdp_has_host(const struct weir_maps *maps)
 {
-	return describe(pin_of(maps, 0).path).prog_id || describe(pin_of(maps, 1).path).prog_id;
+	return !access(host_pin(maps).path, F_OK);
 }
 
-bool weir_xdp_can_take_over(const struct weir_maps *maps, const unsigned ifindexes[2])
+bool weir_xdp_attached(const struct weir_maps *maps)
 {
-	const struct bpf_link_info links[2] = { describe(pin_of(maps, 0).path),
-						describe(pin_of(maps, 1).path) };
+	for (unsigned port = 0; port < WEIR_XDP_PORTS_MAX; port++)
+		if (describe(pin_of(maps, port).path).prog_id)
+			return true;
+	return weir_xdp_has_host(maps);
+}
 
-	return is_on(&links[0], ifindexes[0]) && is_on(&links[1], ifindexes[1]);
+bool weir_xdp_can_take_over(const struct weir_maps *maps,
+			    const struct weir_xdp_interfaces *interfaces)
+{
+	for (unsigned port = 0; port < WEIR_XDP_PORTS_MAX; port++) {
+		const struct bpf_link_info link = describe(pin_of(maps, port).path);
+
+		if (port < interfaces->n ? !is_on(&link, interfaces->ifindexes[port])
+					 : link.prog_id)
+			return false;
+	}
+	return true;
+}
+
+bool weir_xdp_is_on_host(const struct weir_maps *maps, unsigned ifindex)
+{
+	return weir_host_filter_has(ifindex, host_pin(maps).path);
 }
 
 bool weir_xdp_is_native(unsigned ifindex)
@@ -94,12 +136,15 @@ int weir_xdp_check_free(const struct weir_maps *maps, unsigned ifindex, struct w
 	glob_t pins = { 0 };
 	int ret = 0;
 
-	glob(WEIR_PIN_ROOT "/*/xdp[01]", 0, NULL, &pins);
+	glob(WEIR_PIN_ROOT "/*/{xdp[0-9]*," WEIR_HOST_PIN "}", GLOB_BRACE, NULL, &pins);
 	for (size_t i = 0; !ret && i < pins.gl_pathc; i++) {
 		const struct bpf_link_info link = describe(pins.gl_pathv[i]);
+		const bool holds = strcmp(strrchr(pins.gl_pathv[i], '/') + 1, WEIR_HOST_PIN)
+					   ? is_on(&link, ifindex)
+					   : weir_host_filter_has(ifindex, pins.gl_pathv[i]);
 		const char *dir = dirname(pins.gl_pathv[i]), *instance = strrchr(dir, '/') + 1;
 
-		if ((own && strcmp(dir, own) == 0) || !is_on(&link, ifindex))
+		if ((own && strcmp(dir, own) == 0) || !holds)
 			continue;
 		if_indextoname(ifindex, name);
 		ret = weir_fail(
@@ -159,21 +204,47 @@ static int detach_port(struct weir_maps *maps, unsigned port, const struct weir_
 	if (unlink(pin.path) && errno != ENOENT)
 		return -errno;
 	if (in_this_netns)
-		undo_changes(link.xdp.ifindex, meta->interface_changes[port]);
-	else if (link.prog_id && meta->interface_changes[port])
+		undo_changes(link.xdp.ifindex, *weir_xdp_changes(meta, port));
+	else if (link.prog_id && *weir_xdp_changes(meta, port))
 		weir_note(
 			notes,
 			"port %u is in another network namespace, so its promiscuous mode and offloads stay as weir set them",
 			port);
-	meta->ifindex[port] = meta->interface_changes[port] = 0;
+	weir_xdp_record(meta, port, 0, 0);
 	return 0;
+}
+
+static int detach_host(struct weir_maps *maps, const struct weir_notes *notes)
+{
+	const volatile struct weir_meta *meta = weir_maps_meta(maps);
+	const unsigned ifindex = meta->ifindex[0], changes = meta->interface_changes[0];
+	const struct pin pin = host_pin(maps);
+
+	if (!weir_xdp_has_host(maps))
+		return 0;
+	if (weir_host_filter_has(ifindex, pin.path)) {
+		const int ret = weir_host_filter_remove(ifindex, changes & WEIR_XDP_MADE_QDISC);
+
+		if (ret)
+			return ret;
+		undo_changes(ifindex, changes);
+	} else if (ifindex) {
+		weir_note(
+			notes,
+			"the interface of --host has gone, or is in another network namespace: its tc filter stays there, and now passes everything");
+	}
+	return unlink(pin.path) ? -errno : 0;
 }
 
 int weir_xdp_detach(struct weir_maps *maps, const struct weir_notes *notes, struct weir_err *err)
 {
-	for (unsigned port = 0; port < 2; port++) {
-		const int ret = detach_port(maps, port, notes);
+	int ret = detach_host(maps, notes);
 
+	if (ret)
+		return weir_fail(err, -EIO, "cannot remove the tc filter of --host: %s",
+				 strerror(-ret));
+	for (unsigned port = 0; port < WEIR_XDP_PORTS_MAX; port++) {
+		ret = detach_port(maps, port, notes);
 		if (ret)
 			return weir_fail(err, -EIO, "cannot detach %s: %s", pin_of(maps, port).path,
 					 strerror(-ret));
@@ -182,110 +253,76 @@ int weir_xdp_detach(struct weir_maps *maps, const struct weir_notes *notes, stru
 	return 0;
 }
 
-int weir_xdp_pin(const struct weir_maps *maps, const int links[2])
+int weir_xdp_pin(const struct weir_maps *maps, unsigned port, int link)
 {
-	for (unsigned port = 0; port < 2; port++) {
-		const struct pin pin = pin_of(maps, port);
+	const struct pin pin = pin_of(maps, port);
 
-		if (links[port] >= 0 && access(pin.path, F_OK) &&
-		    bpf_obj_pin(links[port], pin.path))
-			return -errno;
-	}
-	return 0;
+	return link >= 0 && access(pin.path, F_OK) && bpf_obj_pin(link, pin.path) ? -errno : 0;
 }
 
-static void close_links(int links[2])
+bool weir_xdp_take_over_port(const struct weir_maps *maps, int program_fd, unsigned port, int *link)
 {
-	for (unsigned port = 0; port < 2; port++) {
-		if (links[port] >= 0)
-			close(links[port]);
-		links[port] = -1;
-	}
+	const int fd = bpf_obj_get(pin_of(maps, port).path);
+
+	*link = fd < 0 ? -1 : fd;
+	return fd >= 0 && !bpf_link_update(fd, program_fd, NULL);
 }
 
-static bool take_over(const struct weir_maps *maps, int program_fd, const unsigned ifindexes[2],
-		      int links[2])
+void weir_xdp_detach_port(struct weir_maps *maps, unsigned port, int *link)
 {
-	if (!weir_xdp_can_take_over(maps, ifindexes))
-		return false;
-	for (unsigned port = 0; port < 2; port++)
-		links[port] = bpf_obj_get(pin_of(maps, port).path);
-	if (links[0] >= 0 && links[1] >= 0 && !bpf_link_update(links[0], program_fd, NULL) &&
-	    !bpf_link_update(links[1], program_fd, NULL))
-		return true;
-	close_links(links);
-	return false;
-}
-
-static int create_link(int program_fd, unsigned ifindex, unsigned mode, int *link,
-		       struct weir_err *err)
-{
-	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
-	const int ret = bpf_link_create(program_fd, ifindex, BPF_XDP, &options);
-	char name[IF_NAMESIZE] = "";
-
-	*link = ret < 0 ? -1 : ret;
-	if (ret >= 0)
-		return 0;
-	if_indextoname(ifindex, name);
-	return weir_fail(err, -ENOTSUP, "cannot attach the XDP program to %s: %s", name,
-			 ret == -EBUSY || ret == -EEXIST ? "it has one already" : strerror(-ret));
-}
-
-/* Both in one mode, since a driver cannot redirect to an interface that has no native XDP. */
-static int create_links(int program_fd, const unsigned ifindexes[2], unsigned mode, int links[2],
-			struct weir_err *err)
-{
-	int ret = 0;
-
-	for (unsigned port = 0; !ret && port < 2; port++)
-		ret = create_link(program_fd, ifindexes[port], mode, &links[port], err);
-	if (ret)
-		close_links(links);
-	return ret;
+	if (*link < 0)
+		return;
+	bpf_link_detach(*link);
+	unlink(pin_of(maps, port).path);
+	close(*link);
+	*link = -1;
 }
 
 int weir_xdp_attach_port(struct weir_maps *maps, int program_fd, unsigned port, unsigned ifindex,
-			 bool native, int links[2], struct weir_err *err)
+			 bool native, int *link, struct weir_err *err)
 {
-	const int ret =
-		create_link(program_fd, ifindex, native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
-			    &links[port], err);
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .flags = native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+	int ret = bpf_link_create(program_fd, ifindex, BPF_XDP, &options);
+	char name[IF_NAMESIZE] = "";
 
+	*link = ret < 0 ? -1 : ret;
+	if_indextoname(ifindex, name);
+	if (ret < 0)
+		return weir_fail(err, -ENOTSUP, "cannot attach the XDP program to %s%s: %s", name,
+				 native ? " in native mode" : "",
+				 ret == -EBUSY || ret == -EEXIST ? "it has one already"
+								 : strerror(-ret));
+	ret = weir_xdp_pin(maps, port, *link);
 	if (!ret)
-		weir_xdp_pin(maps, links);
-	return ret;
-}
-
-void weir_xdp_detach_port(struct weir_maps *maps, unsigned port, int links[2])
-{
-	if (links[port] < 0)
-		return;
-	bpf_link_detach(links[port]);
-	unlink(pin_of(maps, port).path);
-	close(links[port]);
-	links[port] = -1;
-}
-
-int weir_xdp_attach(struct weir_maps *maps, int program_fd, const unsigned ifindexes[2],
-		    bool allow_native, int links[2], struct weir_err *err)
-{
-	links[0] = links[1] = -1;
-	if (take_over(maps, program_fd, ifindexes, links))
 		return 0;
-	int ret = weir_xdp_detach(maps, NULL, err);
+	weir_xdp_detach_port(maps, port, link);
+	return weir_fail(err, -EIO, "cannot pin the XDP program in %s: %s", weir_maps_dir(maps),
+			 strerror(-ret));
+}
 
-	if (!ret &&
-	    (!allow_native || create_links(program_fd, ifindexes, XDP_FLAGS_DRV_MODE, links, err)))
-		ret = create_links(program_fd, ifindexes, XDP_FLAGS_SKB_MODE, links, err);
+int weir_xdp_attach_host(struct weir_maps *maps, int program_fd, unsigned ifindex,
+			 unsigned *changes, struct weir_err *err)
+{
+	const struct pin pin = host_pin(maps);
+	char name[IF_NAMESIZE] = "";
+	bool made_qdisc = *changes & WEIR_XDP_MADE_QDISC;
+	int ret = weir_host_filter_add(ifindex, program_fd, &made_qdisc);
+
+	if_indextoname(ifindex, name);
 	if (ret)
-		return ret;
-	ret = weir_xdp_pin(maps, links);
-	if (ret) {
-		close_links(links);
-		weir_xdp_detach(maps, NULL, err);
-		return weir_fail(err, -EIO, "cannot pin the XDP program in %s: %s",
-				 weir_maps_dir(maps), strerror(-ret));
+		return weir_fail(
+			err, -EIO, "cannot add a tc filter to %s: %s", name,
+			ret == -EINVAL
+				? "priority 1 of its ingress has a filter of another kind; move that to 2"
+				: strerror(-ret));
+	unlink(pin.path);
+	if (bpf_obj_pin(program_fd, pin.path)) {
+		ret = errno;
+		weir_host_filter_remove(ifindex, made_qdisc);
+		return weir_fail(err, -EIO, "cannot pin %s: %s", pin.path, strerror(ret));
 	}
+	*changes |= made_qdisc ? WEIR_XDP_MADE_QDISC : 0;
+	weir_xdp_record(weir_maps_meta(maps), 0, ifindex, *changes);
 	return 0;
 }

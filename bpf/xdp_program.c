@@ -8,6 +8,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <pthread.h>
 
 /* Declared again, or clang's analyser assumes that a system function frees nothing. */
 void bpf_object__destroy_skeleton(struct bpf_object_skeleton *skeleton);
@@ -18,7 +19,9 @@ struct weir_xdp_program {
 	struct weir_xdp_bpf *object;
 	const struct weir_maps *maps;
 	struct weir_xdp_lists lists;
-	bool early[2];
+	enum weir_attachment attachment;
+	pthread_mutex_t *owner; /* see xdp.bpf.c */
+	bool early[WEIR_XDP_PORTS_MAX], has_rule[WEIR_XDP_PORTS_MAX];
 	int n_cpus;
 	struct weir_xdp_counters per_cpu[];
 };
@@ -27,6 +30,7 @@ static int load(struct weir_xdp_program *program)
 {
 	struct weir_xdp_bpf *object = program->object = weir_xdp_bpf__open();
 	const struct weir_maps *maps = program->maps;
+	const bool host = program->attachment == WEIR_ATTACH_HOST;
 
 	if (!object)
 		return -errno;
@@ -35,11 +39,33 @@ static int load(struct weir_xdp_program *program)
 	    bpf_map__reuse_fd(object->maps.shed_timers,
 			      weir_maps_fd(maps, WEIR_MAP_ID_SHED_TIMERS)))
 		return -errno;
+	bpf_program__set_autoload(object->progs.weir_xdp, !host);
+	bpf_map__set_autocreate(object->maps.sockets, !host);
+	bpf_program__set_autoload(object->progs.weir_host, host);
+	bpf_program__set_autoload(object->progs.weir_host_return, host);
+	for (unsigned port = 0; port < WEIR_XDP_PORTS_MAX; port++)
+		object->bss->ports[port].bypass_to =
+			program->attachment == WEIR_ATTACH_PORTS ? WEIR_XDP_NO_PORT : port ^ 1;
 	return weir_xdp_bpf__load(object);
 }
 
+static void take_ownership(struct weir_xdp_program *program)
+{
+	pthread_mutexattr_t attributes;
+
+	_Static_assert(sizeof(pthread_mutex_t) <= sizeof(program->object->bss->owner) &&
+			       offsetof(pthread_mutex_t, __data.__lock) == 0,
+		       "the program reads the futex");
+	program->owner = (pthread_mutex_t *)program->object->bss->owner;
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(program->owner, &attributes);
+	pthread_mutexattr_destroy(&attributes);
+	pthread_mutex_lock(program->owner);
+}
+
 int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_maps *maps,
-			  struct weir_err *err)
+			  enum weir_attachment attachment, struct weir_err *err)
 {
 	const int n_cpus = libbpf_num_possible_cpus();
 
@@ -50,27 +76,29 @@ int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_m
 	if (!made)
 		return weir_fail(err, -ENOMEM, "out of memory");
 	made->maps = maps;
+	made->attachment = attachment;
 	made->n_cpus = n_cpus;
 
-	const libbpf_print_fn_t print = libbpf_set_print(NULL);
 	const int ret = load(made);
 
-	libbpf_set_print(print);
 	if (ret) {
 		weir_xdp_program_close(made);
 		return weir_fail(
 			err, -ENOTSUP,
-			"cannot load the XDP program: %s (it needs Linux 5.18, and root or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN)",
-			strerror(-ret));
+			"cannot load the %s program: %s (it needs Linux 5.18, and root or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN)",
+			attachment == WEIR_ATTACH_HOST ? "tc" : "XDP", strerror(-ret));
 	}
 	made->lists.outer_fds[WEIR_LIST_ADDRESSES] = bpf_map__fd(made->object->maps.list_addresses);
 	made->lists.outer_fds[WEIR_LIST_PREFIXES] = bpf_map__fd(made->object->maps.list_prefixes);
+	take_ownership(made);
 	*program = made;
 	return 0;
 }
 
 void weir_xdp_program_close(struct weir_xdp_program *program)
 {
+	if (program && program->owner)
+		pthread_mutex_unlock(program->owner);
 	if (program)
 		weir_xdp_bpf__destroy(program->object);
 	free(program);
@@ -78,18 +106,42 @@ void weir_xdp_program_close(struct weir_xdp_program *program)
 
 int weir_xdp_program_fd(const struct weir_xdp_program *program)
 {
-	return bpf_program__fd(program->object->progs.weir_xdp);
+	return bpf_program__fd(program->attachment == WEIR_ATTACH_HOST
+				       ? program->object->progs.weir_host
+				       : program->object->progs.weir_xdp);
+}
+
+int weir_xdp_program_return_fd(const struct weir_xdp_program *program)
+{
+	return bpf_program__fd(program->object->progs.weir_host_return);
+}
+
+void weir_xdp_program_set_tap(struct weir_xdp_program *program, unsigned ifindex,
+			      unsigned longest_bytes)
+{
+	program->object->bss->host.longest_bytes = longest_bytes;
+	program->object->bss->host.tap_ifindex = ifindex;
+}
+
+bool weir_xdp_program_is_unread(const struct weir_xdp_program *program)
+{
+	return program->object->bss->host.unread;
+}
+
+unsigned weir_xdp_program_bypass_to(const struct weir_xdp_program *program, unsigned port)
+{
+	return program->object->bss->ports[port].bypass_to;
 }
 
 void weir_xdp_program_set_interface(struct weir_xdp_program *program, unsigned port,
 				    unsigned ifindex)
 {
-	program->object->bss->ifindexes[port] = ifindex;
+	program->object->bss->ports[port].ifindex = ifindex;
 }
 
 void weir_xdp_program_set_reopening(struct weir_xdp_program *program, unsigned port, bool on)
 {
-	program->object->bss->reopening[port] = on;
+	program->object->bss->ports[port].reopening = on;
 }
 
 const volatile struct weir_xdp_stall *
@@ -100,13 +152,32 @@ weir_xdp_program_stalls(const struct weir_xdp_program *program)
 
 static const struct weir_stage_config *first_stage(const struct weir_config *config, unsigned port)
 {
-	for (unsigned i = 0; i < config->n_stages; i++) {
-		const struct weir_stage_config *rx = &config->stages[i];
+	const int rx = weir_config_find_source(config, port);
 
-		if (rx->type->traits.source && weir_stage_port(rx) == (int)port && rx->n_outputs)
-			return &config->stages[rx->outputs[0]];
+	return rx != WEIR_NONE && config->stages[rx].n_outputs &&
+			       config->stages[rx].outputs[0] != WEIR_NONE
+		       ? &config->stages[config->stages[rx].outputs[0]]
+		       : NULL;
+}
+
+/* Bypass must not send a frame where no stage would. */
+static unsigned only_exit(const struct weir_config *config, unsigned port)
+{
+	const int rx = weir_config_find_source(config, port);
+	unsigned exit = WEIR_XDP_NO_PORT;
+	bool reached[WEIR_STAGES_MAX];
+
+	if (rx == WEIR_NONE)
+		return exit;
+	weir_config_reach(config, rx, true, reached);
+	for (unsigned i = 0; i < config->n_stages; i++) {
+		if (!reached[i] || !config->stages[i].type->traits.sink)
+			continue;
+		if (exit != WEIR_XDP_NO_PORT && (int)exit != weir_stage_port(&config->stages[i]))
+			return WEIR_XDP_NO_PORT;
+		exit = weir_stage_port(&config->stages[i]);
 	}
-	return NULL;
+	return exit;
 }
 
 /* Such a valve has to see every reply, also one that is then shed. */
@@ -151,7 +222,8 @@ static bool make_rule(struct weir_xdp_program *program, const struct weir_config
 {
 	const struct weir_stage_config *stage = first_stage(config, port);
 
-	rule->early = !awaits_replies(config);
+	/* The host's replies do not pass the program. */
+	rule->early = program->attachment == WEIR_ATTACH_HOST || !awaits_replies(config);
 	rule->parser = config->parser;
 	rule->unprotected = config->protect.except;
 	rule->limit = (struct weir_protect_limit){ config->protect.limit.per_s,
@@ -169,18 +241,24 @@ void weir_xdp_program_configure(struct weir_xdp_program *program, const struct w
 {
 	const int rules = bpf_map__fd(program->object->maps.rules);
 
-	for (uint32_t port = 0; port < 2; port++) {
+	/* Whoever stopped weir from afar could not start it again. */
+	if (program->attachment == WEIR_ATTACH_HOST)
+		program->object->bss->host.unread = !forwarding || !first_stage(config, 0);
+	for (uint32_t port = 0; port < WEIR_XDP_PORTS_MAX; port++) {
 		struct weir_xdp_rule rule = { 0 };
 		const bool wanted = make_rule(program, config, port, &rule);
 
 		rule.early &= forwarding;
 		rule.watched = watched;
 		/* No rule is always safe: the stage then does all the shedding. */
-		if (!wanted || bpf_map_update_elem(rules, &port, &rule, BPF_ANY)) {
+		const bool stored = wanted && !bpf_map_update_elem(rules, &port, &rule, BPF_ANY);
+
+		if (!stored && program->has_rule[port])
 			bpf_map_delete_elem(rules, &port);
-			rule.early = false;
-		}
-		program->early[port] = rule.early;
+		program->has_rule[port] = stored;
+		program->early[port] = stored && rule.early;
+		if (program->attachment == WEIR_ATTACH_PORTS)
+			program->object->bss->ports[port].bypass_to = only_exit(config, port);
 	}
 	weir_xdp_lists_prune(&program->lists);
 }

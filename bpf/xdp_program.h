@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* weir's XDP program, loaded for one pair of interfaces. Not for lcores. */
+/* The BPF programs in front of weir, loaded for one instance. Not for lcores. */
 #pragma once
 
 #include "bpf/maps.h"
@@ -8,14 +8,36 @@
 struct weir_config;
 struct weir_xdp_program;
 
-/* The maps must be pinned ones. Touches no interface. */
+/* How weir is attached to kernel interfaces, and so where frames go in bypass. */
+enum weir_attachment {
+	WEIR_ATTACH_PAIR,  /* --inline: to the other interface */
+	WEIR_ATTACH_PORTS, /* --port: to the one port that the stages would send them to */
+	WEIR_ATTACH_HOST,  /* --host: to the host's stack */
+};
+
+/*
+ * The maps must be pinned ones. Touches no interface. The programs take the end of the calling
+ * thread for weir's death, so that thread must also close them.
+ */
 int weir_xdp_program_load(struct weir_xdp_program **program, const struct weir_maps *maps,
-			  struct weir_err *err);
+			  enum weir_attachment attachment, struct weir_err *err);
 
 /* A program that is attached goes on running. Accepts NULL. */
 void weir_xdp_program_close(struct weir_xdp_program *program);
 
+/* The program for the interfaces and, with --host, the one for weir's tap. */
 int weir_xdp_program_fd(const struct weir_xdp_program *program);
+int weir_xdp_program_return_fd(const struct weir_xdp_program *program);
+
+/* Says where --host hands over its frames, or 0 for nowhere, and the longest that weir takes. */
+void weir_xdp_program_set_tap(struct weir_xdp_program *program, unsigned ifindex,
+			      unsigned longest_bytes);
+
+/* With --host: whether frames are kept from weir since it is stopped, or has no rx for them. */
+bool weir_xdp_program_is_unread(const struct weir_xdp_program *program);
+
+/* The port that gets a port's frames in bypass, or WEIR_XDP_NO_PORT. */
+unsigned weir_xdp_program_bypass_to(const struct weir_xdp_program *program, unsigned port);
 
 /* Says which interface is a port, or 0 for none. Call it before attaching the program there. */
 void weir_xdp_program_set_interface(struct weir_xdp_program *program, unsigned port,

@@ -9,7 +9,7 @@ struct weir_shortcuts {
 	const char *shed; /* becomes `initial`; writing the variable is the caller's job */
 	const char *shed_by, *rate, *keep, *key, *max_age;
 	unsigned nb_cores;
-	bool one_way; /* replay: ports[0] is the only input, and feeds the last port */
+	bool one_way; /* ports[0] is the only input, and feeds the last port */
 };
 
 /*

@@ -18,7 +18,7 @@ static const struct {
 	const char *feature, *ethtool_name;
 } harmful[] = {
 	{ "rx-gro", "gro" },
-	{ "rx-lro", "lro" },
+	{ "rx-lro", "lro" }, /* WEIR_OFFLOAD_LRO */
 	{ "rx-gro-hw", "rx-gro-hw" },
 	{ "rx-fcs", "rx-fcs" },
 	{ "rx-vlan-hw-parse", "rxvlan" },

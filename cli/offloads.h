@@ -10,6 +10,9 @@
 
 #define WEIR_OFFLOADS_COMMAND_SIZE 128
 
+/* The one whose merged frames the kernel cannot split again. */
+#define WEIR_OFFLOAD_LRO (1U << 1)
+
 /* Those that are on. */
 unsigned weir_offloads_get(int fd, const char *interface);
 

@@ -109,3 +109,12 @@ bool weir_config_has_limit(const struct weir_config *config)
 	}
 	return false;
 }
+
+int weir_config_find_source(const struct weir_config *config, unsigned port)
+{
+	for (unsigned i = 0; i < config->n_stages; i++)
+		if (config->stages[i].type->traits.source &&
+		    weir_stage_port(&config->stages[i]) == (int)port)
+			return (int)i;
+	return WEIR_NONE;
+}

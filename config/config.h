@@ -158,5 +158,8 @@ void weir_config_warn(const struct weir_config *config, const struct weir_notes 
  * valve. */
 bool weir_config_has_limit(const struct weir_config *config);
 
+/* The stage that receives from a port, or WEIR_NONE. */
+int weir_config_find_source(const struct weir_config *config, unsigned port);
+
 /* Writes the commands that turn an empty configuration into this one. */
 void weir_config_print(const struct weir_config *config, FILE *out);

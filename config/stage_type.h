@@ -66,6 +66,7 @@ struct weir_stage_traits {
 	uint32_t port;
 	struct weir_rate rate;       /* it sends no faster */
 	struct weir_framing framing; /* of its wire */
+	bool follows_link;           /* its link's speed may take the place of `rate` */
 	bool triages;                /* it needs a planner; `total` is its budget */
 	bool can_close;              /* it may have no room although its output has some */
 	bool awaits_replies;         /* it must see every packet that any source receives */

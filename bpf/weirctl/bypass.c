@@ -20,7 +20,7 @@ static int open_attached(const struct weirctl *ctl, struct weir_maps **maps, str
 		weir_maps_close(*maps);
 	return weir_fail(
 		err, -ENOENT,
-		"instance '%s' has no XDP program attached; only --inline with the xdp driver has one",
+		"instance '%s' has no XDP program attached, nor the filter of --host: DPDK ports and the packet driver have no bypass",
 		ctl->instance);
 }
 
@@ -56,7 +56,7 @@ int weirctl_detach(struct weirctl *ctl, const struct weir_command *command, stru
 	if (weir_maps_served(maps))
 		status = weir_fail(
 			err, -EBUSY,
-			"instance '%s' is running and needs its XDP program: stop it first, or use `bypass on`",
+			"instance '%s' is running and needs its BPF program: stop it first, or use `bypass on`",
 			ctl->instance);
 	else
 		status = weir_xdp_detach(maps, &weir_log_notes, err);

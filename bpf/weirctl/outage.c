@@ -33,7 +33,9 @@ static bool describe(const struct weir_maps *maps, const char *instance, struct 
 	};
 	snprintf(alarm->text, sizeof(alarm->text), "weir '%s' %s, so %s", instance,
 		 running ? "has stalled" : "is not running",
-		 bypass ? "traffic goes round it" : "XDP drops all traffic");
+		 bypass                    ? "traffic goes round it"
+		 : weir_xdp_has_host(maps) ? "the kernel drops all that arrives"
+					   : "XDP drops all traffic");
 	return true;
 }
 

@@ -18,6 +18,7 @@ void weir_pacer_init(struct weir_pacer *pacer, _Atomic uint64_t *wire_free_ns, d
 
 	*pacer = (struct weir_pacer){
 		.wire_free_ns = wire_free_ns,
+		.catch_up_ns = WEIR_PACER_CATCH_UP_NS,
 		.byte_cost = in_packets ? 0 : to_cost(8 * unit_ns),
 		.pkt_cost = in_packets ? to_cost(unit_ns) : 0,
 	};
@@ -35,7 +36,7 @@ uint64_t weir_pacer_duration_ns(const struct weir_pacer *pacer, unsigned n, uint
 
 static uint64_t next_start_ns(const struct weir_pacer *pacer, uint64_t free_ns, uint64_t now_ns)
 {
-	const uint64_t oldest_ns = now_ns - WEIR_MIN(now_ns, WEIR_PACER_CATCH_UP_NS);
+	const uint64_t oldest_ns = now_ns - WEIR_MIN(now_ns, pacer->catch_up_ns);
 
 	return WEIR_MAX(free_ns, WEIR_MAX(pacer->earliest_ns, oldest_ns));
 }

@@ -10,6 +10,7 @@
 #include "dpdk_app/engine/class_set.h"
 #include "dpdk_app/lists/lists.h"
 #include "dpdk_app/match/match.h"
+#include "dpdk_app/ports/ports.h"
 #include "dpdk_app/workers/workers.h"
 
 #include <errno.h>
@@ -318,7 +319,8 @@ int weir_app_configure(struct weir_app *app, const struct weir_script *script, s
 		status = weir_startup_config(app, script, &change.draft, err);
 	if (!status)
 		status = run_in_batches(&change, script, err);
-	if (!status && app->args->way == WEIR_WAY_INLINE && !weir_config_has_limit(change.draft))
+	if (!status && app->args->way & WEIR_WAYS_KERNEL && !weir_ports_have_wires(app->ports) &&
+	    !weir_config_has_limit(change.draft))
 		weir_log(
 			"warning: with no rate and no reply valve nothing will queue in weir, since "
 			"these drivers rarely push back; give --rate");

@@ -15,7 +15,20 @@ static int show(const struct weir_app *app, enum weir_port_view view, struct wei
 
 int weir_cmd_show_port_info(struct weir_app *app, struct weir_call *call)
 {
-	return show(app, WEIR_PORT_INFO, call);
+	const int status = show(app, WEIR_PORT_INFO, call);
+	json_t *port;
+	size_t i;
+
+	json_array_foreach(json_object_get(call->result, "ports"), i, port) {
+		const uint64_t bps = weir_engine_link_pace(
+			app->engine, json_integer_value(json_object_get(port, "port")));
+
+		json_object_set_new(
+			port, "link_pace",
+			bps ? json_string(weir_rate_format((struct weir_rate){ bps }).text)
+			    : json_string("off"));
+	}
+	return status;
 }
 
 int weir_cmd_show_port_summary(struct weir_app *app, struct weir_call *call)

@@ -184,7 +184,7 @@ int weir_startup_config(const struct weir_app *app, const struct weir_script *sc
 		.key = args->key,
 		.max_age = args->max_age,
 		.nb_cores = args->nb_cores,
-		.one_way = args->way == WEIR_WAY_REPLAY,
+		.one_way = args->way & (WEIR_WAY_REPLAY | WEIR_WAY_HOST),
 	};
 	uint16_t ports[WEIR_PORTS_MAX];
 

@@ -31,6 +31,7 @@ struct weir_loop {
 	struct weir_metrics *metrics;
 	int signal_fd;
 	struct event signals, ports, links, workers, upkeep, stats, duration, input;
+	struct weir_log_limit log_limit;
 	bool ending;
 };
 
@@ -95,15 +96,12 @@ static void on_signal(evutil_socket_t fd, short events, void *ctx)
 
 static void on_ports(evutil_socket_t fd, short events, void *ctx)
 {
-	const struct weir_loop *loop = ctx;
+	struct weir_loop *loop = ctx;
+	struct weir_err err;
 
-	if (loop->app->started)
-		weir_ports_poll(loop->app->ports);
-}
-
-static void on_links(evutil_socket_t fd, short events, void *ports)
-{
-	weir_ports_poll(ports);
+	weir_ports_poll(loop->app->ports);
+	if (weir_engine_follow_speeds(loop->app->engine, &err))
+		weir_log_limited(&loop->log_limit, "cannot follow a link's speed: %s", err.text);
 }
 
 static void on_workers(evutil_socket_t fd, short events, void *ctx)
@@ -209,7 +207,7 @@ int weir_loop_run(struct weir_loop *loop, struct weir_saved_state *state,
 	event_add(&loop->signals, NULL);
 	if (weir_ports_event_fd(loop->app->ports) >= 0) {
 		event_assign(&loop->links, loop->base, weir_ports_event_fd(loop->app->ports),
-			     EV_READ | EV_PERSIST, on_links, loop->app->ports);
+			     EV_READ | EV_PERSIST, on_ports, loop);
 		event_add(&loop->links, NULL);
 	}
 	every(loop, &loop->ports, WEIR_PORTS_POLL_NS, on_ports);

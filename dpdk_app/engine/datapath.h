@@ -7,6 +7,7 @@
 #include "dpdk_app/engine/class_set.h"
 #include "dpdk_app/engine/engine.h"
 #include "dpdk_app/engine/list.h"
+#include "dpdk_app/engine/pacing.h"
 #include "dpdk_app/engine/protection.h"
 #include "dpdk_app/engine/rcu.h"
 #include "dpdk_app/engine/triages.h"
@@ -45,6 +46,7 @@ struct weir_datapath {
 	_Atomic uint64_t hinted[WEIR_HINTS]; /* the id of the stage that gave cause, or 0 */
 	bool hint_told[WEIR_HINTS];
 	struct weir_issuer *_Atomic issuers[WEIR_ISSUER_IDS]; /* by the id in a ticket */
+	struct weir_paced_wire links[WEIR_PORTS_MAX];
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_allowance allowances[WEIR_PROTECT_COUNT];
 };
 

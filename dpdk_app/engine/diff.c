@@ -45,6 +45,10 @@ static enum weir_change own_change(const struct weir_stage *stage)
 	    weir_stage_port(stage->config) != weir_stage_port(old->config) ||
 	    stage->first_queue != old->first_queue)
 		return WEIR_RESHAPED;
+	if (stage->traits.rate.per_s != old->traits.rate.per_s ||
+	    stage->link.first_seat != old->link.first_seat ||
+	    stage->link.n_seats != old->link.n_seats)
+		return WEIR_UPDATED;
 	return weir_stage_options_equal(stage->config, old->config) ? WEIR_UNCHANGED : WEIR_UPDATED;
 }
 

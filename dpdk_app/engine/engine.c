@@ -234,6 +234,23 @@ int weir_engine_apply(struct weir_engine *engine, const struct weir_config *conf
 	return ret;
 }
 
+int weir_engine_follow_speeds(struct weir_engine *engine, struct weir_err *err)
+{
+	return weir_graph_speeds_are_stale(engine->graph)
+		       ? weir_engine_apply(engine, engine->graph->config, NULL, err)
+		       : 0;
+}
+
+uint64_t weir_engine_link_pace(const struct weir_engine *engine, unsigned port)
+{
+	const struct weir_graph *graph = engine->graph;
+
+	for (unsigned i = 0; i < graph->n_stages; i++)
+		if (graph->stages[i].link.n_seats && graph->stages[i].traits.port == port)
+			return graph->stages[i].traits.rate.per_s;
+	return 0;
+}
+
 const struct weir_config *weir_engine_config(const struct weir_engine *engine)
 {
 	return engine->graph->config;
@@ -303,7 +320,8 @@ int weir_engine_start(struct weir_engine *engine, struct weir_err *err)
 		return weir_fail(err, -EINVAL, "--check does not forward");
 	if (engine->forwarding)
 		return 0;
-	if (!engine->pool_mbufs && (ret = open_wire(engine, err)))
+	if ((!engine->pool_mbufs && (ret = open_wire(engine, err))) ||
+	    (ret = weir_engine_follow_speeds(engine, err)))
 		return ret;
 	engine->started_ns = weir_lcore_set_now_ns(&engine->lcores);
 	engine->forwarding = true;

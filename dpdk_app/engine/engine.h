@@ -63,6 +63,13 @@ void weir_engine_destroy(struct weir_engine *engine);
 int weir_engine_apply(struct weir_engine *engine, const struct weir_config *config,
 		      const struct weir_notes *notes, struct weir_err *err);
 
+/* Applies the configuration again if the ports' speeds have changed, since they may set its pace.
+ */
+int weir_engine_follow_speeds(struct weir_engine *engine, struct weir_err *err);
+
+/* The bits a second at which a port is paced on account of its link's speed, or 0. */
+uint64_t weir_engine_link_pace(const struct weir_engine *engine, unsigned port);
+
 const struct weir_config *weir_engine_config(const struct weir_engine *engine);
 
 struct weir_class_set *weir_engine_classes(struct weir_engine *engine);

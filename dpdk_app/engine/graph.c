@@ -122,6 +122,7 @@ int weir_graph_create(const struct weir_graph_context *context, const struct wei
 	match_stages(graph);
 	if ((ret = weir_graph_plan(graph, context->ports, notes, err)))
 		goto fail;
+	weir_graph_pace_links(graph);
 	weir_graph_diff(graph, context->ports);
 	weir_graph_choose_successors(graph);
 	if ((ret = weir_graph_build(graph, err)))

@@ -6,6 +6,7 @@
  * running one, in these steps, and only the last touches anything that runs:
  *
  *	plan.c, place.c   channels, queues, lease tables and lcores
+ *	link_pace.c       the sinks that are paced by their link's speed
  *	diff.c            which stages are as before, updated or reshaped
  *	successor.c       where the packets of deleted stages go
  *	build.c           vertices, and the nodes and edges that are new
@@ -116,6 +117,10 @@ struct weir_stage {
 	struct weir_lease_table *outputs; /* picks the output, if it has a lease key */
 	const struct weir_place *place;
 	unsigned first_queue; /* of a sink */
+	/* Zero unless it is a sink whose rate comes from its link, on which it takes turns. */
+	struct {
+		unsigned first_seat, n_seats;
+	} link;
 
 	struct weir_settings *settings;
 	struct weir_shared *shared;
@@ -160,7 +165,8 @@ struct weir_graph {
 	struct weir_lcore_set *lcores;
 	struct weir_config *config;
 	struct weir_port_plan ports;
-	int order[WEIR_STAGES_MAX]; /* stage indices, upstream first */
+	struct weir_speeds speeds[WEIR_PORTS_MAX]; /* as they were when it was made */
+	int order[WEIR_STAGES_MAX];                /* stage indices, upstream first */
 	unsigned n_stages, n_vertices, n_tables, n_sites;
 	struct weir_stage *stages;
 	struct weir_place *places;
@@ -193,9 +199,13 @@ int weir_graph_plan(struct weir_graph *graph, const struct weir_port_plan *ports
 		    const struct weir_notes *notes, struct weir_err *err);
 int weir_graph_place(struct weir_graph *graph, const struct weir_notes *notes,
 		     struct weir_err *err);
+void weir_graph_pace_links(struct weir_graph *graph);
 void weir_graph_diff(struct weir_graph *graph, bool ports_are_open);
 void weir_graph_choose_successors(struct weir_graph *graph);
 int weir_graph_build(struct weir_graph *graph, struct weir_err *err);
+
+/* Whether a port's speed has changed since the graph was made. */
+bool weir_graph_speeds_are_stale(const struct weir_graph *graph);
 
 /* Registers all the shed variables that its stages name, or none. */
 int weir_graph_register_variables(struct weir_graph *graph, struct weir_err *err);

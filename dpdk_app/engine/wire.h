@@ -48,12 +48,20 @@ struct weir_early_count {
 	uint64_t pkts, bytes;
 };
 
+/* Each is 0 if it is unknown, or if the port has no wire. */
+struct weir_speeds {
+	uint32_t tx_mbit; /* of its link */
+	uint32_t rx_mbit; /* the most that can arrive */
+};
+
 struct weir_port {
 	bool present;
 	int numa_node; /* -1 if unknown */
 	/* tx drops longer frames as tx_error instead of offering them. 0 for no limit. */
 	_Atomic uint32_t max_frame_bytes;
 	atomic_bool link_down;
+	unsigned least_burst;      /* asked for fewer packets, it may give none */
+	struct weir_speeds speeds; /* after changing them, call weir_engine_follow_speeds */
 	/* Kept current by the wire's owner, on the control thread. They only grow. */
 	uint64_t missed_pkts; /* lost before rx */
 	struct weir_early_count

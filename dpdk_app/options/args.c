@@ -114,7 +114,7 @@ static int store(struct parser *parser, const struct weir_flag *option, const ch
 		 struct weir_err *err)
 {
 	void *field = (char *)parser->args + option->offset;
-	const char **words = field;
+	const char **words = field, *second;
 	uint64_t number;
 
 	switch (option->type) {
@@ -129,10 +129,12 @@ static int store(struct parser *parser, const struct weir_flag *option, const ch
 		return check_choice(option->arg, text, err);
 	case WEIR_OPTION_LIST:
 		return append(field, text, parser->argc, err);
-	case WEIR_OPTION_INTERFACES:
-		words[0] = text;
-		words[1] = take_word(parser);
-		return words[1] ? 0 : weir_fail(err, -EINVAL, "two interfaces are needed");
+	case WEIR_OPTION_PAIR:
+		second = take_word(parser);
+		if (!second)
+			return weir_fail(err, -EINVAL, "two interfaces are needed");
+		return append(field, text, parser->argc, err)
+			       ?: append(field, second, parser->argc, err);
 	case WEIR_OPTION_COUNT:
 		if (weir_number_parse(text, 1, option->max, &number, err))
 			return -EINVAL;
@@ -233,20 +235,33 @@ static int check_eal_words(const struct weir_args *args, struct weir_err *err)
 	return 0;
 }
 
+static void take_interfaces(struct weir_args *args, enum weir_way way, struct weir_arg_list list)
+{
+	args->way = way;
+	args->interfaces = list;
+}
+
 static int choose_way(struct weir_args *args, struct weir_err *err)
 {
+	if (!!args->host + !!args->pair.n + !!args->ports.n > 1)
+		return weir_fail(err, -EINVAL, "give only one of --host, --inline and --port");
 	if (args->read_path)
 		args->way = WEIR_WAY_REPLAY;
-	else if (args->interfaces[0])
-		args->way = WEIR_WAY_INLINE;
+	else if (args->host)
+		take_interfaces(args, WEIR_WAY_HOST, (struct weir_arg_list){ &args->host, 1 });
+	else if (args->pair.n)
+		take_interfaces(args, WEIR_WAY_INLINE, args->pair);
+	else if (args->ports.n)
+		take_interfaces(args, WEIR_WAY_PORTS, args->ports);
 	else if (args->eal_argc)
 		args->way = WEIR_WAY_EAL;
 	else if (args->check)
 		args->way = WEIR_WAY_NONE;
 	else
-		return weir_fail(err, -EINVAL,
-				 "no ports: give --read FILE, --inline IFACE IFACE, or EAL options "
-				 "followed by --; see --help");
+		return weir_fail(
+			err, -EINVAL,
+			"no ports: give --read FILE, --host IFACE, --inline IFACE IFACE, --port IFACE, or EAL options "
+			"followed by --; see --help");
 	return 0;
 }
 
@@ -256,11 +271,14 @@ static int check_way(const struct weir_flag *option, enum weir_way way, struct w
 		return 0;
 	if (way == WEIR_WAY_REPLAY)
 		return weir_fail(err, -EINVAL, "--%s cannot be used with --read", option->name);
+	if (way == WEIR_WAY_HOST && option->ways & WEIR_WAY_INLINE)
+		return weir_fail(err, -EINVAL, "--%s cannot be used with --host", option->name);
 	return weir_fail(err, -EINVAL, "--%s needs %s", option->name,
-			 option->ways == WEIR_WAY_REPLAY   ? "--read"
-			 : option->ways == WEIR_WAY_INLINE ? "--inline"
-			 : option->ways == WEIR_WAY_EAL    ? "EAL ports"
-							   : "--inline or EAL ports");
+			 option->ways == WEIR_WAY_REPLAY ? "--read"
+			 : option->ways == WEIR_WAY_EAL  ? "EAL ports"
+			 : option->ways & WEIR_WAY_EAL ? "live ports, such as --inline or EAL ports"
+			 : option->ways & WEIR_WAY_HOST ? "--inline, --port or --host"
+							: "--inline or --port");
 }
 
 static int find_group(const char *name, gid_t *gid, struct weir_err *err)
@@ -300,7 +318,7 @@ static int fill_defaults(const struct parser *parser, struct weir_err *err)
 {
 	struct weir_args *args = parser->args;
 
-	if (args->way == WEIR_WAY_INLINE && !given(parser, "idle-sleep"))
+	if (args->way & WEIR_WAYS_KERNEL && !given(parser, "idle-sleep"))
 		args->idle_sleep_ns = WEIR_IDLE_SLEEP_NS;
 	if (given(parser, "seed"))
 		return 0;
@@ -335,4 +353,6 @@ void weir_args_free(struct weir_args *args)
 {
 	free(args->commands.items);
 	free(args->write_paths.items);
+	free(args->pair.items);
+	free(args->ports.items);
 }

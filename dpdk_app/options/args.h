@@ -31,7 +31,10 @@ struct weir_args {
 	const char *read_path, *dropped_path, *report_path;
 	struct weir_arg_list write_paths;
 
-	const char *interfaces[2], *driver, *on_failure, *on_exit;
+	struct weir_arg_list interfaces; /* from whichever of the next three was given */
+	struct weir_arg_list pair, ports;
+	const char *host;
+	const char *driver, *xdp_mode, *on_failure, *on_exit;
 	const char *shed, *shed_by, *rate, *keep, *key, *max_age;
 	const char *metrics, *socket_group, *state_dir;
 	gid_t socket_gid; /* with socket_group */

@@ -8,7 +8,8 @@
 #define HELP_COLUMN 28
 #define HELP_WIDTH 80
 
-#define LIVE (WEIR_WAY_INLINE | WEIR_WAY_EAL)
+#define BETWEEN (WEIR_WAY_INLINE | WEIR_WAY_PORTS)
+#define LIVE (WEIR_WAYS_KERNEL | WEIR_WAY_EAL)
 #define INTO(kind, field) .type = WEIR_OPTION_##kind, .offset = offsetof(struct weir_args, field)
 
 static const char general[] = "General", replay[] = "Replay", wire[] = "Kernel interfaces",
@@ -49,20 +50,28 @@ const struct weir_flag weir_flags[] = {
 	{ replay, "report", 0, "FILE", "Write an HTML page of traffic, delay and top flows.",
 	  INTO(TEXT, report_path), .ways = WEIR_WAY_REPLAY },
 
+	{ wire, "host", 0, "IFACE",
+	  "Protect this machine's own services: port 0 is what arrives on IFACE, and port 1 delivers it.",
+	  INTO(TEXT, host), .ways = WEIR_WAY_HOST },
 	{ wire, "inline", 0, "IFACE IFACE", "Forward between two interfaces, as ports 0 and 1.",
-	  INTO(INTERFACES, interfaces), .ways = WEIR_WAY_INLINE },
+	  INTO(PAIR, pair), .ways = WEIR_WAY_INLINE },
+	{ wire, "port", 0, "IFACE", "Use IFACE as the next port, counting from 0. May be repeated.",
+	  INTO(LIST, ports), .ways = WEIR_WAY_PORTS },
 	{ wire, "driver", 0, "xdp|packet",
 	  "Use AF_XDP or AF_PACKET (default: AF_XDP where it works).", INTO(CHOICE, driver),
-	  .ways = WEIR_WAY_INLINE },
+	  .ways = BETWEEN },
+	{ wire, "xdp-mode", 0, "auto|native|generic",
+	  "Run XDP in the drivers, or in the kernel's generic hook (default: auto, native where it works).",
+	  INTO(CHOICE, xdp_mode), .ways = BETWEEN },
 	{ wire, "on-failure", 0, "bypass|block",
-	  "Whether the kernel forwards when weir dies or hangs (default: bypass). Needs AF_XDP.",
-	  INTO(CHOICE, on_failure), .ways = WEIR_WAY_INLINE },
+	  "Whether the kernel forwards when weir dies or hangs (default: bypass). Not with AF_PACKET.",
+	  INTO(CHOICE, on_failure), .ways = WEIR_WAYS_KERNEL },
 	{ wire, "on-exit", 0, "bypass|detach",
-	  "Whether the kernel forwards after a clean exit (default: detach). Needs AF_XDP.",
-	  INTO(CHOICE, on_exit), .ways = WEIR_WAY_INLINE },
+	  "Whether the kernel forwards after a clean exit (default: detach). Not with AF_PACKET.",
+	  INTO(CHOICE, on_exit), .ways = WEIR_WAYS_KERNEL },
 	{ wire, "force", 0, NULL,
-	  "Start from a terminal even if an interface carries this host's address or default route.",
-	  INTO(FLAG, force), .ways = WEIR_WAY_INLINE },
+	  "Start from a terminal even if that may cut off this host's address or default route.",
+	  INTO(FLAG, force), .ways = WEIR_WAYS_KERNEL },
 
 	{ shortcuts, "shed", 0, "FRACTION",
 	  "Write FRACTION, such as 0.3 or 30%, to the shed variable named default.",
@@ -95,10 +104,10 @@ const struct weir_flag weir_flags[] = {
 	  INTO(TEXT, state_dir) },
 
 	{ tuning, "idle-sleep", 0, "[TIME|off]",
-	  "Let an idle lcore sleep, for at most TIME (500us). On by default with --inline.",
+	  "Let an idle lcore sleep, for at most TIME (500us). On by default on kernel interfaces.",
 	  INTO(SLEEP, idle_sleep_ns), .ways = LIVE },
 	{ tuning, "link-follow", 0, NULL, "When a link goes down, take its partner's down too.",
-	  INTO(FLAG, link_follow), .ways = LIVE },
+	  INTO(FLAG, link_follow), .ways = BETWEEN | WEIR_WAY_EAL },
 	{ tuning, "total-num-mbufs", 0, "N",
 	  "Make a pool of N packet buffers (default: sized from the configuration).",
 	  INTO(COUNT, total_mbufs), .max = 1U << 30 },
@@ -141,7 +150,9 @@ void weir_flags_help(FILE *out)
 	const char *group = NULL;
 
 	fputs("Usage: weir --read FILE [--write FILE] [OPTION]...\n"
+	      "       weir --host IFACE [OPTION]...\n"
 	      "       weir --inline IFACE IFACE [OPTION]...\n"
+	      "       weir --port IFACE [--port IFACE]... [OPTION]...\n"
 	      "       weir EAL-OPTION... -- [OPTION]...\n"
 	      "Sits in front of something that cannot take all of its traffic, and decides\n"
 	      "which packets are lost.\n",

@@ -15,21 +15,25 @@ enum weir_way {
 	WEIR_WAY_INLINE = 1 << 1,
 	WEIR_WAY_EAL = 1 << 2,
 	WEIR_WAY_NONE = 1 << 3, /* --check of a configuration by itself */
+	WEIR_WAY_PORTS = 1 << 4,
+	WEIR_WAY_HOST = 1 << 5,
 };
+
+#define WEIR_WAYS_KERNEL (WEIR_WAY_INLINE | WEIR_WAY_PORTS | WEIR_WAY_HOST)
 
 /* What follows an option, and so the type of its field in struct weir_args. */
 enum weir_flag_type {
-	WEIR_OPTION_FLAG,       /* bool */
-	WEIR_OPTION_TEXT,       /* const char * */
-	WEIR_OPTION_CHOICE,     /* const char *: one of the words in `arg`, between bars */
-	WEIR_OPTION_LIST,       /* struct weir_arg_list: the option may be repeated */
-	WEIR_OPTION_INTERFACES, /* const char *[2] */
-	WEIR_OPTION_COUNT,      /* unsigned, from 1 to `max` */
-	WEIR_OPTION_SEED,       /* uint64_t */
-	WEIR_OPTION_MASK,       /* uint64_t, in hexadecimal */
-	WEIR_OPTION_TIME,       /* uint64_t ns */
-	WEIR_OPTION_SECONDS,    /* the same, but the unit may be left out */
-	WEIR_OPTION_SLEEP,      /* the same, or `off`, or nothing for the default */
+	WEIR_OPTION_FLAG,    /* bool */
+	WEIR_OPTION_TEXT,    /* const char * */
+	WEIR_OPTION_CHOICE,  /* const char *: one of the words in `arg`, between bars */
+	WEIR_OPTION_LIST,    /* struct weir_arg_list: the option may be repeated */
+	WEIR_OPTION_PAIR,    /* struct weir_arg_list, of two words */
+	WEIR_OPTION_COUNT,   /* unsigned, from 1 to `max` */
+	WEIR_OPTION_SEED,    /* uint64_t */
+	WEIR_OPTION_MASK,    /* uint64_t, in hexadecimal */
+	WEIR_OPTION_TIME,    /* uint64_t ns */
+	WEIR_OPTION_SECONDS, /* the same, but the unit may be left out */
+	WEIR_OPTION_SLEEP,   /* the same, or `off`, or nothing for the default */
 };
 
 struct weir_flag {

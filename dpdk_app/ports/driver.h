@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What carries the ports' frames. ports.c owns the pool, link state and counters;
- * a driver moves packets and answers for its devices. To add a way of doing
- * --inline, fill in a weir_port_driver and list it in inline.c.
+ * a driver moves packets and answers for its devices. To add a way of using
+ * kernel interfaces, fill in a weir_port_driver and list it in inline.c.
  *
  * Three kinds of thread use the ports once they have started. The monitor thread (monitor.h)
  * does the routine work that may wait for the kernel's RTNL lock, and holds `device_lock`
@@ -17,6 +17,7 @@
 #include "dpdk_app/ports/iface.h"
 #include "dpdk_app/ports/netlink.h"
 #include "dpdk_app/ports/ports.h"
+#include "dpdk_app/ports/speed.h"
 
 #include <pthread.h>
 #include <rte_ethdev.h>
@@ -50,7 +51,7 @@ static inline void weir_device_stats_add(struct weir_device_stats *sum,
 
 struct weir_port_driver {
 	const char *name; /* for --driver */
-	unsigned max_mtu; /* with --inline */
+	unsigned max_mtu; /* of a kernel interface */
 	/* Says whether it can serve, and makes its state in ports. Changes no device. */
 	int (*probe)(struct weir_ports *ports, struct weir_err *err);
 	/* As in struct weir_wire_ops. */
@@ -63,9 +64,9 @@ struct weir_port_driver {
 	int (*start)(struct weir_ports *ports, const struct weir_port_wish *wishes,
 		     struct weir_err *err);
 	/*
-	 * For --inline, under device_lock. `sync` makes a port's sockets fit its interface as
-	 * that is now, and is called at least every WEIR_PORTS_POLL_NS. `unbind` closes them when
-	 * the interface has gone. `stop` gives up both interfaces until the next `start`, which
+	 * For kernel interfaces, under device_lock. `sync` makes a port's sockets fit its interface
+	 * as that is now, and is called at least every WEIR_PORTS_POLL_NS. `unbind` closes them
+	 * when the interface has gone. `stop` gives up all interfaces until the next `start`, which
 	 * then gets NULL for wishes. Counters last through all three.
 	 */
 	int (*sync)(struct weir_ports *ports, uint16_t port, struct weir_err *err);
@@ -89,7 +90,8 @@ struct weir_port_driver {
 	void (*after_stall)(struct weir_wire *wire, uint64_t now_ns); /* optional */
 };
 
-extern const struct weir_port_driver weir_ethdev_driver, weir_packet_driver, weir_xdp_driver;
+extern const struct weir_port_driver weir_ethdev_driver, weir_host_driver, weir_packet_driver,
+	weir_xdp_driver;
 
 /* Takes the interface's name. */
 #define WEIR_UNFINISHED_CHECKSUMS                                                                  \
@@ -119,6 +121,7 @@ struct weir_port_record {
 	struct weir_device_stats stats; /* at the last poll */
 	json_t *cleared;                /* the xstats at `clear port stats`, or NULL */
 	struct weir_port_link link;
+	struct weir_speed_check speed_check;
 
 	/* Under device_lock. */
 	bool promisc;
@@ -126,13 +129,12 @@ struct weir_port_record {
 	struct weir_flow_ctrl flow_ctrl;
 };
 
-/* What the monitor thread keeps about following the interfaces of --inline. */
-struct weir_inline_state {
-	bool found_down[2];       /* the interface was down when weir started */
-	bool ready[2];            /* the driver has opened the port's present interface */
-	struct weir_err error[2]; /* the last one logged, so that a retry does not repeat it */
-	uint64_t retry_ns[2];     /* after an interface could not be claimed */
-	unsigned fitted_mtu;      /* for which the pool and the driver were last chosen */
+/* What the monitor thread keeps about following a kernel interface. */
+struct weir_following_state {
+	bool found_down;       /* it was down when weir started */
+	bool ready;            /* the driver has opened the port's present interface */
+	struct weir_err error; /* the last one logged, so that a retry does not repeat it */
+	uint64_t retry_ns;     /* after an interface could not be claimed */
 };
 
 struct weir_ports {
@@ -147,6 +149,8 @@ struct weir_ports {
 
 	/* Each driver's own state, from its probe until its close. */
 	struct weir_ethdev *ethdevs;
+	struct weir_front *front; /* of the next two */
+	struct weir_host *host;
 	struct weir_xdp *xdp;
 	struct weir_packet_port *packet_ports;
 
@@ -155,7 +159,8 @@ struct weir_ports {
 	struct weir_monitor *monitor;
 	struct weir_netlink *netlink;
 	struct weir_link_guard *link_guard;
-	struct weir_inline_state following;
+	struct weir_following_state following[WEIR_PORTS_MAX];
+	unsigned fitted_mtu; /* for which the pool and the driver were last chosen */
 
 	/* Held while a device's settings are changed, which may wait for the RTNL lock. */
 	pthread_mutex_t device_lock;
@@ -163,8 +168,8 @@ struct weir_ports {
 	pthread_rwlock_t swap_lock __rte_cache_aligned;
 	/* The packet driver takes over from the chosen one while the MTU is too large for that. */
 	const struct weir_port_driver *driver __rte_cache_aligned;
-	bool has_substitute;         /* it has done so at some time, and has counters */
-	struct weir_iface ifaces[2]; /* with --inline; the index is 0 while one is gone */
+	bool has_substitute; /* it has done so at some time, and has counters */
+	struct weir_iface ifaces[WEIR_PORTS_MAX]; /* the index is 0 while one is gone */
 	struct rte_mempool *pool;
 	struct rte_mempool *old_pools[WEIR_POOL_GROWTHS_MAX];
 
@@ -178,12 +183,25 @@ static inline struct weir_ports *weir_ports_of(struct weir_wire *wire)
 
 static inline bool weir_ports_inline(const struct weir_ports *ports)
 {
-	return ports->options.interfaces[0] != NULL;
+	return ports->options.n_interfaces;
 }
+
+static inline bool weir_ports_on_host(const struct weir_ports *ports)
+{
+	return ports->options.attachment == WEIR_ATTACH_HOST;
+}
+
+/* The ports of the interfaces that the user named. With --host, port 1 is not among them. */
+#define WEIR_FOREACH_INTERFACE(port, all)                                                          \
+	for (uint16_t port = 0; (port) < (all)->options.n_interfaces; (port)++)
 
 static inline unsigned weir_ports_largest_mtu(const struct weir_ports *ports)
 {
-	return WEIR_MAX(ports->ifaces[0].mtu, ports->ifaces[1].mtu);
+	unsigned mtu = 0;
+
+	WEIR_FOREACH_INTERFACE(port, ports)
+		mtu = WEIR_MAX(mtu, ports->ifaces[port].mtu);
+	return mtu;
 }
 
 /* Gives a device that has just been opened the settings that commands asked for before. */

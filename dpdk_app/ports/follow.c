@@ -3,7 +3,7 @@
 
 #include "bpf/xdp_link.h"
 #include "cli/clock.h"
-#include "dpdk_app/ports/driver.h"
+#include "dpdk_app/ports/inline.h"
 #include "dpdk_app/ports/monitor.h"
 #include "dpdk_app/ports/pool.h"
 
@@ -18,13 +18,13 @@ static void set_iface(struct weir_ports *ports, uint16_t port, const struct weir
 	pthread_rwlock_wrlock(&ports->swap_lock);
 	ports->ifaces[port] = *iface;
 	pthread_rwlock_unlock(&ports->swap_lock);
-	ports->records[port].link.ifindex = iface->index;
+	weir_inline_link(ports, port);
 }
 
 /* Logs a failure unless it is the same as last time, and has the next round try again. */
 static void report(struct weir_ports *ports, uint16_t port, const struct weir_err *err)
 {
-	struct weir_err *last = &ports->following.error[port];
+	struct weir_err *last = &ports->following[port].error;
 
 	if (strcmp(last->text, err->text) != 0)
 		weir_note(ports->notes, "port %u: %s", port, err->text);
@@ -37,13 +37,22 @@ static void drop_interface(struct weir_ports *ports, uint16_t port)
 	struct weir_iface old = ports->ifaces[port], none = WEIR_NO_IFACE;
 
 	ports->wire.ports[port].link_down = true;
-	ports->following.ready[port] = false;
+	ports->following[port].ready = false;
 	weir_note(ports->notes, "port %u: %s has gone; waiting for it to come back", port,
 		  old.name);
 	ports->driver->unbind(ports, port);
 	memcpy(none.name, old.name, sizeof(none.name));
 	set_iface(ports, port, &none);
 	weir_iface_release(&old);
+}
+
+/* With 0, whether some port has no interface. */
+static bool has_index(const struct weir_ports *ports, unsigned ifindex)
+{
+	WEIR_FOREACH_INTERFACE(port, ports)
+		if (ports->ifaces[port].index == ifindex)
+			return true;
+	return false;
 }
 
 static bool find_successor(struct weir_ports *ports, uint16_t port, struct weir_netlink_link *found)
@@ -53,7 +62,7 @@ static bool find_successor(struct weir_ports *ports, uint16_t port, struct weir_
 	for (unsigned i = 0; i < WEIR_LENGTH(names); i++) {
 		const int ret = weir_netlink_query(ports->netlink, 0, names[i], found);
 
-		if (!ret && found->index != ports->ifaces[!port].index)
+		if (!ret && !has_index(ports, found->index))
 			return true;
 		if (ret == -EIO)
 			weir_monitor_query_again(ports->monitor);
@@ -72,14 +81,14 @@ static int adopt_interface(struct weir_ports *ports, uint16_t port, const char *
 	if (!ret)
 		ret = weir_iface_lock(&iface, err);
 	if (!ret)
-		ret = weir_iface_claim(&iface, ports->notes, err);
+		ret = weir_inline_claim(ports, &iface, err);
 	if (ret) {
 		weir_iface_release(&iface);
-		ports->following.retry_ns[port] = weir_clock_ns() + CLAIM_RETRY_NS;
+		ports->following[port].retry_ns = weir_clock_ns() + CLAIM_RETRY_NS;
 		return ret;
 	}
 	/* A new interface is always down at first. That is not how its owner wants it left. */
-	iface.was_down &= ports->following.found_down[port];
+	iface.was_down &= ports->following[port].found_down;
 	set_iface(ports, port, &iface);
 	weir_note(ports->notes, "port %u: %s is back", port, iface.name);
 	if (weir_ports_apply_settings(ports, port, err))
@@ -117,13 +126,13 @@ static void query_interfaces(struct weir_ports *ports)
 	struct weir_netlink_link found;
 	struct weir_err err;
 
-	for (uint16_t port = 0; port < 2; port++)
+	WEIR_FOREACH_INTERFACE(port, ports)
 		if (ports->ifaces[port].index && weir_iface_is_gone(&ports->ifaces[port]))
 			drop_interface(ports, port);
-	for (uint16_t port = 0; port < 2; port++) {
+	WEIR_FOREACH_INTERFACE(port, ports) {
 		if (ports->ifaces[port].index)
 			update_interface(ports, port);
-		else if (weir_clock_ns() < ports->following.retry_ns[port])
+		else if (weir_clock_ns() < ports->following[port].retry_ns)
 			weir_monitor_query_again(ports->monitor);
 		else if (find_successor(ports, port, &found) &&
 			 adopt_interface(ports, port, found.name, &err))
@@ -188,7 +197,7 @@ static void fit_driver(struct weir_ports *ports, unsigned mtu)
 {
 	const bool fits = mtu <= ports->chosen->max_mtu;
 	const struct weir_port_driver *next =
-		fits || ports->options.driver ? ports->chosen : &weir_packet_driver;
+		fits || !weir_inline_may_substitute(ports) ? ports->chosen : &weir_packet_driver;
 	struct weir_err err;
 
 	if (next != ports->driver) {
@@ -215,12 +224,11 @@ static void follow_mtu(struct weir_ports *ports)
 	const unsigned mtu = weir_ports_largest_mtu(ports);
 	struct weir_err err;
 
-	/* A change of driver needs both interfaces, and would end the operator's `bypass on`. */
-	if (mtu == ports->following.fitted_mtu || !ports->ifaces[0].index ||
-	    !ports->ifaces[1].index ||
+	/* A change of driver needs all interfaces, and would end the operator's `bypass on`. */
+	if (mtu == ports->fitted_mtu || has_index(ports, 0) ||
 	    (ports->driver == &weir_xdp_driver && weir_maps_meta(ports->options.maps)->bypass == 1))
 		return;
-	ports->following.fitted_mtu = mtu;
+	ports->fitted_mtu = mtu;
 	if (fit_pool(ports, mtu, &err))
 		weir_note(ports->notes,
 			  "cannot follow the MTU to %u, so longer frames are counted as missed: %s",
@@ -236,14 +244,14 @@ void weir_follow_interfaces(struct weir_ports *ports, bool query)
 	if (query)
 		query_interfaces(ports);
 	follow_mtu(ports);
-	for (uint16_t port = 0; port < 2; port++) {
+	WEIR_FOREACH_INTERFACE(port, ports) {
 		if (!ports->ifaces[port].index)
 			continue;
 		if (ports->driver->sync(ports, port, &err)) {
 			report(ports, port, &err);
 		} else {
-			ports->following.ready[port] = true;
-			ports->following.error[port].text[0] = '\0';
+			ports->following[port].ready = true;
+			ports->following[port].error.text[0] = '\0';
 		}
 	}
 }

@@ -2,8 +2,10 @@
 #include "dpdk_app/ports/iface.h"
 
 #include "cli/offloads.h"
+#include "core/base/util.h"
 
 #include <errno.h>
+#include <linux/ethtool.h>
 #include <linux/if_packet.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
@@ -14,14 +16,23 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* fd is a socket, or -1. */
 static int ask(int fd, const char *name, unsigned long command, struct ifreq *request)
 {
+	const int own = fd < 0 ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+
 	memcpy(request->ifr_name, name, IFNAMSIZ);
-	return ioctl(fd, command, request) < 0 ? -errno : 0;
+
+	const int ret = ioctl(fd < 0 ? own : fd, command, request) < 0 ? -errno : 0;
+
+	if (own >= 0)
+		close(own);
+	return ret;
 }
 
 int weir_iface_find(const char *name, struct weir_iface *iface, struct weir_err *err)
 {
+	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
 	struct ifreq mtu = { 0 }, address = { 0 };
 
 	*iface = WEIR_NO_IFACE;
@@ -30,28 +41,43 @@ int weir_iface_find(const char *name, struct weir_iface *iface, struct weir_err 
 		return weir_fail(err, strlen(name) < IFNAMSIZ ? -ENODEV : -EINVAL,
 				 "no interface named '%s' (`ip link` lists them)", name);
 
-	const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	const int ret = ask(-1, iface->name, SIOCGIFMTU, &mtu)
+				?: ask(-1, iface->name, SIOCGIFHWADDR, &address);
 
-	if (fd < 0)
-		return weir_fail(err, -errno, "cannot examine %s: %s", name, strerror(errno));
-
-	int ret = ask(fd, iface->name, SIOCGIFMTU, &mtu);
-
-	if (!ret)
-		ret = ask(fd, iface->name, SIOCGIFHWADDR, &address);
-	close(fd);
 	if (ret)
 		return weir_fail(err, ret, "cannot examine %s: %s", name, strerror(-ret));
 	if (address.ifr_hwaddr.sa_family != ARPHRD_ETHER)
 		return weir_fail(err, -EINVAL, "%s is not an Ethernet interface", name);
 	iface->mtu = mtu.ifr_mtu;
 	memcpy(iface->mac, address.ifr_hwaddr.sa_data, sizeof(iface->mac));
+	if (!weir_iface_ethtool(iface, &driver))
+		memcpy(iface->driver, driver.driver, sizeof(iface->driver) - 1);
 	return 0;
 }
 
 int weir_iface_ethtool(const struct weir_iface *iface, void *request)
 {
 	return ask(iface->fd, iface->name, SIOCETHTOOL, &(struct ifreq){ .ifr_data = request });
+}
+
+uint32_t weir_iface_speed(const struct weir_iface *iface)
+{
+	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
+
+	if (weir_iface_ethtool(iface, &settings) ||
+	    ethtool_cmd_speed(&settings) == (uint32_t)SPEED_UNKNOWN)
+		return 0;
+	return ethtool_cmd_speed(&settings);
+}
+
+struct weir_iface_queues weir_iface_queues(const struct weir_iface *iface)
+{
+	struct ethtool_channels channels = { .cmd = ETHTOOL_GCHANNELS };
+
+	weir_iface_ethtool(iface, &channels);
+	return (struct weir_iface_queues){ WEIR_MAX(channels.rx_count + channels.combined_count, 1),
+					   WEIR_MAX(channels.tx_count + channels.combined_count,
+						    1) };
 }
 
 static unsigned flags_of(const struct weir_iface *iface)
@@ -102,16 +128,17 @@ int weir_iface_set_promisc(struct weir_iface *iface, bool on)
 	return 0;
 }
 
-static void turn_off_offloads(struct weir_iface *iface, const struct weir_notes *notes)
+static void turn_off_offloads(struct weir_iface *iface, unsigned which,
+			      const struct weir_notes *notes)
 {
-	const unsigned before = weir_offloads_get(iface->fd, iface->name);
+	const unsigned before = weir_offloads_get(iface->fd, iface->name) & which;
 	char command[WEIR_OFFLOADS_COMMAND_SIZE];
 
 	if (!before)
 		return;
 	weir_offloads_set(iface->fd, iface->name, before, false);
 
-	const unsigned after = weir_offloads_get(iface->fd, iface->name);
+	const unsigned after = weir_offloads_get(iface->fd, iface->name) & which;
 
 	iface->offloads_turned_off = before & ~after;
 	if (after)
@@ -168,7 +195,7 @@ int weir_iface_lock(struct weir_iface *iface, struct weir_err *err)
 		iface->name, process);
 }
 
-int weir_iface_claim(struct weir_iface *iface, const struct weir_notes *notes, struct weir_err *err)
+static int open_socket(struct weir_iface *iface, struct weir_err *err)
 {
 	const struct sockaddr_ll address = { .sll_family = AF_PACKET, .sll_ifindex = iface->index };
 
@@ -176,14 +203,30 @@ int weir_iface_claim(struct weir_iface *iface, const struct weir_notes *notes, s
 	if (iface->fd < 0)
 		return weir_fail(
 			err, -errno,
-			"cannot open %s: %s (--inline needs root, or CAP_NET_RAW and CAP_NET_ADMIN)",
+			"cannot open %s: %s (that needs root, or CAP_NET_RAW and CAP_NET_ADMIN)",
 			iface->name, strerror(errno));
 	if (bind(iface->fd, (const struct sockaddr *)&address, sizeof(address)))
 		return weir_fail(err, -errno, "cannot open %s: %s", iface->name, strerror(errno));
-	turn_off_offloads(iface, notes);
+	return 0;
+}
 
-	int ret = weir_iface_set_promisc(iface, true);
+int weir_iface_share(struct weir_iface *iface, const struct weir_notes *notes, struct weir_err *err)
+{
+	const int ret = open_socket(iface, err);
 
+	if (!ret)
+		turn_off_offloads(iface, WEIR_OFFLOAD_LRO, notes);
+	return ret;
+}
+
+int weir_iface_claim(struct weir_iface *iface, const struct weir_notes *notes, struct weir_err *err)
+{
+	int ret = open_socket(iface, err);
+
+	if (ret)
+		return ret;
+	turn_off_offloads(iface, ~0U, notes);
+	ret = weir_iface_set_promisc(iface, true);
 	if (!ret && !(flags_of(iface) & IFF_UP)) {
 		ret = weir_iface_set_up(iface, true);
 		iface->was_down = !ret;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A kernel interface that weir claims for --inline, and leaves as it was found. */
+/* A kernel interface that weir claims or shares, and leaves as it was found. */
 #pragma once
 
 #include "core/base/error.h"
@@ -12,8 +12,9 @@ struct weir_iface {
 	char name[IFNAMSIZ];
 	unsigned index, mtu;
 	uint8_t mac[6];
-	int fd;      /* a packet socket that receives nothing; open while claimed, else -1 */
-	int lock_fd; /* keeps other instances off the interface; open while claimed, else -1 */
+	char driver[32]; /* empty if it does not say */
+	int fd;          /* a packet socket that receives nothing; open while claimed, else -1 */
+	int lock_fd;     /* keeps other instances off the interface; open while claimed, else -1 */
 	bool was_down, promisc;
 	unsigned offloads_turned_off;
 };
@@ -33,7 +34,11 @@ int weir_iface_lock(struct weir_iface *iface, struct weir_err *err);
 int weir_iface_claim(struct weir_iface *iface, const struct weir_notes *notes,
 		     struct weir_err *err);
 
-/* Undoes both. */
+/* For an interface that the host goes on using: turns off LRO, and changes nothing else. */
+int weir_iface_share(struct weir_iface *iface, const struct weir_notes *notes,
+		     struct weir_err *err);
+
+/* Undoes all three. */
 void weir_iface_release(struct weir_iface *iface);
 
 /* The rest is for a claimed interface, and returns 0 or a negative errno. */
@@ -46,5 +51,16 @@ bool weir_iface_is_gone(const struct weir_iface *iface);
 /* True if the kernel has stopped its queues for want of a link. Takes no RTNL lock. */
 bool weir_iface_is_stopped(const struct weir_iface *iface);
 
+/* The last three also serve one that is not claimed. */
+
 /* Passes a struct of linux/ethtool.h to the interface. */
 int weir_iface_ethtool(const struct weir_iface *iface, void *request);
+
+/* In Mbit/s, or 0 if it is unknown. */
+uint32_t weir_iface_speed(const struct weir_iface *iface);
+
+/* An interface that does not say has one of each. */
+struct weir_iface_queues {
+	unsigned rx, tx;
+};
+struct weir_iface_queues weir_iface_queues(const struct weir_iface *iface);

@@ -3,40 +3,80 @@
 
 #include "bpf/xdp_link.h"
 #include "cli/log.h"
+#include "dpdk_app/ports/xdp_attach.h"
 
-#include <strings.h>
+static bool asks_for_packet(const struct weir_ports_options *options)
+{
+	return options->driver && !strcmp(options->driver, weir_packet_driver.name);
+}
 
-/* The ways of doing --inline, best first. */
-static const struct weir_port_driver *const inline_drivers[] = {
-	&weir_xdp_driver,
-	&weir_packet_driver,
-};
+int weir_inline_check_options(const struct weir_ports_options *options, struct weir_err *err)
+{
+	static_assert(WEIR_PORTS_MAX >= WEIR_XDP_PORTS_MAX, "every interface is a port");
+
+	if (options->n_interfaces > WEIR_XDP_PORTS_MAX)
+		return weir_fail(err, -EINVAL, "--port may be given %d times, not %u",
+				 WEIR_XDP_PORTS_MAX, options->n_interfaces);
+	if ((options->bypass_on_exit || options->bypass_on_failure) && asks_for_packet(options))
+		return weir_fail(err, -EINVAL, "--on-%s bypass needs --driver xdp",
+				 options->bypass_on_exit ? "exit" : "failure");
+	if (options->xdp_mode != WEIR_XDP_AUTO && asks_for_packet(options))
+		return weir_fail(err, -EINVAL, "--xdp-mode needs --driver xdp");
+	if (options->max_pkt_len)
+		return weir_fail(
+			err, -EINVAL,
+			"weir follows a kernel interface's MTU, not --max-pkt-len: use `ip link set %s mtu N`",
+			options->interfaces[0]);
+	return 0;
+}
+
+void weir_inline_link(struct weir_ports *ports, uint16_t port)
+{
+	struct weir_port_link *link = &ports->records[port].link;
+
+	link->ifindex = ports->ifaces[port].index;
+	/* With --host, weir sends nothing on the link. */
+	if (link->ifindex && !weir_ports_on_host(ports))
+		link->speed_is_real = !weir_speed_is_made_up(ports->ifaces[port].driver);
+}
+
+static int find_interface(struct weir_ports *ports, uint16_t port, struct weir_err *err)
+{
+	struct weir_iface *iface = &ports->ifaces[port];
+	const int ret = weir_iface_find(ports->options.interfaces[port], iface, err);
+
+	if (ret)
+		return ret;
+	if (iface->mtu > WEIR_MTU_MAX)
+		return weir_fail(err, -EINVAL, "the MTU of %s is %u, and weir carries at most %u",
+				 iface->name, iface->mtu, WEIR_MTU_MAX);
+	for (const struct weir_iface *other = ports->ifaces; other < iface; other++)
+		if (other->index == iface->index)
+			return weir_fail(err, -EINVAL, "%s different interfaces, not %s twice",
+					 ports->options.attachment == WEIR_ATTACH_PAIR
+						 ? "--inline needs two"
+						 : "--port needs",
+					 iface->name);
+	ports->wire.ports[port].present = true;
+	weir_inline_link(ports, port);
+	return 0;
+}
 
 int weir_inline_find(struct weir_ports *ports, struct weir_err *err)
 {
-	const struct weir_iface *ifaces = ports->ifaces;
+	const struct weir_iface *first = ports->ifaces;
 
-	for (uint16_t port = 0; port < 2; port++) {
-		const int ret =
-			weir_iface_find(ports->options.interfaces[port], &ports->ifaces[port], err);
+	WEIR_FOREACH_INTERFACE(port, ports) {
+		const struct weir_iface *iface = &ports->ifaces[port];
+		const int ret = find_interface(ports, port, err);
 
 		if (ret)
 			return ret;
-		if (ifaces[port].mtu > WEIR_MTU_MAX)
-			return weir_fail(err, -EINVAL,
-					 "the MTU of %s is %u, and weir carries at most %u",
-					 ifaces[port].name, ifaces[port].mtu, WEIR_MTU_MAX);
-		ports->wire.ports[port].present = true;
-		ports->records[port].link.ifindex = ifaces[port].index;
+		if (iface->mtu != first->mtu)
+			weir_log(
+				"the MTU of %s is %u and that of %s is %u: frames that do not fit are dropped as tx_error",
+				first->name, first->mtu, iface->name, iface->mtu);
 	}
-	if (ifaces[0].index == ifaces[1].index)
-		return weir_fail(err, -EINVAL,
-				 "--inline needs two different interfaces, not %s twice",
-				 ifaces[0].name);
-	if (ifaces[0].mtu != ifaces[1].mtu)
-		weir_log(
-			"the MTU of %s is %u and that of %s is %u: frames that do not fit are dropped as tx_error",
-			ifaces[0].name, ifaces[0].mtu, ifaces[1].name, ifaces[1].mtu);
 	return 0;
 }
 
@@ -50,11 +90,16 @@ static int use_driver(struct weir_ports *ports, const struct weir_port_driver *d
 	return ret;
 }
 
-/* After the failure in err, moves on to the packet driver if the user left the choice open. */
-static bool fall_back(struct weir_ports *ports, const struct weir_port_driver *failed,
-		      struct weir_err *err)
+bool weir_inline_may_substitute(const struct weir_ports *ports)
 {
-	if (ports->options.driver || failed == &weir_packet_driver)
+	return !ports->options.driver && ports->options.xdp_mode == WEIR_XDP_AUTO &&
+	       !weir_ports_on_host(ports);
+}
+
+/* After the failure in err, moves on to the packet driver if the user left the choice open. */
+static bool fall_back(struct weir_ports *ports, struct weir_err *err)
+{
+	if (!weir_inline_may_substitute(ports) || ports->chosen == &weir_packet_driver)
 		return false;
 	weir_log("using af_packet, which has no bypass: %s", err->text);
 	if (ports->chosen)
@@ -65,39 +110,48 @@ static bool fall_back(struct weir_ports *ports, const struct weir_port_driver *f
 
 int weir_inline_choose_driver(struct weir_ports *ports, struct weir_err *err)
 {
-	const char *name = ports->options.driver;
+	const int ret = use_driver(ports,
+				   weir_ports_on_host(ports)          ? &weir_host_driver
+				   : asks_for_packet(&ports->options) ? &weir_packet_driver
+								      : &weir_xdp_driver,
+				   err);
 
-	for (unsigned i = 0; i < WEIR_LENGTH(inline_drivers); i++) {
-		if (name && strcasecmp(name, inline_drivers[i]->name) != 0)
-			continue;
-
-		const int ret = use_driver(ports, inline_drivers[i], err);
-
-		return ret && !fall_back(ports, inline_drivers[i], err) ? ret : 0;
-	}
-	return weir_fail(err, -EINVAL, "--driver must be xdp or packet, not '%s'", name);
+	return ret && !fall_back(ports, err) ? ret : 0;
 }
 
-/* An XDP program that an earlier weir left would take the frames, unless it can be taken over. */
+int weir_inline_claim(struct weir_ports *ports, struct weir_iface *iface, struct weir_err *err)
+{
+	return weir_ports_on_host(ports) ? weir_iface_share(iface, ports->notes, err)
+					 : weir_iface_claim(iface, ports->notes, err);
+}
+
+static bool can_take_over(const struct weir_ports *ports)
+{
+	if (weir_ports_on_host(ports))
+		return weir_xdp_is_on_host(ports->options.maps, ports->ifaces[0].index);
+	return ports->driver == &weir_xdp_driver && weir_xdp_finds_own(ports);
+}
+
+/* A program that an earlier weir left would take the frames, unless it can be taken over. */
 static int claim_interfaces(struct weir_ports *ports, struct weir_err *err)
 {
-	const unsigned ifindexes[2] = { ports->ifaces[0].index, ports->ifaces[1].index };
 	struct weir_maps *maps = ports->options.maps;
-	int ret = 0;
+	int ret;
 
-	for (uint16_t port = 0; !ret && port < 2; port++) {
+	WEIR_FOREACH_INTERFACE(port, ports) {
 		weir_iface_release(&ports->ifaces[port]);
-		ret = weir_xdp_check_free(maps, ifindexes[port], err);
-		if (!ret)
-			ret = weir_iface_lock(&ports->ifaces[port], err);
+		if ((ret = weir_xdp_check_free(maps, ports->ifaces[port].index, err)) ||
+		    (ret = weir_iface_lock(&ports->ifaces[port], err)))
+			return ret;
 	}
-	if (!ret && (ports->driver != &weir_xdp_driver || !weir_xdp_can_take_over(maps, ifindexes)))
-		ret = weir_xdp_detach(maps, &weir_log_notes, err);
-	for (uint16_t port = 0; !ret && port < 2; port++) {
-		ret = weir_iface_claim(&ports->ifaces[port], &weir_log_notes, err);
-		ports->following.found_down[port] = ports->ifaces[port].was_down;
+	if (!can_take_over(ports) && (ret = weir_xdp_detach(maps, &weir_log_notes, err)))
+		return ret;
+	WEIR_FOREACH_INTERFACE(port, ports) {
+		if ((ret = weir_inline_claim(ports, &ports->ifaces[port], err)))
+			return ret;
+		ports->following[port].found_down = ports->ifaces[port].was_down;
 	}
-	return ret;
+	return 0;
 }
 
 int weir_inline_start(struct weir_ports *ports, const struct weir_port_wish *wishes,
@@ -109,9 +163,10 @@ int weir_inline_start(struct weir_ports *ports, const struct weir_port_wish *wis
 		return ret;
 	ret = ports->driver->start(ports, wishes, err);
 	/* The grants stand: the packet driver serves any queue. */
-	if (ret && fall_back(ports, ports->driver, err) && !claim_interfaces(ports, err))
+	if (ret && fall_back(ports, err) && !claim_interfaces(ports, err))
 		ret = ports->driver->start(ports, wishes, err);
-	ports->following.ready[0] = ports->following.ready[1] = !ret;
-	ports->following.fitted_mtu = weir_ports_largest_mtu(ports);
+	WEIR_FOREACH_PORT(port, ports)
+		ports->following[port].ready = !ret;
+	ports->fitted_mtu = weir_ports_largest_mtu(ports);
 	return ret;
 }

@@ -19,7 +19,7 @@
 
 /* Lies in memory that the child shares. */
 struct weir_link_guard {
-	atomic_uint held[2];
+	atomic_uint held[WEIR_XDP_PORTS_MAX];
 	pid_t child;
 	int pipe_fd; /* the writing end, which closes when weir ends */
 };
@@ -28,7 +28,7 @@ static void raise_held(const struct weir_link_guard *guard, int fd)
 {
 	char name[IF_NAMESIZE];
 
-	for (unsigned port = 0; port < 2; port++) {
+	for (unsigned port = 0; port < WEIR_XDP_PORTS_MAX; port++) {
 		const unsigned ifindex = guard->held[port];
 
 		if (ifindex && if_indextoname(ifindex, name))

@@ -17,7 +17,7 @@ struct weir_link_guard;
 int weir_link_guard_start(struct weir_link_guard **guard, const volatile struct weir_meta *meta,
 			  struct weir_err *err);
 
-/* Says which interface is held down for port 0 or 1, or 0 for none. Accepts NULL. */
+/* Says which interface is held down for a port, or 0 for none. Accepts NULL. */
 void weir_link_guard_set(struct weir_link_guard *guard, uint16_t port, unsigned ifindex);
 
 /* Accepts NULL. */

@@ -8,7 +8,6 @@
 #include "dpdk_app/ports/link_guard.h"
 #include "dpdk_app/ports/monitor.h"
 
-#include <linux/ethtool.h>
 #include <unistd.h>
 
 /* Enough for a virtual device to connect, whose first packets would otherwise be dropped. */
@@ -27,11 +26,6 @@ static bool is_down(const struct weir_port_link *link)
 	return link->changes & 1;
 }
 
-static void set_speed(struct weir_port_link *link, uint32_t speed_mbit)
-{
-	link->speed_mbit = speed_mbit == UINT32_MAX ? 0 : speed_mbit;
-}
-
 static void set_held(struct weir_ports *ports, uint16_t port, bool held)
 {
 	struct weir_port_link *link = &ports->records[port].link;
@@ -44,7 +38,6 @@ static void set_held(struct weir_ports *ports, uint16_t port, bool held)
 static void query_kernel(struct weir_ports *ports, uint16_t port)
 {
 	struct weir_port_link *link = &ports->records[port].link;
-	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
 	struct weir_netlink_link found;
 	const int ret = link->ifindex
 				? weir_netlink_query(ports->netlink, link->ifindex, NULL, &found)
@@ -60,9 +53,7 @@ static void query_kernel(struct weir_ports *ports, uint16_t port)
 	/* The interface has gone, or somebody else has brought it up. */
 	if (link->held_down && (ret || found.admin_up))
 		set_held(ports, port, false);
-	set_speed(link, ret || weir_iface_ethtool(&ports->ifaces[port], &settings)
-				? 0
-				: ethtool_cmd_speed(&settings));
+	link->speed_mbit = ret ? 0 : weir_iface_speed(&ports->ifaces[port]);
 }
 
 static bool has_link(struct weir_ports *ports, uint16_t port, bool query)
@@ -75,11 +66,12 @@ static bool has_link(struct weir_ports *ports, uint16_t port, bool query)
 	if (query && (link->ifindex || weir_ports_inline(ports)))
 		query_kernel(ports, port);
 	if (weir_ports_inline(ports))
-		return link->kernel_up && ports->following.ready[port];
+		return link->kernel_up && ports->following[port].ready;
 
 	const int ret = rte_eth_link_get_nowait(port, &device);
 
-	set_speed(link, ret ? 0 : device.link_speed);
+	link->speed_mbit =
+		ret || device.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN ? 0 : device.link_speed;
 	if (link->ifindex && !link->kernel_up)
 		return false;
 	return ret == -ENOTSUP || (!ret && device.link_status == RTE_ETH_LINK_UP);
@@ -107,7 +99,7 @@ static void hold_down(struct weir_ports *ports, uint16_t port, bool down)
 static bool can_hold(const struct weir_ports *ports, uint16_t port)
 {
 	return !weir_ports_inline(ports) ||
-	       (ports->following.ready[port] &&
+	       (ports->following[port].ready &&
 		!weir_xdp_is_stalled(weir_maps_meta(ports->options.maps)));
 }
 

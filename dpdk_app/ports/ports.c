@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of the ports: finding them, opening, polling and closing. */
 #include "bpf/maps.h"
+#include "cli/clock.h"
 #include "cli/log.h"
 #include "dpdk_app/ports/driver.h"
 #include "dpdk_app/ports/eal.h"
@@ -14,10 +15,12 @@
 #include <inttypes.h>
 #include <pcap/dlt.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define MBUF_BYTES_MIN (RTE_PKTMBUF_HEADROOM + 256)
 #define DESCRIPTORS_MAX 32768
+
+/* Vector drivers round a request for packets down to a multiple of 4 or 8. */
+#define VECTOR_BURST 8
 
 static int check_range(const char *option, unsigned value, unsigned min, unsigned max,
 		       struct weir_err *err)
@@ -38,20 +41,7 @@ static int check_options(const struct weir_ports_options *options, struct weir_e
 	    check_range("--max-pkt-len", options->max_pkt_len, 2 * RTE_ETHER_MIN_LEN,
 			WEIR_FRAME_BYTES_MAX, err))
 		return -EINVAL;
-	if (!options->interfaces[0])
-		return options->driver ? weir_fail(err, -EINVAL, "--driver needs --inline") : 0;
-	if ((options->bypass_on_exit || options->bypass_on_failure) && options->driver &&
-	    strcasecmp(options->driver, "xdp") != 0)
-		return weir_fail(err, -EINVAL, "--on-%s bypass needs --driver xdp",
-				 options->bypass_on_exit ? "exit" : "failure");
-	if (options->portmask)
-		return weir_fail(err, -EINVAL, "--portmask does not apply to --inline");
-	if (options->max_pkt_len)
-		return weir_fail(
-			err, -EINVAL,
-			"--inline follows the interfaces' MTU, not --max-pkt-len: use `ip link set %s mtu N`",
-			options->interfaces[0]);
-	return 0;
+	return options->n_interfaces ? weir_inline_check_options(options, err) : 0;
 }
 
 /* Unless told otherwise, one mbuf holds the longest frame. */
@@ -75,9 +65,10 @@ static int set_up_inline(struct weir_ports *ports, struct weir_err *err)
 		return ret;
 	size_mbufs(ports, frame_bytes);
 	if (ports->mbufs_per_frame > 1)
-		return weir_fail(err, -EINVAL,
-				 "at this MTU --inline needs an --mbuf-size of at least %u",
-				 frame_bytes + RTE_PKTMBUF_HEADROOM);
+		return weir_fail(
+			err, -EINVAL,
+			"at this MTU a kernel interface needs an --mbuf-size of at least %u",
+			frame_bytes + RTE_PKTMBUF_HEADROOM);
 	if (ports->options.link_follow && !ports->options.check)
 		ret = weir_link_guard_start(&ports->link_guard, weir_maps_meta(ports->options.maps),
 					    err);
@@ -97,7 +88,7 @@ static int set_up_devices(struct weir_ports *ports, struct weir_err *err)
 	if (!found)
 		return weir_fail(
 			err, weir_eal_may_find_devices() ? -ENODEV : -EINVAL,
-			"no ports: DPDK found no Ethernet device. Name one with -a or --vdev (`weirctl doctor` checks binding), or use --inline");
+			"no ports: DPDK found no Ethernet device. Name one with -a or --vdev (`weirctl doctor` checks binding), or use --host or --inline");
 	if (weir_eal_check_devices(err))
 		return -ENODEV;
 	if (options->portmask & ~found)
@@ -108,6 +99,8 @@ static int set_up_devices(struct weir_ports *ports, struct weir_err *err)
 	for (uint16_t port = 0; port < WEIR_PORTS_MAX; port++)
 		ports->wire.ports[port].present =
 			(options->portmask ? options->portmask : found) >> port & 1;
+	WEIR_FOREACH_PORT(port, ports)
+		ports->wire.ports[port].least_burst = VECTOR_BURST;
 	size_mbufs(ports, (options->max_pkt_len ? options->max_pkt_len : RTE_ETHER_MAX_LEN) +
 				  2 * RTE_VLAN_HLEN);
 
@@ -119,7 +112,7 @@ static int set_up_devices(struct weir_ports *ports, struct weir_err *err)
 }
 
 /*
- * With --inline the monitor thread may replace what a driver uses. An lcore does not wait
+ * On kernel interfaces the monitor thread may replace what a driver uses. An lcore does not wait
  * for that: it moves no packet in this round.
  */
 static unsigned locked_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
@@ -226,6 +219,7 @@ static int wire_open(struct weir_wire *wire, const struct weir_port_wish *wishes
 		return ret;
 	ports->started = true;
 	weir_links_start(ports);
+	weir_ports_poll(ports);
 	return weir_monitor_start(ports, monitor_round, err);
 }
 
@@ -248,10 +242,10 @@ static void initialise(struct weir_ports *ports, const struct weir_ports_options
 	};
 	ports->wire.ops = &ports->ops;
 	ports->wire.link_type = DLT_EN10MB;
-	ports->ifaces[0] = ports->ifaces[1] = WEIR_NO_IFACE;
 	for (uint16_t port = 0; port < WEIR_PORTS_MAX; port++) {
 		ports->wire.ports[port].numa_node = -1;
-		ports->records[port].promisc = true;
+		ports->ifaces[port] = WEIR_NO_IFACE;
+		ports->records[port].promisc = !weir_ports_on_host(ports);
 	}
 }
 
@@ -298,8 +292,8 @@ unsigned weir_ports_destroy(struct weir_ports *ports, bool failed)
 		ports->chosen->close(ports);
 	if (ports->has_substitute)
 		weir_packet_driver.close(ports);
-	weir_iface_release(&ports->ifaces[0]);
-	weir_iface_release(&ports->ifaces[1]);
+	WEIR_FOREACH_INTERFACE(port, ports)
+		weir_iface_release(&ports->ifaces[port]);
 	WEIR_FOREACH_PORT(port, ports)
 		json_decref(ports->records[port].cleared);
 
@@ -317,6 +311,14 @@ unsigned weir_ports_destroy(struct weir_ports *ports, bool failed)
 struct weir_wire *weir_ports_wire(struct weir_ports *ports)
 {
 	return &ports->wire;
+}
+
+bool weir_ports_have_wires(const struct weir_ports *ports)
+{
+	WEIR_FOREACH_PORT(port, ports)
+		if (ports->records[port].link.speed_is_real)
+			return true;
+	return false;
 }
 
 void weir_ports_configure(struct weir_ports *ports, const struct weir_config *config,
@@ -339,14 +341,29 @@ static void read_stats(struct weir_ports *ports, uint16_t port)
 	*missed = WEIR_MAX(*missed, stats->rx_missed + stats->rx_errors);
 }
 
+/* A link that is down keeps its speed, so that a flap changes nothing. */
+static void publish_speeds(struct weir_ports *ports, uint16_t port)
+{
+	struct weir_port_record *record = &ports->records[port];
+	struct weir_speeds *speeds = &ports->wire.ports[port].speeds;
+
+	if (!ports->wire.ports[port].link_down)
+		speeds->tx_mbit = record->link.speed_is_real ? record->link.speed_mbit : 0;
+	speeds->rx_mbit =
+		weir_speed_check(&record->speed_check, speeds->tx_mbit, record->stats.rx_pkts,
+				 record->stats.rx_bytes, weir_clock_ns());
+}
+
 void weir_ports_poll(struct weir_ports *ports)
 {
 	weir_monitor_log_messages(ports->monitor);
 	if (!ports->started)
 		return;
 	pthread_rwlock_rdlock(&ports->swap_lock);
-	WEIR_FOREACH_PORT(port, ports)
+	WEIR_FOREACH_PORT(port, ports) {
 		read_stats(ports, port);
+		publish_speeds(ports, port);
+	}
 	pthread_rwlock_unlock(&ports->swap_lock);
 	weir_links_log(ports);
 }

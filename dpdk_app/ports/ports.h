@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Live ports, as the engine's wire: the Ethernet devices that EAL found, or the
- * two kernel interfaces of --inline. Every function is for the control thread.
+ * kernel interfaces of --host, --inline or --port. Every function is for the control thread.
  * Only opening, closing and changing a device's settings can wait for the kernel's RTNL lock.
  *
  * Order of calls: weir_eal_start, weir_ports_create, the engine's life (which
@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "bpf/xdp_program.h"
 #include "cli/command.h"
 #include "dpdk_app/engine/wire.h"
 
@@ -22,10 +23,19 @@ struct weir_flow_ctrl;
 struct weir_maps;
 struct weir_ports;
 
+enum weir_xdp_mode {
+	WEIR_XDP_AUTO,
+	WEIR_XDP_NATIVE,
+	WEIR_XDP_GENERIC,
+};
+
 /* Zero is the default of every field. Strings must outlive the ports. */
 struct weir_ports_options {
-	const char *interfaces[2]; /* --inline: ports 0 and 1 */
-	const char *driver;        /* --driver */
+	const char *const *interfaces; /* kernel interfaces, from port 0 on */
+	unsigned n_interfaces;
+	enum weir_attachment attachment;
+	enum weir_xdp_mode xdp_mode;
+	const char *driver; /* --driver */
 	const char *instance;
 	struct weir_maps *maps;
 	bool check;       /* ports can be planned but not opened, and no device is touched */
@@ -53,6 +63,9 @@ unsigned weir_ports_destroy(struct weir_ports *ports, bool failed);
 
 struct weir_wire *weir_ports_wire(struct weir_ports *ports);
 
+/* Whether any port has a link of a real speed, which may limit it. */
+bool weir_ports_have_wires(const struct weir_ports *ports);
+
 /*
  * Lets a driver do the work of the first stage itself. Call it after every change of the
  * configuration, and when forwarding starts or stops. While a capture has `watched` set, the
@@ -62,7 +75,7 @@ void weir_ports_configure(struct weir_ports *ports, const struct weir_config *co
 			  bool forwarding, bool watched);
 
 /*
- * Refreshes the counters in struct weir_port, and logs what has happened to links and
+ * Refreshes the counters and speeds in struct weir_port, and logs what has happened to links and
  * interfaces. Call it on a timer, and before taking statistics.
  */
 void weir_ports_poll(struct weir_ports *ports);

@@ -27,42 +27,7 @@ static bool checksum_is_unfinished(const struct rte_mbuf *pkt)
 	       rte_ipv4_udptcp_cksum_verify(ip, ip + 1) != 0;
 }
 
-/*
- * If XDP has bypassed frames in a stall that no lcore has dealt with, every packet that weir
- * holds is older than those. Marks them all as overtaken, and returns true.
- *
- * weir can be stopped in the middle of a round, so receive and transmit check this too. now_ns
- * is then the time before the stop, which that round's packets carry: hence the + 1.
- */
-static bool notice_stall(struct weir_ports *ports, uint64_t now_ns)
-{
-	struct weir_xdp *xdp = ports->xdp;
-	bool noticed = false;
-
-	for (unsigned port = 0; port < 2; port++) {
-		const uint64_t bypass_ns = xdp->stalls[port].bypass_ns;
-
-		if (weir_likely(bypass_ns == xdp->ports[port].known_bypass_ns))
-			continue;
-		/* In this order, so that another lcore that finds the stall known sees the mark. */
-		if (ports->wire.overtaken_ns <= now_ns)
-			ports->wire.overtaken_ns = now_ns + 1;
-		xdp->ports[port].known_bypass_ns = bypass_ns;
-		noticed = true;
-	}
-	return noticed;
-}
-
-void weir_xdp_after_stall(struct weir_wire *wire, uint64_t now_ns)
-{
-	notice_stall(weir_ports_of(wire), now_ns);
-}
-
-/*
- * The engine sees one queue, behind which the interface's queues take turns. rx takes a burst for
- * fresh if its first packet bears now_ns. So a burst comes from one queue, where overtaken frames
- * are at the front, and those never bear now_ns.
- */
+/* The engine sees one queue, behind which the interface's queues take turns. */
 unsigned weir_xdp_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 			  struct rte_mbuf **pkts, unsigned n, uint64_t now_ns, uint64_t *bytes)
 {
@@ -72,17 +37,11 @@ unsigned weir_xdp_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
 
 	if (!self->n_queues)
 		return 0;
-	notice_stall(ports, now_ns);
 
-	const uint16_t stall = self->known_bypass_ns;
-	const uint64_t overtaken_ns = wire->overtaken_ns;
-	const struct weir_xsk_stamps stamps = {
-		.stall = stall,
-		.fresh_ns = WEIR_MAX(now_ns, overtaken_ns),
-		.stale_ns = overtaken_ns ? WEIR_MIN(overtaken_ns, now_ns) - 1 : now_ns,
-	};
+	const struct weir_stamps stamps = weir_front_stamps(ports, port, now_ns);
 
-	weir_xsk_flush(self->sockets[0]);
+	for (unsigned i = 0; i < self->n_senders; i++)
+		weir_xsk_flush(self->sockets[i]);
 	for (unsigned left = self->n_queues; left && !taken; left--) {
 		if (self->next_queue >= self->n_queues)
 			self->next_queue = 0;
@@ -103,9 +62,9 @@ unsigned weir_xdp_transmit(struct weir_wire *wire, uint16_t port, uint16_t queue
 	const struct weir_xdp_port *self = &ports->xdp->ports[port];
 	int error = 0;
 
-	if (!self->n_queues || notice_stall(ports, now_ns))
+	if (!self->n_queues || weir_front_notice_stall(ports, now_ns))
 		return 0;
-	n = weir_xsk_transmit(self->sockets[0], pkts, n, &error);
+	n = weir_xsk_transmit(self->sockets[queue % self->n_senders], pkts, n, &error);
 	if (weir_unlikely(error))
 		weir_monitor_tx_failed(ports, port, error, now_ns);
 	return n;

@@ -17,7 +17,7 @@
 #include <errno.h>
 #include <pcap/dlt.h>
 #include <rte_pdump.h>
-#include <strings.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The lcores on which --check places a configuration when it is told of no machine. */
@@ -54,21 +54,32 @@ static struct weir_wire *assume_any_ports(struct weir_wire *wire)
 	return wire;
 }
 
+static bool is(const char *choice, const char *word)
+{
+	return choice && !strcmp(choice, word);
+}
+
 static struct weir_ports_options ports_options(const struct weir_app *app)
 {
 	const struct weir_args *args = app->args;
 
 	return (struct weir_ports_options){
-		.interfaces = { args->interfaces[0], args->interfaces[1] },
+		.interfaces = args->interfaces.items,
+		.n_interfaces = args->interfaces.n,
+		.attachment = args->way == WEIR_WAY_HOST    ? WEIR_ATTACH_HOST
+			      : args->way == WEIR_WAY_PORTS ? WEIR_ATTACH_PORTS
+							    : WEIR_ATTACH_PAIR,
+		.xdp_mode = is(args->xdp_mode, "native")    ? WEIR_XDP_NATIVE
+			    : is(args->xdp_mode, "generic") ? WEIR_XDP_GENERIC
+							    : WEIR_XDP_AUTO,
 		.driver = args->driver,
 		.instance = args->name,
 		.maps = app->maps,
 		.check = args->check,
 		.link_follow = args->link_follow,
-		.block_on_failure = args->on_failure && strcasecmp(args->on_failure, "block") == 0,
-		.bypass_on_failure =
-			args->on_failure && strcasecmp(args->on_failure, "bypass") == 0,
-		.bypass_on_exit = args->on_exit && strcasecmp(args->on_exit, "bypass") == 0,
+		.block_on_failure = is(args->on_failure, "block"),
+		.bypass_on_failure = is(args->on_failure, "bypass"),
+		.bypass_on_exit = is(args->on_exit, "bypass"),
 		.portmask = args->portmask,
 		.rxq = args->rxq,
 		.txq = args->txq,
@@ -87,18 +98,26 @@ static int check_lockout(const struct weir_args *args, struct weir_err *err)
 {
 	const bool at_terminal =
 		isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO);
+	const bool host = args->way == WEIR_WAY_HOST;
+	const char *cause = host                          ? "--on-failure block"
+			    : args->way == WEIR_WAY_PORTS ? "--port"
+							  : "--inline";
+	const char *when = host ? " if weir fails" : "";
 	char use[WEIR_LOCKOUT_TEXT_SIZE];
 
-	for (unsigned i = 0; i < WEIR_LENGTH(args->interfaces) && args->interfaces[i]; i++) {
-		if (weir_lockout_find(args->interfaces[i], use, err))
+	if (host && !is(args->on_failure, "block"))
+		return 0;
+	for (unsigned i = 0; i < args->interfaces.n; i++) {
+		if (weir_lockout_find(args->interfaces.items[i], use, err))
 			weir_log("warning: %s", err->text);
 		else if (use[0] && at_terminal && !args->force && !args->check)
-			return weir_fail(err, -EINVAL,
-					 "%s, so --inline would cut the host off there; "
-					 "choose another interface, or add --force",
-					 use);
+			return weir_fail(
+				err, -EINVAL,
+				"%s, so %s would cut the host off there%s; %s, or add --force", use,
+				cause, when,
+				host ? "leave that out" : "choose another interface, use --host");
 		else if (use[0])
-			weir_log("warning: %s, so --inline cuts the host off there", use);
+			weir_log("warning: %s, so %s cuts the host off there%s", use, cause, when);
 	}
 	return 0;
 }

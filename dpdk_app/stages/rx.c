@@ -46,7 +46,8 @@ static void update(struct weir_node *node, const struct weir_vertex *vertex)
 	rx->n_queues = node->n_channels > 1 ? 1 : graph->ports.grants[rx->port].rx_queues;
 	weir_following_update(&rx->following, vertex);
 	rx->turn = 0;
-	rx->burst_pkts = graph->params->burst ? graph->params->burst : WEIR_BURST_MAX;
+	rx->burst_pkts = WEIR_MAX(graph->params->burst ? graph->params->burst : WEIR_BURST_MAX,
+				  rx->wire->ports[rx->port].least_burst);
 }
 
 /* Asks for `want` even if the room is less: vector drivers return nothing when asked for few. */

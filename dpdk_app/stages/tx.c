@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * tx holds a FIFO before a port, and sends at the port's pace or at its rate.
+ * tx holds a FIFO before a port, and sends at its rate, or at the pace of the link or the device.
  * Protected packets have a second FIFO. It goes first while it takes under a
  * tenth of the bytes, and whenever nothing else waits.
  */
@@ -11,6 +11,7 @@ struct options {
 	struct weir_rate rate;
 	struct weir_framing framing;
 	uint32_t queue;
+	bool ignores_link;
 };
 
 static const struct weir_field fields[] = {
@@ -29,6 +30,9 @@ static const struct weir_field fields[] = {
 	  .zero = "none" },
 	{ "queue", "N", WEIR_FIELD_NUMBER, WEIR_OPTION(queue), "Packets that the FIFO holds.",
 	  WEIR_PACKETS },
+	{ "pace", "auto|off", WEIR_FIELD_CHOICE, WEIR_OPTION(ignores_link),
+	  "auto keeps the queue out of the device, by sending just under the link's speed where that is the limit.",
+	  .zero = "auto" },
 	{ NULL },
 };
 
@@ -49,13 +53,12 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 	traits->port = options->port;
 	traits->rate = options->rate;
 	traits->framing = options->framing;
+	traits->follows_link = !options->ignores_link;
 }
 
 #ifdef WEIR_PACKET_PATH
-#include "core/pacer/pacer.h"
+#include "dpdk_app/engine/pacing.h"
 #include "dpdk_app/engine/tickets.h"
-
-#include <rte_ether.h>
 
 /* A protected byte is paid for by this many ordinary ones. */
 #define PROTECTED_PRICE 9
@@ -69,40 +72,26 @@ static void describe(const void *given, struct weir_stage_traits *traits)
 #define PROBE_NS (50 * WEIR_NS_PER_MS)
 #define GIVE_UP_NS (10 * WEIR_NS_PER_S)
 
-/*
- * A live lcore hands the device packets this far ahead of their time. It polls
- * in bursts, so it cannot be exact, and this lets it pace them in bursts too.
- */
-#define LEAD_NS (20 * WEIR_NS_PER_US)
-
-/* A channel whose turn it is loses it when it leaves the wire idle for this long. */
-#define TURN_GRACE_NS WEIR_NS_PER_MS
-
-/* With a rate, the channels share one wire, and take turns on it. */
-struct shared {
-	_Atomic uint64_t free_ns; /* when the next packet may start */
-	_Atomic uint64_t waiters; /* a bit for each channel that has packets */
-	_Atomic unsigned last_user;
-};
+/* One on the wire, and one behind it. */
+#define QUEUE_MIN_PKTS 2
 
 struct tx {
 	struct weir_node node;
 	struct weir_wire *wire;
 	const struct weir_port *device;
 	uint16_t port, queue;
-	bool paced;
 	uint32_t queue_pkts;
+	/*
+	 * A FIFO that outlasts its packets' deadlines would draw them out of the reliever only to
+	 * drop them, blind to flows. So with no rate it shrinks when one expires, and grows when it
+	 * is empty.
+	 */
+	uint32_t usable_pkts;
 	struct weir_lanes fifos;
 	int64_t protected_credit;
 	unsigned batch_pkts; /* how many to take from a FIFO, going by how many went last time */
 
-	struct weir_pacer pacer;
-	struct weir_framing framing;
-	uint64_t lead_ns;
-	bool takes_turns;
-	uint64_t turn_ns;        /* the round of its last turn */
-	uint32_t long_bytes;     /* about the longest of recent packets */
-	uint64_t empty_since_ns; /* the last poll, if nothing was queued then or since */
+	struct weir_pacing pacing;
 	/* A packet is in flight until its time on the wire ends. These are of the last one sent. */
 	uint64_t wire_end_ns;
 	unsigned n_wire_tickets;
@@ -115,7 +104,7 @@ struct tx {
 /* The time by which the wire is run. */
 static uint64_t wire_now_ns(const struct tx *tx)
 {
-	return tx->node.lcore->now_ns + tx->lead_ns;
+	return tx->node.lcore->now_ns + tx->pacing.lead_ns;
 }
 
 static bool link_down(const struct tx *tx)
@@ -128,29 +117,9 @@ static uint32_t n_queued(const struct tx *tx)
 	return tx->fifos.ordinary.n + tx->fifos.protect.n;
 }
 
-/* Without turns, the channel that is polled first could keep the wire for ever. */
 static bool has_turn(const struct tx *tx)
 {
-	const struct weir_node *node = &tx->node;
-	const struct shared *shared = node->shared;
-	const uint64_t now_ns = node->lcore->now_ns;
-	uint64_t waiters, later;
-
-	if (!tx->takes_turns || tx->turn_ns == now_ns ||
-	    weir_pacer_free_ns(&tx->pacer) + TURN_GRACE_NS < now_ns)
-		return true;
-	waiters = shared->waiters | 1ULL << node->channel;
-	later = waiters & ~weir_burst_mask(shared->last_user + 1);
-	return (unsigned)__builtin_ctzll(later ? later : waiters) == node->channel;
-}
-
-static void ask_for_turn(const struct tx *tx, bool wanted)
-{
-	struct shared *shared = tx->node.shared;
-	const uint64_t own = 1ULL << tx->node.channel;
-
-	if (wanted != !!(shared->waiters & own))
-		shared->waiters ^= own;
+	return weir_pacing_has_turn(&tx->pacing, tx->node.lcore->now_ns);
 }
 
 static void end_wire_packet(struct tx *tx)
@@ -182,10 +151,8 @@ static enum weir_drop reason_to_drop(const struct tx *tx, struct rte_mbuf *pkt)
 
 /* A prefix of a burst in which no packet has to be dropped. */
 struct run {
-	struct weir_burst burst;
+	struct weir_run pkts;
 	bool has_tickets;
-	uint32_t longest_bytes, shortest_bytes;
-	uint64_t first_rx_ns;
 };
 
 /* Reads no packet of a fresh burst, unless a rate or the longest frame makes that necessary. */
@@ -193,13 +160,13 @@ WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *bu
 {
 	const uint32_t max_bytes =
 		atomic_load_explicit(&tx->device->max_frame_bytes, memory_order_relaxed);
-	struct run run = { *burst, .shortest_bytes = UINT32_MAX,
-			   .first_rx_ns = tx->node.lcore->now_ns };
+	struct weir_run run = { *burst, .shortest_bytes = UINT32_MAX,
+				.first_rx_ns = tx->node.lcore->now_ns };
 	const size_t n = burst->n;
 	uint8_t tickets = 0, flags = 0;
 
-	if (burst->fresh && !tx->paced && (!max_bytes || burst->bytes <= max_bytes))
-		return run;
+	if (burst->fresh && !tx->pacing.on && (!max_bytes || burst->bytes <= max_bytes))
+		return (struct run){ run };
 	for (size_t i = 0; i < n; i++) {
 		const struct rte_mbuf *pkt = burst->pkts[i];
 		const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
@@ -210,7 +177,6 @@ WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *bu
 		run.longest_bytes = WEIR_MAX(run.longest_bytes, pkt->pkt_len);
 		run.shortest_bytes = WEIR_MIN(run.shortest_bytes, pkt->pkt_len);
 	}
-	run.has_tickets = tickets;
 	if ((flags & (WEIR_PKT_DEADLINE | WEIR_PKT_REFUSED)) ||
 	    (max_bytes && run.longest_bytes > max_bytes) ||
 	    run.first_rx_ns < atomic_load_explicit(&tx->wire->overtaken_ns, memory_order_relaxed)) {
@@ -219,75 +185,7 @@ WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *bu
 			run.burst.n++;
 		run.burst.bytes -= weir_burst_after(burst, run.burst.n).bytes;
 	}
-	return run;
-}
-
-static uint32_t wire_bytes_of(const struct tx *tx, const struct rte_mbuf *pkt)
-{
-	return weir_wire_bytes(&tx->framing, weir_pkt_bytes(pkt));
-}
-
-/* No packet of the burst is shorter than shortest_bytes. */
-static uint32_t wire_bytes_of_burst(const struct tx *tx, const struct weir_burst *burst,
-				    uint32_t shortest_bytes)
-{
-	uint32_t bytes = 0;
-
-	if (weir_likely(weir_framing_is_linear(&tx->framing, shortest_bytes)))
-		return burst->bytes + burst->n * tx->framing.overhead_bytes;
-	for (unsigned i = 0; i < burst->n; i++)
-		bytes += wire_bytes_of(tx, burst->pkts[i]);
-	return bytes;
-}
-
-/*
- * These two book the wire for a prefix of a run, cut the run to that, and return
- * the time at which it ends. The first takes packets that can start by now.
- */
-static uint64_t book_starting(struct tx *tx, struct run *run)
-{
-	struct weir_paced paced[WEIR_BURST_MAX];
-	struct weir_burst *burst = &run->burst;
-	const unsigned n = burst->n;
-
-	for (unsigned i = 0; i < n; i++)
-		paced[i] = (struct weir_paced){ weir_pkt_meta(burst->pkts[i])->rx_ns,
-						wire_bytes_of(tx, burst->pkts[i]) };
-	burst->n = weir_pacer_book(&tx->pacer, paced, n, wire_now_ns(tx));
-	for (unsigned i = burst->n; i < n; i++)
-		burst->bytes -= weir_pkt_bytes(burst->pkts[i]);
-	return burst->n ? paced[burst->n - 1].end_ns : 0;
-}
-
-/* The second takes those that can have ended by now, and books them as one. */
-static uint64_t book_ended(struct tx *tx, struct run *run)
-{
-	struct weir_burst *burst = &run->burst;
-
-	tx->long_bytes = WEIR_MAX(run->longest_bytes, tx->long_bytes * 7 / 8);
-	tx->empty_since_ns = 0;
-	for (uint32_t bytes = wire_bytes_of_burst(tx, burst, run->shortest_bytes); burst->n;) {
-		struct weir_paced whole = { run->first_rx_ns, bytes };
-
-		if (weir_pacer_book_run(&tx->pacer, &whole, burst->n, wire_now_ns(tx)))
-			return whole.end_ns;
-		bytes -= wire_bytes_of(tx, burst->pkts[--burst->n]);
-		burst->bytes -= weir_pkt_bytes(burst->pkts[burst->n]);
-	}
-	return 0;
-}
-
-/* The device did not take the end of what was booked. Returns when the part that it took ends. */
-static uint64_t cancel_booking(struct tx *tx, uint64_t end_ns, const struct weir_burst *refused,
-			       bool all)
-{
-	const uint64_t free_ns =
-		all ? 0
-		    : end_ns - weir_pacer_duration_ns(&tx->pacer, refused->n,
-						      wire_bytes_of_burst(tx, refused, 0));
-
-	weir_pacer_cancel(&tx->pacer, end_ns, WEIR_MAX(free_ns, tx->node.lcore->now_ns));
-	return free_ns;
+	return (struct run){ run, tickets };
 }
 
 /* The tickets of a run, in order. Packet i has those from before[i] up to before[i + 1]. */
@@ -324,10 +222,7 @@ WEIR_INLINE unsigned transmit(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 {
 	struct weir_lcore *lcore = tx->node.lcore;
 
-	if (tx->takes_turns) {
-		tx->turn_ns = lcore->now_ns;
-		((struct shared *)tx->node.shared)->last_user = tx->node.channel;
-	}
+	weir_pacing_use_turn(&tx->pacing, lcore->now_ns);
 	if (weir_unlikely(lcore->taps))
 		weir_taps_look(lcore, &(struct weir_passage){ WEIR_TAP_SENT, tx->node.stage_id },
 			       pkts, n);
@@ -341,6 +236,7 @@ WEIR_INLINE unsigned transmit(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 	} else if (!tx->refused_since_ns) {
 		tx->refused_since_ns = tx->probe_ns = lcore->now_ns;
 		tx->n_probes = 0;
+		weir_pacing_note_refusal(&tx->pacing);
 	}
 	return n;
 }
@@ -349,29 +245,32 @@ WEIR_INLINE unsigned transmit(struct tx *tx, struct rte_mbuf **pkts, unsigned n)
 WEIR_INLINE unsigned send_run(struct tx *tx, struct run *run, bool must_end)
 {
 	struct weir_counters *counters = &tx->node.counters;
-	const struct weir_burst *burst = &run->burst;
+	const struct weir_burst *burst = &run->pkts.burst;
+	const uint64_t now_ns = tx->node.lcore->now_ns;
 	uint64_t end_ns = 0, ages_ns[WEIR_BURST_MAX];
 	struct run_tickets tickets;
 	struct weir_burst refused;
 
-	if (tx->paced && !(end_ns = must_end ? book_ended(tx, run) : book_starting(tx, run)))
+	if (tx->pacing.on &&
+	    !(end_ns = must_end ? weir_pacing_book_ended(&tx->pacing, &run->pkts, now_ns)
+				: weir_pacing_book_starting(&tx->pacing, &run->pkts, now_ns)))
 		return 0;
 	const unsigned n = burst->n, stride = burst->fresh ? n : weir_delay_stride(n);
 
 	/* A packet that the device takes is gone, so what is needed afterwards is copied first. */
 	for (unsigned i = 0; i < n; i += stride)
-		ages_ns[i] =
-			weir_age_ns(weir_pkt_meta(burst->pkts[i])->rx_ns, tx->node.lcore->now_ns);
+		ages_ns[i] = weir_age_ns(weir_pkt_meta(burst->pkts[i])->rx_ns, now_ns);
 	if (run->has_tickets)
 		copy_tickets(&tickets, burst);
 
 	const unsigned n_sent = transmit(tx, burst->pkts, n);
 
 	refused = weir_burst_after(burst, n_sent);
-	if (tx->paced && refused.n)
-		end_ns = cancel_booking(tx, end_ns, &refused, !n_sent);
+	if (tx->pacing.on && refused.n)
+		end_ns = weir_pacing_cancel(&tx->pacing, end_ns, &refused, n_sent, now_ns);
 	if (!n_sent)
 		return 0;
+	weir_pacing_drain(&tx->pacing, n_sent, burst->bytes - refused.bytes);
 	counters->out_pkts += n_sent;
 	counters->out_bytes += burst->bytes - refused.bytes;
 	for (unsigned i = 0; i < WEIR_MIN(n_sent, n); i += stride)
@@ -393,7 +292,7 @@ static unsigned send_prefix(struct tx *tx, const struct weir_burst *burst, bool 
 
 	while (rest.n) {
 		struct run run = find_run(tx, &rest);
-		const unsigned n_run = run.burst.n;
+		const unsigned n_run = run.pkts.burst.n;
 		const unsigned n_sent = n_run ? send_run(tx, &run, must_end) : 0;
 		enum weir_drop reason;
 
@@ -405,8 +304,10 @@ static unsigned send_prefix(struct tx *tx, const struct weir_burst *burst, bool 
 			rest.bytes -= weir_pkt_bytes(rest.pkts[0]);
 			weir_node_drop(&tx->node, rest.pkts++, 1, reason);
 			rest.n--;
+			if (reason == WEIR_DROP_EXPIRED && (tx->pacing.by_link || !tx->pacing.on))
+				tx->usable_pkts = WEIR_MIN(tx->queue_pkts, QUEUE_MIN_PKTS);
 		}
-		if (n_sent < n_run && rest.pkts == run.burst.pkts + n_sent)
+		if (n_sent < n_run && rest.pkts == run.pkts.burst.pkts + n_sent)
 			break;
 	}
 	return burst->n - rest.n;
@@ -420,20 +321,18 @@ static bool is_clear(const struct tx *tx)
 static uint32_t room_now(const struct weir_node *node)
 {
 	const struct tx *tx = weir_node_as(const struct tx, node);
-	uint64_t due;
 
-	if (!tx->paced || !tx->lead_ns || !is_clear(tx) || tx->refused_since_ns || !has_turn(tx))
+	if (!tx->pacing.on || !tx->pacing.lead_ns || !is_clear(tx) || tx->refused_since_ns ||
+	    !has_turn(tx))
 		return 0;
-	due = weir_pacer_due(&tx->pacer, weir_wire_bytes(&tx->framing, tx->long_bytes),
-			     wire_now_ns(tx));
-	return WEIR_MIN(due, WEIR_ROOM_AMPLE);
+	return WEIR_MIN(weir_pacing_due(&tx->pacing, node->lcore->now_ns), WEIR_ROOM_AMPLE);
 }
 
 static unsigned send_now(struct weir_node *node, const struct weir_burst *burst)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
 
-	return (tx->paced ? room_now(node) : is_clear(tx)) ? send_prefix(tx, burst, true) : 0;
+	return (tx->pacing.on ? room_now(node) : is_clear(tx)) ? send_prefix(tx, burst, true) : 0;
 }
 
 /* Queueing. */
@@ -490,11 +389,6 @@ static void probe(struct tx *tx, struct weir_pkt_list *fifo)
 		weir_list_put_back(fifo, skipped, n_skipped);
 }
 
-static bool wire_busy(const struct tx *tx)
-{
-	return tx->paced && weir_pacer_free_ns(&tx->pacer) > wire_now_ns(tx);
-}
-
 /*
  * Sends a slice of what is queued. Protected packets past their share may use a
  * wire that would be idle, but only with may_overdraw.
@@ -512,7 +406,8 @@ static void serve(struct tx *tx, bool may_overdraw)
 		tx->refused_since_ns = 0;
 		return;
 	}
-	while (n_queued(tx) > last_n && !wire_busy(tx) && has_turn(tx)) {
+	while (n_queued(tx) > last_n && !weir_pacing_is_busy(&tx->pacing, tx->node.lcore->now_ns) &&
+	       has_turn(tx)) {
 		const bool protected_next =
 			protect->n && (tx->protected_credit > 0 || (may_overdraw && !ordinary->n));
 		struct weir_pkt_list *fifo = protected_next ? protect : ordinary;
@@ -534,14 +429,14 @@ static uint32_t ordinary_room(const struct tx *tx)
 			      WEIR_MAX(tx->fifos.protect.n, WEIR_PROTECTED_RESERVE) -
 			      WEIR_PROTECTED_RESERVE;
 
-	return tx->queue_pkts - WEIR_MIN(used, tx->queue_pkts);
+	return tx->usable_pkts - WEIR_MIN(used, tx->usable_pkts);
 }
 
 /* Few protected packets are invited, so that they wait in a reliever, by protocol. */
 static struct weir_room tx_room(const struct weir_node *node)
 {
 	const struct tx *tx = weir_node_as(const struct tx, node);
-	const uint32_t invited = tx->paced ? 2 + room_now(node) : WEIR_BURST_MAX;
+	const uint32_t invited = tx->pacing.on ? 2 + room_now(node) : WEIR_BURST_MAX;
 
 	return (struct weir_room){ ordinary_room(tx),
 				   invited - WEIR_MIN(tx->fifos.protect.n, invited) };
@@ -572,7 +467,7 @@ static unsigned push(struct weir_node *node, const struct weir_burst *burst)
 		else
 			break;
 	}
-	tx->empty_since_ns = 0;
+	tx->pacing.empty_since_ns = 0;
 	serve(tx, true);
 	return taken;
 }
@@ -583,7 +478,7 @@ static void push_protected(struct weir_node *node, const struct weir_burst *burs
 
 	for (unsigned i = 0; i < burst->n; i++)
 		keep_protected(tx, burst->pkts[i]);
-	tx->empty_since_ns = 0;
+	tx->pacing.empty_since_ns = 0;
 	serve(tx, false);
 	node->lcore->moved = true;
 }
@@ -604,22 +499,24 @@ static uint64_t tx_poll(struct weir_node *node)
 			next_ns = tx->probe_ns + PROBE_NS > now_ns ? tx->probe_ns + PROBE_NS
 								   : now_ns + PROBE_NS;
 		else
-			next_ns = tx->paced ? weir_pacer_free_ns(&tx->pacer) - tx->lead_ns : now_ns;
-	} else if (tx->paced) {
-		if (tx->empty_since_ns || !tx->pacer.earliest_ns)
-			weir_pacer_idle(&tx->pacer, tx->empty_since_ns, now_ns);
-		tx->empty_since_ns = now_ns;
+			next_ns = tx->pacing.on ? weir_pacer_free_ns(&tx->pacing.pacer) -
+							  tx->pacing.lead_ns
+						: now_ns;
+	} else {
+		tx->usable_pkts = WEIR_MIN(2 * tx->usable_pkts, tx->queue_pkts);
+		if (tx->pacing.on)
+			weir_pacing_idle(&tx->pacing, now_ns);
 	}
-	if (tx->takes_turns)
-		ask_for_turn(tx, n_queued(tx));
-	return tx->n_wire_tickets ? WEIR_MIN(next_ns, tx->wire_end_ns - tx->lead_ns) : next_ns;
+	weir_pacing_ask_for_turn(&tx->pacing, n_queued(tx));
+	return tx->n_wire_tickets ? WEIR_MIN(next_ns, tx->wire_end_ns - tx->pacing.lead_ns)
+				  : next_ns;
 }
 
 /* Changes. */
 
 static size_t shared_size(const void *options)
 {
-	return sizeof(struct shared);
+	return sizeof(struct weir_paced_wire);
 }
 
 static int prepare(struct weir_vertex *vertex, struct weir_err *err)
@@ -630,47 +527,24 @@ static int prepare(struct weir_vertex *vertex, struct weir_err *err)
 	return 0;
 }
 
-/* A new rate applies at once, even to the packet on the wire. At the same rate, nothing changes. */
-static void set_rate(struct tx *tx, const struct options *options)
-{
-	struct shared *shared = tx->node.shared;
-	struct weir_pacer pacer = { 0 };
-
-	if (options->rate.per_s)
-		weir_pacer_init(&pacer, &shared->free_ns, (double)options->rate.per_s,
-				options->rate.packets);
-	if (pacer.byte_cost == tx->pacer.byte_cost && pacer.pkt_cost == tx->pacer.pkt_cost)
-		return;
-	end_wire_packet(tx);
-	ask_for_turn(tx, false);
-	shared->free_ns = 0;
-	tx->pacer = pacer;
-	tx->pacer.earliest_ns = tx->node.lcore->now_ns;
-	tx->paced = options->rate.per_s > 0;
-	tx->takes_turns = tx->paced && tx->node.n_channels > 1;
-}
-
 static void update(struct weir_node *node, const struct weir_vertex *vertex)
 {
 	struct tx *tx = weir_node_as(struct tx, node);
-	const struct weir_engine_params *params = &node->datapath->params;
 	const struct options *options = node->options;
 
 	if (!tx->wire) {
-		tx->wire = params->wire;
-		tx->lead_ns = params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
+		tx->wire = node->datapath->params.wire;
 		tx->protected_credit = PROTECTED_CREDIT_MAX;
 		tx->batch_pkts = 1;
-		tx->long_bytes = RTE_ETHER_MAX_LEN;
 	}
 	if (tx->port != options->port)
 		tx->refused_since_ns = 0;
 	tx->port = options->port;
 	tx->device = &tx->wire->ports[tx->port];
 	tx->queue = vertex->stage->first_queue + node->channel;
-	tx->queue_pkts = weir_vertex_share(vertex, options->queue);
-	tx->framing = weir_stage_framing(vertex->stage);
-	set_rate(tx, options);
+	tx->usable_pkts = tx->queue_pkts = weir_vertex_share(vertex, options->queue);
+	if (weir_pacing_update(&tx->pacing, vertex, node->shared))
+		end_wire_packet(tx);
 }
 
 static uint64_t held(const struct weir_node *node)
@@ -683,8 +557,10 @@ static void unload(struct weir_node *node, struct weir_lanes *lanes)
 	struct tx *tx = weir_node_as(struct tx, node);
 
 	/* If no lcore will poll it again, this is the last chance. */
-	if (!node->lcore)
+	if (!node->lcore) {
 		end_wire_packet(tx);
+		weir_pacing_ask_for_turn(&tx->pacing, false);
+	}
 	weir_list_join(&lanes->protect, &tx->fifos.protect);
 	weir_list_join(&lanes->ordinary, &tx->fifos.ordinary);
 }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/xdp/socket.h"
 
-#include "dpdk_app/engine/meta.h"
-
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -90,7 +88,7 @@ void weir_xsk_close(struct weir_xsk *xsk)
 
 /* Copies a frame, and what XDP's header says about it. False if it does not fit. */
 static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt,
-		       const struct weir_xsk_stamps *stamps)
+		       const struct weir_stamps *stamps)
 {
 	const struct weir_xdp_header *header = (const void *)from;
 	char *to = rte_pktmbuf_append(pkt, len - sizeof(*header));
@@ -98,18 +96,12 @@ static bool copy_frame(const char *from, uint32_t len, struct rte_mbuf *pkt,
 	if (weir_unlikely(!to))
 		return false;
 	memcpy(to, header + 1, pkt->data_len);
-	weir_pkt_meta_stamp(&pkt, 1,
-			    header->stall == stamps->stall ? stamps->fresh_ns : stamps->stale_ns);
-	weir_pkt_meta(pkt)->flags = header->judged * WEIR_PKT_JUDGED_ONCE;
-	if (header->protect != WEIR_XDP_UNCLASSIFIED) {
-		weir_pkt_meta(pkt)->flags |= WEIR_PKT_CLASSIFIED;
-		weir_pkt_meta(pkt)->protect = header->protect;
-	}
+	weir_stamps_apply(stamps, *header, pkt);
 	return true;
 }
 
 unsigned weir_xsk_receive(struct weir_xsk *xsk, struct rte_mempool *pool, struct rte_mbuf **pkts,
-			  unsigned n, const struct weir_xsk_stamps *stamps, uint64_t *bytes)
+			  unsigned n, const struct weir_stamps *stamps, uint64_t *bytes)
 {
 	uint32_t at = 0, fill_at = 0;
 	unsigned taken = 0;
@@ -227,7 +219,7 @@ void weir_xsk_flush(struct weir_xsk *xsk)
 	count(&xsk->tx_lost, WEIR_MAX(dropped, 0));
 }
 
-/* With --inline an mbuf holds any frame, so there are no chains. */
+/* On kernel interfaces an mbuf holds any frame, so there are no chains. */
 static void submit(struct weir_xsk *xsk, struct rte_mbuf **pkts, unsigned n, struct burst *burst)
 {
 	unsigned n_fit = 0;

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "bpf/xdp.h"
+#include "dpdk_app/xdp/stamps.h"
 
 #include <rte_mbuf.h>
 #include <rte_spinlock.h>
@@ -50,13 +50,6 @@ struct weir_xsk {
 	_Atomic uint64_t tx_pkts, tx_bytes, tx_lost;
 };
 
-/* How weir_xsk_receive sets rx_ns. */
-struct weir_xsk_stamps {
-	uint16_t stall;    /* what XDP now writes in weir_xdp_header.stall */
-	uint64_t fresh_ns; /* for frames that carry that value */
-	uint64_t stale_ns; /* for the others, which were in the ring during a stall */
-};
-
 /* Returns 0 or a negative errno; -EBUSY says that the queue has a socket already. */
 int weir_xsk_open(struct weir_xsk **xsk, const char *interface, unsigned queue,
 		  const struct weir_xsk_shape *shape);
@@ -66,7 +59,7 @@ void weir_xsk_close(struct weir_xsk *xsk);
 
 /* As receive in struct weir_wire_ops. The metadata says what XDP has done already. */
 unsigned weir_xsk_receive(struct weir_xsk *xsk, struct rte_mempool *pool, struct rte_mbuf **pkts,
-			  unsigned n, const struct weir_xsk_stamps *stamps, uint64_t *bytes);
+			  unsigned n, const struct weir_stamps *stamps, uint64_t *bytes);
 
 /*
  * Takes and frees a prefix of pkts. If the device refused the rest, sets *error: ENETDOWN or

@@ -5,6 +5,7 @@ engine_tests = {
   'changes': false,
   'faults': false,
   'lcores': true,
+  'links': false,
   'random_graphs': true,
   'replies': false,
 }

@@ -53,7 +53,7 @@ static struct rte_mbuf *make_packet(unsigned flow, bool reply)
 		data[23] = 6;
 	if (flow == RIG_ARP)
 		data[13] = 0x06;
-	*mark_of(pkt) = (struct rig_packet){ flow, ++rig.numbers[reply][flow] };
+	*mark_of(pkt) = (struct rig_packet){ flow, ++rig.numbers[reply][flow], rig.now_ns };
 	return pkt;
 }
 
@@ -79,6 +79,8 @@ static unsigned receive(struct weir_wire *wire, uint16_t port_id, uint16_t queue
 	enter_queue(&queue->receiving);
 	if (port->most_per_poll)
 		max = WEIR_MIN(max, port->most_per_poll);
+	if (port->rx_multiple)
+		max -= max % port->rx_multiple;
 	for (; n < max && n < left; n++) {
 		const unsigned flow =
 			queue->first_flow + queue_id +
@@ -93,6 +95,23 @@ static unsigned receive(struct weir_wire *wire, uint16_t port_id, uint16_t queue
 	atomic_store_explicit(&queue->receiving, false, memory_order_relaxed);
 	*bytes += weir_pkt_meta_stamp(pkts, n, now_ns);
 	return n;
+}
+
+/* Returns when the packet starts on the wire, or 0 if the ring is full. */
+static uint64_t enter_ring(struct rig_link *link, uint64_t now_ns)
+{
+	const unsigned batch = 32;
+	const uint64_t start_ns = WEIR_MAX(link->free_ns, now_ns);
+
+	if (link->n_queued - link->n_reclaimed > RIG_RING - batch &&
+	    link->end_ns[(link->n_reclaimed + batch - 1) % RIG_RING] <= now_ns)
+		link->n_reclaimed += batch;
+	if (link->n_queued - link->n_reclaimed == RIG_RING)
+		return 0;
+	link->free_ns =
+		start_ns + (rig.frame_bytes + WEIR_ETHERNET_OVERHEAD_BYTES) * 8000ULL / link->mbit;
+	link->end_ns[link->n_queued++ % RIG_RING] = link->free_ns;
+	return start_ns;
 }
 
 static unsigned transmit(struct weir_wire *wire, uint16_t port_id, uint16_t queue_id,
@@ -110,10 +129,11 @@ static unsigned transmit(struct weir_wire *wire, uint16_t port_id, uint16_t queu
 
 		if (mark.flow == port->poison.flow && mark.number == port->poison.number)
 			break;
+		if (!(mark.at_ns = port->link.mbit ? enter_ring(&port->link, now_ns) : now_ns))
+			break;
 		if (atomic_exchange_explicit(&port->last_number[mark.flow], mark.number,
 					     memory_order_relaxed) >= mark.number)
 			rig.disorders++;
-		mark.at_ns = now_ns;
 		index = atomic_fetch_add_explicit(&port->sent, 1, memory_order_relaxed);
 		if (rig.stepped && index < RIG_LOG)
 			port->log[index] = mark;
@@ -133,7 +153,8 @@ static void plan(struct weir_wire *wire, uint16_t port, const struct weir_port_w
 	const bool rss = wish->rss_key && wish->rx_queues <= most;
 
 	*grant = (struct weir_port_grant){ rss ? wish->rx_queues : 1,
-					   WEIR_MIN(wish->tx_queues, most), rss ? WEIR_LEASES : 0 };
+					   WEIR_MIN(wish->tx_queues, most), rss ? WEIR_LEASES : 0,
+					   .tx_ring_pkts = RIG_RING };
 }
 
 static int open_ports(struct weir_wire *wire, const struct weir_port_wish *wishes, unsigned n_mbufs,
@@ -179,13 +200,14 @@ int rig_stop_eal(void **state)
 	return 0;
 }
 
-static int setup(enum weir_engine_mode mode)
+static int setup(enum weir_engine_mode mode, unsigned burst)
 {
 	static const struct weir_wire_ops ops = { plan, open_ports, receive, transmit };
 	struct weir_engine_params params = {
 		.mode = mode,
 		.wire = &rig.wire,
 		.seed = 1,
+		.burst = burst,
 		.total_mbufs = POOL_MBUFS,
 		.exact_flows = mode == WEIR_ENGINE_STEPPED,
 		.on_drop = on_drop,
@@ -213,12 +235,17 @@ static int setup(enum weir_engine_mode mode)
 
 int rig_setup_stepped(void **state)
 {
-	return setup(WEIR_ENGINE_STEPPED);
+	return setup(WEIR_ENGINE_STEPPED, 0);
+}
+
+int rig_setup_small_bursts(void **state)
+{
+	return setup(WEIR_ENGINE_STEPPED, 1);
 }
 
 int rig_setup_live(void **state)
 {
-	return setup(WEIR_ENGINE_LIVE);
+	return setup(WEIR_ENGINE_LIVE, 0);
 }
 
 int rig_teardown(void **state)
@@ -287,6 +314,15 @@ void rig_forget(void)
 {
 	free(rig.config);
 	rig.config = weir_config_new();
+}
+
+void rig_set_link(unsigned port, uint32_t true_mbit, uint32_t reported_mbit)
+{
+	struct weir_err err;
+
+	rig.ports[port].link.mbit = true_mbit;
+	rig.wire.ports[port].speeds = (struct weir_speeds){ reported_mbit, reported_mbit };
+	must(weir_engine_follow_speeds(rig.engine, &err), &err);
 }
 
 void rig_set_shed(const char *variable, uint32_t ppm)

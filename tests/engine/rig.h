@@ -20,6 +20,7 @@
 #define RIG_WORKERS 4
 #define RIG_FLOWS 1024
 #define RIG_LOG 16384
+#define RIG_RING 512
 #define RIG_ANY UINT32_MAX
 #define RIG_START_NS (1000 * WEIR_NS_PER_S)
 
@@ -31,7 +32,8 @@ enum {
 
 struct rig_packet {
 	uint32_t flow, number; /* numbers start at 1 */
-	uint64_t at_ns;
+	uint64_t made_ns;
+	uint64_t at_ns; /* when it was sent; on a link, when it really started */
 };
 
 struct rig_queue {
@@ -41,6 +43,16 @@ struct rig_queue {
 	atomic_bool receiving, transmitting;
 };
 
+/*
+ * A NIC's link. Its ring drains at the link's speed, and as in Intel's drivers, descriptors are
+ * reclaimed only 32 at a time, when fewer than 32 are free.
+ */
+struct rig_link {
+	uint32_t mbit; /* 0 for a device that takes packets at once */
+	uint64_t n_queued, n_reclaimed, free_ns;
+	uint64_t end_ns[RIG_RING];
+};
+
 struct rig_port {
 	unsigned max_queues; /* set before the first configuration; more than 1 allows RSS */
 	bool rss, streams_replies;
@@ -48,8 +60,10 @@ struct rig_port {
 	struct rig_queue queues[RIG_QUEUES];
 
 	_Atomic unsigned most_per_poll; /* of a stream; 0 for no limit */
+	unsigned rx_multiple; /* as a vector driver, it rounds a request down to this, unless 0 */
 
 	/* What the device takes. */
+	struct rig_link link;
 	_Atomic uint32_t allowance; /* packets, or RIG_ANY; 0 is a stall */
 	uint32_t most_per_call;
 	struct rig_packet poison; /* never taken */
@@ -83,6 +97,7 @@ int rig_start_eal(void **state);
 int rig_stop_eal(void **state);
 int rig_setup_stepped(void **state);
 int rig_setup_live(void **state);
+int rig_setup_small_bursts(void **state); /* stepped, with --burst 1 */
 int rig_teardown(void **state);
 
 #define RIG_STEPPED(test) cmocka_unit_test_setup_teardown(test, rig_setup_stepped, rig_teardown)
@@ -94,6 +109,9 @@ void rig_change(const char *format, ...) WEIR_PRINTF(1, 2);
 int rig_try(const char *commands, struct weir_err *err);
 /* Makes the next change replace the whole configuration. */
 void rig_forget(void);
+
+/* Gives a port a link of a true speed, and says what its driver reports. */
+void rig_set_link(unsigned port, uint32_t true_mbit, uint32_t reported_mbit);
 
 void rig_set_shed(const char *variable, uint32_t ppm);
 

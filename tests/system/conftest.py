@@ -16,12 +16,12 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
-from wire import Wire  # noqa: E402
+from wire import Cable, Wire  # noqa: E402
 
 CAP_SYS_ADMIN = 21
 
 SERIAL_MARKS = {"serial", "root", "bpf"}
-SERIAL_FIXTURES = {"live", "make_wire", "instance"}
+SERIAL_FIXTURES = {"live", "make_wire", "make_cable", "instance"}
 
 # Generated traffic is millions of tuples with no cycles, which the collector would keep scanning.
 gc.set_threshold(200_000)
@@ -125,3 +125,17 @@ def make_wire():
 @pytest.fixture
 def wire(make_wire):
     return make_wire()
+
+
+@pytest.fixture
+def make_cable():
+    """The same for a wire.Cable."""
+    if not _is_admin():
+        pytest.skip("needs root for network namespaces")
+    with contextlib.ExitStack() as cleanup:
+        yield functools.partial(Cable, cleanup)
+
+
+@pytest.fixture
+def cable(make_cable):
+    return make_cable()

@@ -31,10 +31,15 @@ def config_file(folder, text, name="weir.conf"):
     return path
 
 
+def preloading(module, **settings):
+    """An environment with these settings, in which a module of this folder is preloaded."""
+    return {**os.environ, **settings, "LD_PRELOAD": BUILD / f"tests/system/{module}.so",
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
 def fault_env(fault):
     """An environment in which faults.c causes this fault."""
-    return {**os.environ, "WEIR_FAULT": fault, "LD_PRELOAD": BUILD / "tests/system/faults.so",
-            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    return preloading("faults", WEIR_FAULT=fault)
 
 
 def on_wire(live, wire, *options, **more):

@@ -127,7 +127,7 @@ int main(int argc, char **argv)
 
 	config = weir_config_new();
 	if (argc < 2 || weir_maps_open(&maps, argv[1], WEIR_MAPS_CREATE, NULL, &refusal) ||
-	    weir_xdp_program_load(&program, maps, &refusal))
+	    weir_xdp_program_load(&program, maps, WEIR_ATTACH_PAIR, &refusal))
 		errx(1, "%s", refusal.text);
 	weir_maps_meta(maps)->bypass = 1;
 

@@ -175,3 +175,23 @@ class Wire:
         result = json.loads(done.stdout)
         assert "error" not in result, result["error"]
         return result
+
+
+class Cable(Wire):
+    """For --host: the client's c0 is joined straight to the server's s0, and offloads are on."""
+
+    def __init__(self, cleanup, mtu=1500, queues=1):
+        self.client, self.server = Namespace(cleanup), Namespace(cleanup)
+        self.plug(mtu, queues)
+
+    def plug(self, mtu=1500, queues=1):
+        size = f"mtu {mtu} numrxqueues {queues} numtxqueues {queues}"
+        self.server.ip(f"link add s0 {size} address {SERVER_MAC} type veth "
+                       f"peer name c0 {size} address {CLIENT_MAC} netns {self.client.name}")
+        for (host, interface), ip in zip(self.ends(), (CLIENT_IP, SERVER_IP)):
+            host.ip(f"address add {ip}/24 dev {interface}", f"link set {interface} up",
+                    "link set lo up")
+        self.wait_for_links()
+
+    def ends(self):
+        return (self.client, "c0"), (self.server, "s0")

@@ -13,6 +13,7 @@ unit_tests = {
   'histogram': core_dep,
   'pacer': core_dep,
   'sketch': core_dep,
+  'speed': app_dep,
   'sticky': [core_dep, threads],
   'key': core_dep,
   'match': app_dep,
