@@ -13,14 +13,13 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#define PERIOD_MS 20
-
 /* systemd gets this many messages in each period of its watchdog. */
 #define WATCHDOG_PINGS 4
 
 struct weir_heartbeat {
 	const struct weir_engine *engine;
 	volatile struct weir_meta *meta;
+	struct timespec period;
 	uint64_t watchdog_us;
 	atomic_bool begun;
 	int stop_fd; /* an eventfd, which becomes readable to end the threads */
@@ -33,7 +32,7 @@ static bool wait_for_beat(struct weir_heartbeat *heartbeat, struct weir_engine_p
 {
 	struct pollfd stop = { .fd = heartbeat->stop_fd, .events = POLLIN };
 
-	while (poll(&stop, 1, PERIOD_MS) <= 0) {
+	while (ppoll(&stop, 1, &heartbeat->period, NULL) <= 0) {
 		if (weir_engine_forwarding(heartbeat->engine))
 			heartbeat->begun = true;
 		if (heartbeat->begun && weir_engine_alive(heartbeat->engine, pulse))
@@ -86,7 +85,7 @@ static int add_thread(struct weir_heartbeat *heartbeat, const char *name, void *
 }
 
 int weir_heartbeat_create(const struct weir_engine *engine, struct weir_maps *maps,
-			  struct weir_heartbeat **result, struct weir_err *err)
+			  uint64_t period_ns, struct weir_heartbeat **result, struct weir_err *err)
 {
 	struct weir_heartbeat *heartbeat = calloc(1, sizeof(*heartbeat));
 	int status;
@@ -94,6 +93,7 @@ int weir_heartbeat_create(const struct weir_engine *engine, struct weir_maps *ma
 	if (!heartbeat)
 		return weir_fail(err, -ENOMEM, "out of memory");
 	heartbeat->engine = engine;
+	heartbeat->period.tv_nsec = (long)period_ns;
 	heartbeat->meta = weir_maps_meta(maps);
 	heartbeat->stop_fd = eventfd(0, EFD_CLOEXEC);
 	status = heartbeat->stop_fd < 0 ? -errno

@@ -9,6 +9,8 @@
 #include "bpf/maps.h"
 #include "dpdk_app/engine/engine.h"
 
+#define WEIR_HEARTBEAT_PERIOD_MAX_NS (20 * WEIR_NS_PER_MS)
+
 struct weir_heartbeat;
 
 /*
@@ -17,7 +19,8 @@ struct weir_heartbeat;
  * then an earlier run's XDP program may be carrying the traffic, and a beat would end its bypass.
  */
 int weir_heartbeat_create(const struct weir_engine *engine, struct weir_maps *maps,
-			  struct weir_heartbeat **heartbeat, struct weir_err *err);
+			  uint64_t period_ns, struct weir_heartbeat **heartbeat,
+			  struct weir_err *err);
 
 /* Beats at once, and from then on even if the engine has yet to forward, as before `start`. */
 void weir_heartbeat_begin(struct weir_heartbeat *heartbeat);

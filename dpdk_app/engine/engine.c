@@ -351,15 +351,14 @@ bool weir_engine_forwarding(const struct weir_engine *engine)
 
 bool weir_engine_alive(const struct weir_engine *engine, struct weir_engine_pulse *pulse)
 {
-	bool alive = true;
+	const unsigned n = engine->lcores.running ? engine->lcores.n : 0;
 
-	for (unsigned i = 0; engine->lcores.running && i < engine->lcores.n; i++) {
-		const uint64_t rounds = atomic_load(&engine->lcores.lcores[i]->rounds);
-
-		alive &= rounds != pulse->rounds[i];
-		pulse->rounds[i] = rounds;
-	}
-	return alive;
+	for (unsigned i = 0; i < n; i++)
+		if (engine->lcores.lcores[i]->rounds == pulse->rounds[i])
+			return false;
+	for (unsigned i = 0; i < n; i++)
+		pulse->rounds[i] = engine->lcores.lcores[i]->rounds;
+	return true;
 }
 
 uint64_t weir_engine_step(struct weir_engine *engine, uint64_t now_ns)

@@ -17,6 +17,11 @@
 #define REPLAY_SEED 1
 #define PERIOD_MIN_NS WEIR_NS_PER_MS
 
+/* With less, a busy machine may cause bypass. */
+#define STALL_TIMEOUT_NS (400 * WEIR_NS_PER_MS)
+#define STALL_TIMEOUT_MIN_NS (5 * WEIR_IDLE_SLEEP_MAX_NS)
+#define STALL_TIMEOUT_MAX_NS (10 * WEIR_NS_PER_S)
+
 struct parser {
 	int argc;
 	char **argv;
@@ -307,6 +312,11 @@ static int check_together(const struct parser *parser, struct weir_err *err)
 				 "--read uses no EAL options; leave out those before --");
 	if (args->interactive && args->stats_period_ns)
 		return weir_fail(err, -EINVAL, "--stats-period would write over the prompt of -i");
+	if (args->stall_timeout_ns < STALL_TIMEOUT_MIN_NS ||
+	    args->stall_timeout_ns > STALL_TIMEOUT_MAX_NS)
+		return weir_fail(err, -EINVAL, "--stall-timeout must be from %s to %s",
+				 weir_time_format(STALL_TIMEOUT_MIN_NS).text,
+				 weir_time_format(STALL_TIMEOUT_MAX_NS).text);
 	if (args->shed && weir_fraction_parse(args->shed, &ppm, err)) {
 		weir_err_prefix(err, "--shed: ");
 		return -EINVAL;
@@ -333,7 +343,9 @@ int weir_args_parse(int argc, char **argv, struct weir_args *args, struct weir_e
 	struct parser parser = { .argc = argc, .argv = argv, .args = args };
 	int status;
 
-	*args = (struct weir_args){ .name = "default", .eal_argv = argv };
+	*args = (struct weir_args){ .name = "default",
+				    .eal_argv = argv,
+				    .stall_timeout_ns = STALL_TIMEOUT_NS };
 	for (int i = 1; i < argc && !args->eal_argc; i++)
 		if (!strcmp(argv[i], "--"))
 			args->eal_argc = i;

@@ -27,6 +27,7 @@ struct weir_args {
 	struct weir_arg_list commands;
 	uint64_t seed; /* always set */
 	uint64_t duration_ns, stats_period_ns, idle_sleep_ns;
+	uint64_t stall_timeout_ns; /* always set */
 
 	const char *read_path, *dropped_path, *report_path;
 	struct weir_arg_list write_paths;

@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-/* No heartbeat for this long is failure. With less, a busy host would cause bypass. */
-#define HEARTBEAT_TIMEOUT_NS (400 * WEIR_NS_PER_MS)
-
 int weir_front_create(struct weir_ports *ports, struct weir_err *err)
 {
 	const struct weir_ports_options *options = &ports->options;
@@ -55,7 +52,7 @@ static void first_heartbeat(struct weir_ports *ports)
 {
 	volatile struct weir_meta *meta = weir_maps_meta(ports->options.maps);
 
-	meta->heartbeat_timeout_ns = HEARTBEAT_TIMEOUT_NS;
+	meta->heartbeat_timeout_ns = ports->options.heartbeat_timeout_ns;
 	meta->heartbeat_ns = ports->front->first_heartbeat_ns = weir_clock_ns();
 }
 
@@ -81,7 +78,7 @@ void weir_front_publish(struct weir_ports *ports, uint16_t port, unsigned change
 	volatile struct weir_meta *meta = weir_maps_meta(ports->options.maps);
 
 	weir_xdp_record(meta, port, ports->ifaces[port].index, changes);
-	meta->heartbeat_timeout_ns = HEARTBEAT_TIMEOUT_NS;
+	meta->heartbeat_timeout_ns = ports->options.heartbeat_timeout_ns;
 	meta->bypass_on_failure = !ports->options.block_on_failure;
 }
 

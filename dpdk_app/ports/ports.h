@@ -42,6 +42,7 @@ struct weir_ports_options {
 	bool link_follow; /* --link-follow: a link that goes down takes its partner's down */
 	bool block_on_failure, bypass_on_failure; /* --on-failure, if it was given */
 	bool bypass_on_exit;
+	uint64_t heartbeat_timeout_ns; /* no heartbeat for this long is failure */
 	/* As in testpmd. weir_ports_create checks them. */
 	uint64_t portmask;
 	unsigned rxq, txq, rxd, txd, mbuf_size, max_pkt_len;

@@ -54,6 +54,12 @@ static struct weir_wire *assume_any_ports(struct weir_wire *wire)
 	return wire;
 }
 
+/* A beat may follow an lcore's last round by a period, and be late by another. */
+static uint64_t heartbeat_period_ns(const struct weir_args *args)
+{
+	return WEIR_MIN(args->stall_timeout_ns / 20, WEIR_HEARTBEAT_PERIOD_MAX_NS);
+}
+
 static bool is(const char *choice, const char *word)
 {
 	return choice && !strcmp(choice, word);
@@ -80,6 +86,7 @@ static struct weir_ports_options ports_options(const struct weir_app *app)
 		.block_on_failure = is(args->on_failure, "block"),
 		.bypass_on_failure = is(args->on_failure, "bypass"),
 		.bypass_on_exit = is(args->on_exit, "bypass"),
+		.heartbeat_timeout_ns = args->stall_timeout_ns - 2 * heartbeat_period_ns(args),
 		.portmask = args->portmask,
 		.rxq = args->rxq,
 		.txq = args->txq,
@@ -218,7 +225,8 @@ static int set_up(struct live *live, struct weir_err *err)
 	    (status = weir_planning_start(live->app.engine, &live->planning, err)))
 		return status;
 	/* Before the start-up script, since that may go on after `start`. */
-	return weir_heartbeat_create(live->app.engine, live->app.maps, &live->heartbeat, err);
+	return weir_heartbeat_create(live->app.engine, live->app.maps,
+				     heartbeat_period_ns(live->app.args), &live->heartbeat, err);
 }
 
 static enum weir_exit serve(struct live *live, const struct weir_script *script)

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Measures how long the wire of --inline is silent when weir dies, hangs, restarts or is upgraded.
+"""Measures how long the wire of --inline or --host is silent when weir dies, hangs, restarts or is upgraded.
 
 A frame is offered every millisecond, and the gap is the longest time between two arrivals, by
 the kernel's stamps. The peer is the same wire with nothing happening to weir. Needs root.
@@ -20,7 +20,7 @@ from pathlib import Path
 
 import frames
 import harness
-from wire import Wire
+from wire import Cable, Wire
 
 SO_TIMESTAMPNS = 35
 SETTLE_S = 0.7
@@ -28,23 +28,24 @@ REPLUG_GOAL_MS = 2000
 
 
 class Bench:
-    def __init__(self, cleanup):
-        self.cleanup = cleanup
+    def __init__(self, cleanup, host=False):
+        self.cleanup, self.host = cleanup, host
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        self.wire = Wire(cleanup)
+        self.wire = (Cable if host else Wire)(cleanup)
         self.name = harness.unique_name()
         cleanup.callback(harness.forget_instance, self.name)
 
     def start(self, *options):
-        weir = harness.Live(self.folder, ["--inline", "m0", "m1", "--driver", "xdp", *options],
-                            self.name, prefix=self.wire.middle.prefix)
+        ports, place = ((["--host", "s0"], self.wire.server) if self.host else
+                        (["--inline", "m0", "m1", "--driver", "xdp"], self.wire.middle))
+        weir = harness.Live(self.folder, [*ports, *options], self.name, prefix=place.prefix)
         self.cleanup.callback(weir.close)
         weir.wait_until_ready()
         return weir
 
     def measure(self, event, backwards=False):
         """Returns the gap in ms, and the number of frames lost."""
-        ends = [self.wire.client.raw("c0"), self.wire.server.raw("s0")]
+        ends = [self.wire.client.raw("c0"), self.wire.server.raw("s0", frames.IPV4)]
         sender, receiver = ends[backwards], ends[not backwards].sock
         receiver.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         receiver.setblocking(False)
@@ -79,8 +80,10 @@ class Bench:
 # Name, weir's options, what happens to it, and the longest gap allowed in ms.
 EVENTS = [
     ("nothing", (), lambda weir, again: None, None),
-    ("kill -9", (), lambda weir, again: weir.kill(), 100),
-    ("SIGSTOP", (), lambda weir, again: weir.process.send_signal(signal.SIGSTOP), 500),
+    ("kill -9", (), lambda weir, again: weir.kill(), 10),
+    ("SIGSTOP", (), lambda weir, again: weir.process.send_signal(signal.SIGSTOP), 400),
+    ("the same, --stall-timeout 100ms", ("--stall-timeout", "100ms"),
+     lambda weir, again: weir.process.send_signal(signal.SIGSTOP), 100),
     ("kill -9, restart", (), lambda weir, again: (weir.kill(), again()), 1000),
     ("the same, --on-failure block", ("--on-failure", "block"),
      lambda weir, again: (weir.kill(), again()), 1000),
@@ -89,9 +92,9 @@ EVENTS = [
 ]
 
 
-def run_once(options, event):
+def run_once(options, event, host):
     with contextlib.ExitStack() as cleanup:
-        bench = Bench(cleanup)
+        bench = Bench(cleanup, host)
         weir = bench.start(*options)
         return bench.measure(lambda: event(weir, lambda: bench.start(*options)))
 
@@ -117,14 +120,17 @@ def replug_ms():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
-    runs = parser.parse_args().runs
+    parser.add_argument("--host", action="store_true", help="in place of --inline")
+    runs, host = (args := parser.parse_args()).runs, args.host
     missed = False
     print(f"{'event':32} {'median ms':>9} {'worst ms':>9} {'goal ms':>8} {'most lost':>10}")
     for name, options, event, goal_ms in EVENTS:
-        gaps, lost = zip(*(run_once(options, event) for _ in range(runs)))
+        gaps, lost = zip(*(run_once(options, event, host) for _ in range(runs)))
         missed |= goal_ms is not None and max(gaps) > goal_ms
         print(f"{name:32} {statistics.median(gaps):9.0f} {max(gaps):9.0f} {goal_ms or '':>8} "
               f"{max(lost):10}", flush=True)
+    if host:
+        return int(missed)
     gaps = [replug_ms() for _ in range(runs)]
     print(f"{'an interface is made again':32} {statistics.median(gaps):9.0f} {max(gaps):9.0f} "
           f"{REPLUG_GOAL_MS:8}")

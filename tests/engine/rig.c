@@ -21,7 +21,8 @@
 #endif
 
 #define POOL_MBUFS 65536
-#define MARK_OFFSET 54
+#define HEADER_BYTES 54
+#define MARK_OFFSET 72
 #define PATIENCE_S 60
 
 struct rig rig;
@@ -29,12 +30,31 @@ static struct rte_mempool *pool;
 
 static struct rig_packet *mark_of(struct rte_mbuf *pkt)
 {
-	return rte_pktmbuf_mtod_offset(pkt, struct rig_packet *, MARK_OFFSET + 2);
+	return rte_pktmbuf_mtod_offset(pkt, struct rig_packet *, MARK_OFFSET);
+}
+
+/* Puts a second IP header, with the same addresses, in front of the first. */
+static void wrap_in_ip(uint8_t *data)
+{
+	memmove(data + 34, data + 14, 28);
+	data[23] = 4;
+}
+
+/* Each two packets of the flow make one datagram. */
+static void make_fragment(uint8_t *data, uint32_t number)
+{
+	const unsigned first_bytes = 64, id = (number + 1) / 2;
+
+	data[17] = 20 + first_bytes;
+	data[18] = id >> 8;
+	data[19] = id;
+	data[20] = number % 2 ? 0x20 : 0;
+	data[21] = number % 2 ? 0 : first_bytes / 8;
 }
 
 static struct rte_mbuf *make_packet(unsigned flow, bool reply)
 {
-	static const uint8_t header[MARK_OFFSET] = {
+	static const uint8_t header[HEADER_BYTES] = {
 		[12] = 0x08, [14] = 0x45, [22] = 64, [23] = 17, [26] = 10, [30] = 10, [46] = 0x50
 	};
 	struct rte_mbuf *pkt = rte_pktmbuf_alloc(pool);
@@ -54,6 +74,10 @@ static struct rte_mbuf *make_packet(unsigned flow, bool reply)
 	if (flow == RIG_ARP)
 		data[13] = 0x06;
 	*mark_of(pkt) = (struct rig_packet){ flow, ++rig.numbers[reply][flow], rig.now_ns };
+	if (rig.mixed && flow % 8 == 1)
+		wrap_in_ip(data);
+	if (rig.mixed && flow % 8 == 2)
+		make_fragment(data, mark_of(pkt)->number);
 	return pkt;
 }
 

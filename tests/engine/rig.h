@@ -83,6 +83,7 @@ extern struct rig {
 	struct weir_config *config;
 	struct rte_mempool *pool;
 	bool stepped;
+	bool mixed;       /* one flow in eight is in a tunnel, and another in fragments */
 	bool holds_still; /* stepped: a change is not followed by a step */
 	char notes[1024]; /* the last warning of a change */
 	uint64_t now_ns, next_ns;

@@ -118,7 +118,7 @@ static unsigned add_middle(struct text *text, unsigned number)
 		    PICK("", "", "per-key 3"));
 		return 1;
 	case 4:
-		add(text, "branch match \"src portrange 10000-%u\";", 10000 + pick(200));
+		add(text, "branch match-ip \"src portrange 10000-%u\";", 10000 + pick(200));
 		return 2;
 	default:
 		add(text, "balance key flow %s;", PICK("", "sticky off"));
@@ -131,6 +131,7 @@ static void add_graph(struct text *text, unsigned n)
 {
 	unsigned n_outputs[MOST_MIDDLE];
 
+	add(text, "set parser tunnels %s;", PICK("none", "all"));
 	for (unsigned i = 0; i < n; i++)
 		n_outputs[i] = add_middle(text, i);
 	for (unsigned i = 0; i < 2; i++)
@@ -187,6 +188,13 @@ static void move_region_leases(const struct text *graph)
 		rig_shuffle_leases(&rng);
 }
 
+/* As when an interface is made again: its link is down for a while, and returns at some speed. */
+static void change_link(unsigned port, bool may_be_down)
+{
+	rig.wire.ports[port].link_down = may_be_down && !pick(4);
+	rig_set_link(port, 0, pick(3) * 500);
+}
+
 static void run_graph(uint64_t seed, bool live)
 {
 	struct text graph = { 0 };
@@ -196,6 +204,7 @@ static void run_graph(uint64_t seed, bool live)
 	n = 1 + pick(MOST_MIDDLE);
 	(live ? rig_setup_live : rig_setup_stepped)(NULL);
 	add_tables();
+	rig.mixed = true;
 	for (unsigned port = 0; port < RIG_PORTS; port++) {
 		rig.ports[port].max_queues = pick(2) ? RIG_QUEUES : 1;
 		rig.ports[port].most_per_call = pick(2) ? RIG_ANY : 1 + pick(8);
@@ -209,12 +218,14 @@ static void run_graph(uint64_t seed, bool live)
 			rig_run(pick(2000) * WEIR_NS_PER_US);
 		move_region_leases(&graph);
 		change_class();
+		for (unsigned port = 0; port < INPUTS + 2; port++)
+			change_link(port, round < 2);
 		rig_stats();
 		place_anew(&graph, n);
 	}
 	rig_drain(4 * INPUTS * PKTS_PER_INPUT);
 	if (rig.disorders || !rig_stats()->sent)
-		fail_msg("seed %lu: %s", seed, graph.commands);
+		fail_msg("seed %lu, %lu out of order: %s", seed, rig.disorders, graph.commands);
 	end_run();
 }
 
@@ -318,7 +329,10 @@ static void run_edits(uint64_t seed, bool live)
 	rng.state = seed;
 	(live ? rig_setup_live : rig_setup_stepped)(NULL);
 	add_tables();
-	rig_change("stage add in rx port 0; stage add out tx port 1 rate 100kpps; connect in out");
+	rig.mixed = true;
+	rig_change("set parser tunnels %s; stage add in rx port 0;"
+		   "stage add out tx port 1 rate 100kpps; connect in out",
+		   PICK("none", "all"));
 	for (unsigned change = 0; change < N_CHANGES; change++) {
 		struct chain edited = chain;
 		struct text text = { 0 };
@@ -336,6 +350,8 @@ static void run_edits(uint64_t seed, bool live)
 		}
 		if (pick(2))
 			rig_shuffle_leases(&rng);
+		if (!pick(4))
+			change_link(1, true);
 		rig_stats();
 		if (rig.disorders)
 			fail_msg("seed %lu, by change %u: %s", seed, change, text.commands);

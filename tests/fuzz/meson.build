@@ -2,6 +2,8 @@
 fuzz_targets = {
   'maps': [map_commands_dep, fleet_values_dep],
   'follow': core_dep,
+  'import': [commands_dep, sheet_dep, libbpf,
+    declare_dependency(sources: meson.project_source_root() / 'bpf/weirctl/libreqos.c')],
   'key': core_dep,
   'language': commands_dep,
   'protocol': commands_dep,

@@ -13,8 +13,9 @@ PIPELINE = ("stage add in rx port 0\nstage add split branch match udp\n"
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
 saved = (INTERFACE / "saved.conf").read_text()
-(folder / "saved").write_text(saved)
 for number, line in enumerate((saved + (INTERFACE / "commands.txt").read_text()).splitlines()):
     (folder / f"seed{number}").write_text(PIPELINE + line)
+for path in INTERFACE.glob("*.conf"):
+    (folder / path.name).write_text(path.read_text())
 (folder / "after").write_text(PIPELINE + "stage add cut shed control v after newest\n"
                               "stage del newest reconnect\n")

@@ -77,6 +77,12 @@ def captures():
 
 
 @pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
 def replay(tmp_path):
     """replay(packets or path, *options, writes=1, status=0) returns a harness.Replay."""
     return functools.partial(harness.replay, tmp_path)

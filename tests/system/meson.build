@@ -3,3 +3,5 @@ executable('probe_frames', 'probe_frames.c', dependencies: app_dep)
 executable('probe_xdp', 'probe_xdp.c', dependencies: [map_commands_dep, libpcap])
 shared_module('faults', 'faults.c', name_prefix: '', override_options: ['b_sanitize=none'])
 shared_module('nic_shim', 'nic_shim.c', name_prefix: '', override_options: ['b_sanitize=none'])
+shared_module('slow_server', 'slow_server.c', name_prefix: '', include_directories: top_inc,
+  override_options: ['b_sanitize=none'])

@@ -153,12 +153,12 @@ class NKey:
 class Agent(Background):
     """`weirctl join` for an instance of its own, or for a running one."""
 
-    def __init__(self, cleanup, folder, url, *options, name=None):
+    def __init__(self, cleanup, folder, url, *options, name=None, program=WEIRCTL):
         self.name = name or harness.unique_name()
         if not name:
             cleanup.callback(harness.forget_instance, self.name)
         super().__init__(cleanup, folder / f"{self.name}.log",
-                         [WEIRCTL, "--name", self.name, "--fleet", url, *options, "join"])
+                         [program, "--name", self.name, "--fleet", url, *options, "join"])
 
     def joined(self):
         return self.wait_for_log("joined ")

@@ -11,7 +11,7 @@ import pytest
 import harness
 
 COMMIT = "1d1c2be"
-CACHE = harness.TOP / ".cache" / f"released-{COMMIT}"
+CACHE = harness.TOP / ".cache" / f"released-{COMMIT}-fleet"
 TARGETS = {"weir": "dpdk_app/weir", "weirctl": "bpf/weirctl/weirctl"}
 BUILD_TIMEOUT_S = 900
 
@@ -23,7 +23,7 @@ def _build(folder):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     harness.run("tar", "-x", "-C", folder, input=source, text=False)
-    for argv in (["meson", "setup", "build", "-Dtests=false", "-Dfleet=disabled",
+    for argv in (["meson", "setup", "build", "-Dtests=false", "-Dfleet=enabled",
                   "-Doptimization=0", "-Ddebug=false"],
                  ["ninja", "-C", "build", *TARGETS.values()]):
         done = harness.run(*argv, cwd=folder, env=env, timeout=BUILD_TIMEOUT_S, status=None)

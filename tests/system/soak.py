@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Overloads a live weir with IPv4 and IPv6 while reconfiguring, stalling and scraping it.
+"""Overloads two live weirs, --inline and --host, while reconfiguring, stalling and scraping them.
 
-Fails if a control hello is lost, if memory grows, or if weir's counters disagree with each
-other or with the frames that were put on the wire and taken off it.
+Fails if a control hello is lost, if a frame goes round a healthy weir, if memory grows, or if
+weir's counters disagree with each other or with the frames that were put on the wire and taken off.
 """
 
 import argparse
 import collections
 import contextlib
 import http.client
+import multiprocessing
 import os
 import random
 import re
@@ -17,12 +18,13 @@ import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import frames
 import harness
-from wire import Wire
+from wire import Cable, Wire
+from wrappings import TUNNELS, fragments
 
 # About 26 Mbit/s, into a rate of 4 to 12.
 DATA_PPS = 4000
@@ -31,14 +33,16 @@ FRAME_SIZES = (90, 600, 1500)
 CHANGE_PERIOD_S = 0.5
 METRICS_PORT = 9480
 
-# Stalls fall on both sides of the 400 ms after which the kernel forwards in weir's place.
+# Stalls fall on both sides of the time after which the kernel forwards in weir's place.
 CHANGES_PER_STALL = 20
-STALL_MAX_S = 0.8
+STALL_MAX_TIMEOUTS = 2
+CHANGES_PER_REPLUG = 50
 
 # Buffers and tables become resident as they are first used, so the first half only warms up.
 GROWTH_MAX = 0.02
 
 HELLO_BIT = 1 << 63
+EF, MPLS = 46 << 2, 0x8847
 ICMPV6, OSPF, NEIGHBOUR_SOLICITATION = 58, 89, 135
 HELLOS = (
     lambda n: frames.arp("192.0.2.1", "192.0.2.2", number=n),
@@ -50,38 +54,89 @@ HELLOS = (
 )
 
 
-def data_frame(rng):
+def data_frames(rng):
     """A third each: a few heavy flows, many light ones, and sources that never return."""
     host = rng.randrange(rng.choice((4, 500, 1 << 24)))
     if rng.random() < 0.5:
         hosts = f"10.{host >> 16}.{host >> 8 & 255}.{host & 255}", "192.0.2.9"
     else:
         hosts = f"2001:db8::{host >> 16:x}:{host & 0xffff:x}", "2001:db8:1::9"
-    return frames.udp(*hosts, size=rng.choice(FRAME_SIZES), tos=host & 2)
+    kind = rng.random()
+    if kind < 0.03:
+        pieces = fragments(frames.udp(*hosts, size=3000), rng.randrange(1 << 16), size=1400)
+        return rng.sample(pieces, rng.choice((3, 3, 2))) if kind < 0.01 else pieces
+    if kind < 0.13:
+        return [rng.choice(list(TUNNELS.values()))(frames.udp(*hosts, size=600))]
+    return [frames.udp(*hosts, size=rng.choice(FRAME_SIZES), tos=rng.choice((0, 2, EF)))]
+
+
+class Inline:
+    """Where a weir runs. `receivers` see what it has sent or bypassed, and nothing else."""
+
+    name, options = "inline", ["--inline", "m0", "m1"]
+
+    def __init__(self, cleanup):
+        self.wire = Wire(cleanup)
+        self.host = self.wire.middle
+
+    def receivers(self):
+        return [self.wire.server.raw("s0")]
+
+    def replug(self, rng):
+        side = rng.randrange(2)
+        self.host.ip(f"link del m{side}")
+        self.wire.plug(side)
+        self.wire.wait_for_links()
+
+
+class Host:
+    name, options = "host", ["--host", "s0"]
+
+    def __init__(self, cleanup):
+        self.wire = Cable(cleanup)
+        self.host = self.wire.server
+
+    def receivers(self):
+        """A socket for one protocol is served after the tc filter."""
+        return [self.host.raw("s0", protocol)
+                for protocol in (frames.IPV4, frames.IPV6, frames.ARP, MPLS)]
+
+    def replug(self, rng):
+        self.host.ip("link del s0")
+        self.wire.plug()
 
 
 class Traffic:
     """Sends at the client and counts at the server, on a thread of its own."""
 
-    def __init__(self, wire, rng):
-        self.client, self.server, self.rng = wire.client.raw("c0"), wire.server.raw("s0"), rng
+    def __init__(self, place, rng):
+        self.place, self.rng = place, rng
         self.offered = self.delivered = self.hellos = 0
         self.missing_hellos = set()
         self.stop = threading.Event()
+        self.pause = threading.Lock()
+        self.client, self.receivers = None, []
+        self.connect()
+
+    def connect(self):
+        for end in filter(None, (self.client, *self.receivers)):
+            end.sock.close()
+        self.client, self.receivers = self.place.wire.client.raw("c0"), self.place.receivers()
 
     def send_batch(self):
         number = HELLO_BIT | self.hellos
         self.missing_hellos.add(number)
-        self.client.send(*(data_frame(self.rng) for _ in range(DATA_PER_HELLO)),
-                         HELLOS[self.hellos % len(HELLOS)](number))
+        batch = [frame for _ in range(DATA_PER_HELLO) for frame in data_frames(self.rng)]
+        self.client.send(*batch, HELLOS[self.hellos % len(HELLOS)](number))
         self.hellos += 1
-        self.offered += DATA_PER_HELLO + 1
+        self.offered += len(batch) + 1
 
     def collect(self):
-        while frame := self.server.receive(timeout=0):
-            self.delivered += 1
-            if (number := frames.number_of(frame)) & HELLO_BIT:
-                self.missing_hellos.remove(number)  # raises on a duplicate
+        for receiver in self.receivers:
+            while frame := receiver.receive(timeout=0):
+                self.delivered += 1
+                if (number := frames.number_of(frame)) & HELLO_BIT:
+                    self.missing_hellos.remove(number)  # raises on a duplicate
         return self.delivered
 
     def run(self):
@@ -89,8 +144,13 @@ class Traffic:
         while not self.stop.wait(due - time.monotonic()):
             # After a pause of the whole machine, catching up would overrun the receive ring.
             due = max(due, time.monotonic() - 0.05) + DATA_PER_HELLO / DATA_PPS
-            self.send_batch()
-            self.collect()
+            with self.pause:
+                self.send_batch()
+                self.collect()
+
+    def is_drained(self, stats):
+        return (stats["received"] + stats["missed"] + stats["bypassed"] == self.offered
+                and not stats["held"] and stats["sent"] + stats["bypassed"] == self.collect())
 
 
 def random_configuration(rng):
@@ -98,17 +158,27 @@ def random_configuration(rng):
         return rng.choice((text, ""))
 
     key = rng.choice(("flow", "connection", "src-ip", "src-ip/24/64+dst-port"))
-    second_shed = maybe("extra")
+    block, extra, limit = maybe("block"), maybe("extra"), maybe("limit")
+    classes = maybe("classes up")
     lines = [
+        f"set parser tunnels {rng.choice(('all', 'none'))}"
+        f" fragments {rng.choice(('follow', 'follow', 'apart'))}",
+        "list add bad 10.128.0.0/10 2001:db8::ff:0/112",
+        "class add site rate 6mbit",
+        "class add heavy parent site rate 2mbit net 10.0.0.0/31,2001:db8::/127",
+        "class add light parent site min 1mbit weight 2 net 10.0.1.0/24",
         "stage add in rx port 0",
+        block and "stage add block shed control block initial 100% from bad",
         f"stage add thin shed control default by {rng.choice(('packet', 'connection'))}",
-        second_shed and 'stage add extra shed control six initial 0.1 match "ip6"',
+        extra and 'stage add extra shed control six initial 0.1 match "ip6"',
+        limit and f"stage add limit police rate 150pps key src-ip keys {rng.choice((64, 4096))}",
         f"stage add queue relieve count {rng.choice((1, 8, 1024))} key {key}"
         f" budget {rng.choice((256, 2048, 8192))} {maybe('fair src-ip')} {maybe('codel on')}"
-        f" {maybe('newcomers 25%')} {maybe('max-age 50ms')}",
+        f" {maybe('newcomers 25%')} {maybe('max-age 50ms')} {maybe('triage on')} {classes}"
+        f" {classes and maybe('priority dscp')}",
         f"stage add gate valve threshold {rng.choice(('auto', 2, 16))} key {key}",
         f"stage add out tx port 1 rate {rng.randint(4, 12)}mbit",
-        f"connect in thin {second_shed} queue gate out",
+        f"connect in {block} thin {extra} {limit} queue gate out",
         rng.choice(("", "isolate thin queue", "isolate gate out",
                     f"parallel lanes width 2 key {key} queue gate")),
     ]
@@ -124,6 +194,8 @@ def change(weir, path, rng):
             f"set stage queue count {rng.randint(1, 64)}",
             f"set stage gate threshold {rng.randint(1, 32)}",
             f"set stage out rate {rng.randint(4, 12)}mbit",
+            f"list add bad 10.0.{rng.randrange(2)}.{rng.randrange(256)} for {rng.randint(1, 9)}s",
+            f"set class heavy rate {rng.randint(1, 4)}mbit",
         )))
         return
     # weir may still be reading the file after the last SIGHUP.
@@ -135,17 +207,35 @@ def change(weir, path, rng):
         weir.process.send_signal(signal.SIGHUP)
 
 
-def stall(weir, rng):
+def stall(weir, seconds):
+    """Returns how many frames were bypassed for it."""
+    before = weir.stats()["bypassed"]
     weir.process.send_signal(signal.SIGSTOP)
     try:
-        time.sleep(rng.uniform(0, STALL_MAX_S))
+        time.sleep(seconds)
     finally:
         weir.process.send_signal(signal.SIGCONT)
+    weir.wait_for_stats(lambda stats: not stats["bypass"])
+    return weir.stats()["bypassed"] - before
 
 
-def scrape(wire):
+def replug(weir, traffic, rng):
+    """What a veth loses as it goes is in no counter, so the wire is emptied first."""
+    def is_back():
+        return (weir.stderr.count(" is back") > returns
+                and all(port["link"] == "up" for port in weir.show("port summary all")["ports"]))
+
+    returns = weir.stderr.count(" is back")
+    with traffic.pause:
+        weir.wait_for_stats(traffic.is_drained, "the wire to be empty")
+        traffic.place.replug(rng)
+        harness.wait_for(is_back, "weir to take the new interface")
+        traffic.connect()
+
+
+def scrape(host):
     connection = http.client.HTTPConnection("127.0.0.1", METRICS_PORT, harness.TIMEOUT_S)
-    with wire.middle.entered(), contextlib.closing(connection):
+    with host.entered(), contextlib.closing(connection):
         connection.request("GET", "/metrics")
         response = connection.getresponse()
         assert response.status == 200 and b"weir_" in response.read()
@@ -156,38 +246,43 @@ def resident_kb(weir):
     return int(re.search(r"VmRSS:\s+(\d+)", status)[1])
 
 
-def torment(weir, wire, sender, path, rng, seconds):
-    """Returns the number of changes, and the peak of resident memory in each tenth of the run."""
-    peaks, changes = collections.defaultdict(int), 0
-    start = time.monotonic()
+def torment(weir, traffic, sender, path, rng, args):
+    """Returns what it has done, and the peak of resident memory in each tenth of the run."""
+    peaks, done = collections.defaultdict(int), collections.Counter()
+    start, seconds = time.monotonic(), 60 * args.minutes
     while (tenth := int(10 * (time.monotonic() - start) / seconds)) < 10 and not sender.done():
         change(weir, path, rng)
-        changes += 1
-        if changes % CHANGES_PER_STALL == 0:
-            stall(weir, rng)
-        scrape(wire)
-        weir.show(rng.choice(("flows", "workers", "placement", "config")))
+        done["changes"] += 1
+        if done["changes"] % CHANGES_PER_STALL == 0:
+            done["stalls"] += 1
+            done["bypassed in stalls"] += stall(
+                weir, rng.uniform(0, STALL_MAX_TIMEOUTS * args.stall_timeout / 1000))
+        if done["changes"] % CHANGES_PER_REPLUG == 0:
+            done["interfaces made again"] += 1
+            replug(weir, traffic, rng)
+        scrape(traffic.place.host)
+        weir.show(rng.choice(("flows", "workers", "placement", "config", "floods", "class")))
         harness.assert_balanced(stats := weir.stats())
         if tenth not in peaks:
-            print(f"{10 * tenth:3}%  {stats['received']:10} received {resident_kb(weir):8} kB",
-                  file=sys.stderr)
+            print(f"{traffic.place.name:6} {10 * tenth:3}% {stats['received']:10} received "
+                  f"{stats['bypassed'] - done['bypassed in stalls']:6} wrongly bypassed "
+                  f"{resident_kb(weir):8} kB", file=sys.stderr)
         peaks[tenth] = max(peaks[tenth], resident_kb(weir))
         time.sleep(CHANGE_PERIOD_S)
-    return changes, list(peaks.values())
+    return done, list(peaks.values())
 
 
-def bypassed(weir):
-    """Frames that the kernel forwarded while weir was stalled."""
-    return weir.show("port xstats 0")["ports"][0].get("xdp_bypassed", 0)
-
-
-def judge(traffic, stats, around, peaks):
+def judge(traffic, stats, done, peaks):
+    """Returns each check's text, and whether it passed."""
     half = len(peaks) // 2
     warm_kb, last_kb = max(peaks[:half]), max(peaks[half:])
+    around = stats["bypassed"]
     drops = ", ".join(f"{reason} {count}" for reason, count in stats["dropped"].items() if count)
-    checks = {
+    return {
         f"hellos: {traffic.hellos} sent, {len(traffic.missing_hellos)} lost":
             not traffic.missing_hellos,
+        f"bypassed while weir was healthy: {around - done['bypassed in stalls']}":
+            around == done["bypassed in stalls"],
         f"offered {traffic.offered} = received {stats['received']} + missed {stats['missed']}"
         f" + bypassed {around}":
             traffic.offered == stats["received"] + stats["missed"] + around,
@@ -198,9 +293,6 @@ def judge(traffic, stats, around, peaks):
         f"peak resident memory: {warm_kb} kB in the first half, {last_kb} kB in the second":
             last_kb <= warm_kb * (1 + GROWTH_MAX),
     }
-    for text, passed in checks.items():
-        print("ok    " if passed else "FAILED", text)
-    return all(checks.values())
 
 
 def print_kernel_drops(wire):
@@ -214,60 +306,69 @@ def print_kernel_drops(wire):
 
 def print_surprises(weir):
     for line, count in collections.Counter(weir.stderr.splitlines()).items():
-        if not re.search("reloaded|has run its time", line):
+        if not re.search("reloaded|has run its time|flood|link (up|down)|has gone|is back", line):
             print(f"{count} x {line}", file=sys.stderr)
 
 
-def soak(cleanup, seconds, seed):
-    rng = random.Random(seed)
+def soak(cleanup, place, args):
+    rng = random.Random(f"{place.name} {args.seed}")
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
     path = folder / "weir.conf"
     path.write_text(random_configuration(rng))
-    wire = Wire(cleanup)
-    wire.middle.ip("link set lo up")
+    place.host.ip("link set lo up")
     name = harness.unique_name()
     cleanup.callback(harness.forget_instance, name)
-    options = ["--inline", "m0", "m1", "-c", path, "--nb-cores", 2, "--metrics", METRICS_PORT,
-               "--total-num-mbufs", 40000]
-    weir = harness.Live(folder, options, name, wire.middle.prefix)
+    options = [*place.options, "-c", path, "--nb-cores", 2, "--metrics", METRICS_PORT,
+               "--total-num-mbufs", 40000, "--stall-timeout", f"{args.stall_timeout}ms"]
+    weir = harness.Live(folder, options, name, place.host.prefix)
     cleanup.callback(print_surprises, weir)
     cleanup.callback(weir.close)
     weir.wait_until_ready()
 
-    traffic = Traffic(wire, random.Random(seed + 1))
+    traffic = Traffic(place, random.Random(args.seed))
     sender = cleanup.enter_context(ThreadPoolExecutor()).submit(traffic.run)
     cleanup.callback(traffic.stop.set)
-    changes, peaks = torment(weir, wire, sender, path, rng, seconds)
+    done, peaks = torment(weir, traffic, sender, path, rng, args)
     traffic.stop.set()
     sender.result()
-
-    def drained(stats):
-        around = bypassed(weir)
-        return (stats["received"] + stats["missed"] + around == traffic.offered
-                and not stats["held"] and stats["sent"] + around == traffic.collect())
-
     with contextlib.suppress(AssertionError):  # judge() gives the figures
-        weir.wait_for_stats(drained)
+        weir.wait_for_stats(traffic.is_drained)
     traffic.collect()
-    around = bypassed(weir)
-    print_kernel_drops(wire)
-    print(f"{seconds / 60:g} minutes, seed {seed}: {changes} changes, as many scrapes,"
-          f" {changes // CHANGES_PER_STALL} stalls")
-    return judge(traffic, weir.stop(), around, peaks)
+    print_kernel_drops(place.wire)
+    return done, judge(traffic, weir.stop(), done, peaks)
+
+
+def run(kind, args):
+    with contextlib.ExitStack() as cleanup:
+        return soak(cleanup, kind(cleanup), args)
+
+
+def terminate(*_):
+    """So that every process cleans up."""
+    for child in multiprocessing.active_children():
+        child.terminate()
+    sys.exit("terminated")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
-    parser.add_argument("minutes", nargs="?", type=float, default=30, help="default: 30")
+    parser.add_argument("minutes", nargs="?", type=float, default=60, help="default: 60")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--stall-timeout", metavar="MS", type=int, default=400, help="default: 400")
     args = parser.parse_args()
     if args.minutes < 0.1:
         parser.error("a soak takes at least 0.1 minutes")
     if os.geteuid() != 0:
         sys.exit("scripts/soak needs root, for network namespaces")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that it cleans up
-    with contextlib.ExitStack() as cleanup:
-        return 0 if soak(cleanup, 60 * args.minutes, args.seed) else 1
+    signal.signal(signal.SIGTERM, terminate)
+    with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as processes:
+        results = list(processes.map(run, (Inline, Host), (args, args)))
+    for kind, (done, checks) in zip((Inline, Host), results):
+        print(f"--{kind.name}, {args.minutes:g} minutes, seed {args.seed}:",
+              ", ".join(f"{count} {what}" for what, count in done.items()))
+        for text, passed in checks.items():
+            print("ok    " if passed else "FAILED", text)
+    return int(not all(all(checks.values()) for _, checks in results))
 
 
 if __name__ == "__main__":

@@ -291,7 +291,7 @@ def test_what_the_host_sends_is_copied_to_port_1_and_leaves_by_itself(cable, liv
     assert cable.ping(20) == 20
     assert cable.client.link("c0")["stats64"]["rx"]["packets"] == 20
     weir.ctl("set stage nowhere rate off")
-    assert harness.stage(settle(weir, 40), "nowhere")["out"] == 20
+    assert harness.stage(settle(weir, 40), "nowhere")["out_packets"] == 20
 
     # The host leaves segmentation to the device, and the copies of such frames are cut short.
     data = os.urandom(1 << 20)

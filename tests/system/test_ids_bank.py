@@ -53,10 +53,7 @@ def test_the_bank_shares_whole_connections_and_survives_a_dead_link(wire, instan
             [TUNNELS["vxlan"](frames.tcp(size=950))] * 1500 + [*exchange(1)], 1000))
         guide.run("--read")
         assert sum(len(pcap.read(tmp_path / f"ids{number}.pcap")) for number in (1, 2)) == 1002
-        start = guide.options("--vdev")
-        eal = harness.eal(*(word for word in start if word.startswith("net_")))
-        weir = live(*eal, *start[start.index("--") + 1:], name=instance, prefix=host.prefix,
-                    cwd=tmp_path)
+        weir = live(*guide.options("--port"), name=instance, prefix=host.prefix, cwd=tmp_path)
         for name in ("ids1", "ids2"):
             guide.run(f"set range {name}")
             host.start(harness.WEIRCTL, "--name", instance, *guide.options(f"report {name}")[:-1])

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """--port, and the xdp driver's modes and transmit queues."""
 
-import contextlib
-
 import pytest
 
 import control
@@ -19,9 +17,8 @@ BROKER = harness.commands(
 
 
 @pytest.fixture
-def host():
-    with contextlib.ExitStack() as cleanup:
-        yield Namespace(cleanup)
+def host(cleanup):
+    return Namespace(cleanup)
 
 
 def plug(host, number, options=""):
@@ -181,7 +178,7 @@ def test_a_kernel_interface_is_paced_to_its_speed_as_that_changes(host, live, tm
     set_speed("p0", 1000), set_speed("p1", 10)
     weir = live(*ports(2), "--driver", driver, "--on-failure", "block", "--keep", 4,
                 prefix=host.prefix, env=shim(WEIR_NIC_DRIVER="igb", WEIR_NIC_SPEEDS=tmp_path))
-    assert [port["link_pace"] for port in info(weir)] == ["off", "9900kbit"]
+    assert [port["link_pace"] for port in info(weir)] == ["off", "9.9mbit"]
     assert "nothing will queue" not in weir.stderr
     far[0].send(*[frames.udp(size=1514)] * 500)
     assert weir.wait_for_stats(lambda stats: stats["received"] == 500)["dropped"]["relieved"] > 0

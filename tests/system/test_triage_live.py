@@ -12,6 +12,7 @@ import time
 
 import pytest
 
+import dns
 import floods
 import frames
 import harness
@@ -20,7 +21,6 @@ import offers
 import pcap
 from guide import Guide
 from terminal import Terminal
-from test_dns_server import unbound  # noqa: F401
 from test_floods_live import tcp_and_ping
 from wire import SERVER_IP
 
@@ -58,6 +58,15 @@ def wait_for_flood(weir):
 def learn_pings(wire):
     """An epoch counts once the next has passed."""
     assert wire.ping(150) == 150
+
+
+@pytest.mark.bpf
+def test_a_flood_is_triaged_in_front_of_the_host(cable, live, tmp_path):
+    weir = live("--host", "s0", "--rate", f"{MBIT}mbit", prefix=cable.server.prefix)
+    learn_pings(cable)
+    start_flood(cable, tmp_path, reflection, 60)
+    assert wait_for_flood(weir)["parts"][0]["expression"].startswith("ip and udp and src port 123")
+    assert cable.ping(20) == 20 and weir.stats()["dropped"]["triaged"] > 0
 
 
 @pytest.mark.parametrize("options", [["--driver", "packet"], ["--nb-cores", 3]])
@@ -210,9 +219,9 @@ def ask_dns(wire, folder, seconds):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("unbound")
 @pytest.mark.parametrize("calm_seconds", [0, 3])
 def test_unbound_answers_beside_reflection_and_syns(wire, live, tmp_path, calm_seconds):
+    dns.start_unbound(wire, tmp_path)
     wire.skip_arp()
     weir = live(*wire.inline, "--rate", f"{MBIT}mbit", prefix=wire.middle.prefix)
     if calm_seconds:

@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A saved file starts under the command line that it was saved from, also after an upgrade."""
+"""What users have stored opens whole, also after an upgrade from the first release."""
 
+import json
 import os
 import re
+import shutil
+import threading
 
 import pytest
 
+import frames
 import harness
+import nats
 import released
 from control import PACED, config_file
 from harness import commands, weir
@@ -123,3 +128,76 @@ def test_the_upgrade_guide_leads_from_the_release_to_this_build(instance, wire, 
     [variable] = after.show("shed default")["shed"]
     assert (variable["fraction"], variable["restore_fraction"]) == (0.5, 0.1)
     harness.wait_for(lambda: wire.ping(3) == 3 and after.stats()["sent"] >= 6, "weir to forward")
+
+
+@pytest.mark.bpf
+def test_an_upgrade_under_traffic_keeps_pins_state_configuration_and_fleet(
+        cleanup, instance, wire, live, tmp_path):
+    def stored(weirctl):
+        """All that users have set, as a release's own weirctl shows it."""
+        def show(*words):
+            return json.loads(harness.run(weirctl, "--json", *words).stdout)
+
+        local, job = ("--name", instance), ("--fleet", server.url)
+        return {
+            "config": show(*local, "show config"),
+            "fractions": {row["name"]: (row["fraction"], row["owner"])
+                          for row in show(*local, "show shed")["shed"]},
+            "job": {row["name"]: row["fraction"] for row in show(*job, "show shed")["shed"]},
+        }
+
+    def offer():
+        while not done.wait(0.002):
+            sender.send(frames.udp(number=len(offered)), doomed)
+            offered.append(len(offered))
+
+    def wait_for_traffic():
+        first = len(offered)
+        harness.wait_for(lambda: frames.number_of(receiver.receive()) > first + 20, "traffic")
+
+    old, server = released.programs(), nats.Server(cleanup, tmp_path).start()
+    path = config_file(tmp_path, "", "default.conf")
+    service = ["-c", path, "--state-dir", tmp_path, "--on-exit", "bypass", "--inline", "m0", "m1"]
+    before = live(*service, name=instance,
+                  prefix=[*wire.middle.prefix, "sh", "-c", 'shift; exec "$0" "$@"', old.weir])
+    agent = nats.Agent(cleanup, tmp_path, server.url, name=instance, program=old.weirctl)
+    agent.start().joined()
+    for command in ('stage add nine shed control nine match "udp port 9"', "disconnect shed0 relieve0",
+                    "connect shed0 nine relieve0", "set stage tx0 rate 20mbit",
+                    "set shed nine 100%", "set range tx0 cpu 70"):
+        harness.run(old.weirctl, "--name", instance, command)
+    for command in ("set shed shared 25%", "set range sensor cpu 60"):
+        harness.run(old.weirctl, "--fleet", server.url, command)
+    harness.wait_for(lambda: "shared" in stored(old.weirctl)["fractions"], "the job's value")
+    harness.run(old.weirctl, "--name", instance, "save", path)
+    found = stored(old.weirctl)
+    assert found["fractions"]["nine"][0] == 1 and found["fractions"]["shared"] == (0.25, "fleet")
+
+    sender, receiver = wire.client.raw("c0"), wire.server.raw("s0")
+    done, offered, doomed = threading.Event(), [], frames.udp(dport=9)
+    thread = threading.Thread(target=offer)
+    thread.start()
+    cleanup.callback(thread.join)
+    cleanup.callback(done.set)
+    wait_for_traffic()
+    agent.stop()
+    before.stop()
+    (tmp_path / "old").mkdir()
+    [state] = (name for name in tmp_path.glob(f"{instance}.*") if name.suffix != ".log")
+    shutil.copy(state, tmp_path / "old")
+    wait_for_traffic()
+    after = live(*service, name=instance, prefix=wire.middle.prefix)
+    nats.Agent(cleanup, tmp_path, server.url, name=instance).start().joined()
+    after.wait_for_stats(lambda stats: stats["sent"] > 20 and stats["dropped"]["shed"] > 20)
+    assert stored(harness.WEIRCTL) == found
+
+    # A reboot loses the pins. The state that the old release saved must then serve alone.
+    done.set()
+    after.stop()
+    wire.middle.run(harness.WEIRCTL, "--name", instance, "detach")
+    shutil.rmtree(after.pins)
+    shutil.copy(tmp_path / "old" / state.name, state)
+    path.write_text(re.sub(r"^set (shed|range) .*\n", "", path.read_text(), flags=re.MULTILINE))
+    rebooted = live(*service, name=instance, prefix=wire.middle.prefix)
+    assert rebooted.show("shed nine")["shed"][0]["fraction"] == 1
+    assert "set range tx0 cpu 70" in rebooted.ctl("show config").stdout

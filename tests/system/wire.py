@@ -42,12 +42,12 @@ def _setns(file):
 class RawSocket:
     """Sends whole frames on one interface, and receives those that arrive there."""
 
-    def __init__(self, sock, interface):
+    def __init__(self, sock, interface, protocol):
         self.sock = sock
         sock.setsockopt(_SOL_PACKET, _PACKET_AUXDATA, 1)
         sock.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
         sock.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 64 << 20)
-        sock.bind((interface, _ETH_P_ALL))
+        sock.bind((interface, protocol))
 
     def send(self, *frames):
         for frame in frames:
@@ -119,8 +119,8 @@ class Namespace:
         with self.entered():
             return self._cleanup.enter_context(socket.socket(*args))
 
-    def raw(self, interface):
-        return RawSocket(self.socket(socket.AF_PACKET, socket.SOCK_RAW, 0), interface)
+    def raw(self, interface, protocol=_ETH_P_ALL):
+        return RawSocket(self.socket(socket.AF_PACKET, socket.SOCK_RAW, 0), interface, protocol)
 
 
 class Wire:
