@@ -143,6 +143,7 @@ struct weir_command {
 	struct weir_flow_ctrl flow_ctrl;
 	struct weir_key_spec key;
 	const char *expr;
+	const char *endpoint; /* [ADDR:]PORT, unchecked */
 	struct weir_rate rate;
 	struct weir_class_options class;
 	uint32_t given;          /* a bit for each of the row's options */

@@ -10,6 +10,7 @@ weirctl_sources = files(
   'run.c',
   'top.c',
   'top_panes.c',
+  'udp_backlog.c',
 )
 sheet_dep = declare_dependency(sources: files('sheet.c'),
   dependencies: cc.find_library('csv', has_headers: 'csv.h'))
