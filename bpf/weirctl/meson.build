@@ -1,5 +1,8 @@
 weirctl_sources = files(
   'doctor.c',
+  'doctor_interfaces.c',
+  'doctor_machine.c',
+  'doctor_nic.c',
   'bypass.c',
   'capture.c',
   'libreqos.c',

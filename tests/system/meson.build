@@ -2,3 +2,4 @@
 executable('probe_frames', 'probe_frames.c', dependencies: app_dep)
 executable('probe_xdp', 'probe_xdp.c', dependencies: [map_commands_dep, libpcap])
 shared_module('faults', 'faults.c', name_prefix: '', override_options: ['b_sanitize=none'])
+shared_module('fake_nics', 'fake_nics.c', name_prefix: '', override_options: ['b_sanitize=none'])
