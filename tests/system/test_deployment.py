@@ -2,6 +2,7 @@
 """`weirctl doctor`, and the systemd unit."""
 
 import json
+import os
 import re
 
 import pytest
@@ -36,7 +37,8 @@ def doctor(folder, files, driver, *args, mount_bpffs=False, status=0):
 @pytest.mark.bpf
 def test_the_doctor_finds_nothing_on_a_machine_that_is_ready(tmp_path):
     checks = doctor(tmp_path, READY, "vfio-pci", mount_bpffs=True)
-    assert set(checks) == {"hugepages", "iommu", "binding", "bpffs", "offloads", "isolation"}
+    assert set(checks) == {"hugepages", "iommu", "binding", "bpffs", "offloads", "isolation",
+                           "tun"}
     assert {(check["status"], check["fix"]) for check in checks.values()} == {("ok", None)}
 
 
@@ -74,19 +76,38 @@ def test_the_doctor_refuses_an_unknown_device():
     assert "nosuch0" in harness.weirctl("doctor", "nosuch0", status=2).stderr
 
 
-@pytest.mark.parametrize("drop_in", [None, "pci.conf"])
-def test_the_unit_passes_systemd_analyze(tmp_path, drop_in):
-    unit = tmp_path / "weir@a.service"
-    copies = {"weir@.service": unit}
-    if drop_in:
-        (tmp_path / "weir@a.service.d").mkdir()
-        copies[drop_in] = tmp_path / "weir@a.service.d" / drop_in
+def verify_unit(folder, drop_ins, **options):
+    """What systemd-analyze says of the unit with these drop-ins."""
+    unit = folder / "weir@a.service"
+    (folder / "weir@a.service.d").mkdir()
+    copies = {"weir@.service": unit,
+              **{name: folder / "weir@a.service.d" / name for name in drop_ins}}
     for name, copy in copies.items():
         text = (harness.TOP / "packaging" / name).read_text()
         copy.write_text(text.replace("=weir -", f"={harness.WEIR} -")
                         .replace("=weir $", f"={harness.WEIR} $"))
-    done = harness.run("systemd-analyze", "verify", unit)
-    assert "weir" not in done.stdout + done.stderr
+    done = harness.run("systemd-analyze", "verify", unit, **options)
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("drop_ins", [[], ["pci.conf"], ["pci.conf", "pci_mlx5.conf"]], ids=str)
+def test_the_unit_passes_systemd_analyze(tmp_path, drop_ins):
+    assert "weir" not in verify_unit(tmp_path, drop_ins)
+
+
+@pytest.mark.parametrize("drop_ins, capabilities, devices", [
+    ([], "net_raw net_admin perfmon", "/dev/net/tun"),
+    (["pci.conf"], "", "/dev/vfio/vfio char-vfio"),
+    (["pci.conf", "pci_mlx5.conf"], "net_raw net_admin",
+     "/dev/vfio/vfio char-vfio char-infiniband_verbs"),
+], ids=["kernel", "vfio", "mlx5"])
+def test_each_kind_of_port_gets_its_rights_and_no_more(tmp_path, drop_ins, capabilities, devices):
+    """At this log level, systemd prints the settings that result from all the files."""
+    dump = verify_unit(tmp_path, drop_ins, env={**os.environ, "SYSTEMD_LOG_LEVEL": "debug"})
+    (granted,) = re.findall(r"CapabilityBoundingSet: (.*)", dump)
+    assert set(granted.replace("cap_", "").split()) == {"bpf", "ipc_lock", "chown",
+                                                        *capabilities.split()}
+    assert set(re.findall(r"DeviceAllow: (\S+) rw", dump)) == set(devices.split())
 
 
 @pytest.mark.bpf
