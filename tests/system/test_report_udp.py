@@ -202,14 +202,15 @@ class Overload:
 
     def follow_backlog(self):
         self.weir.ctl("set range tx0 backlog 80")
-        self.weir.ctl("set shed default auto tx0 backlog max 99%")
+        self.weir.ctl("set stage shed0 control requests")
+        self.weir.ctl("set shed requests auto tx0 backlog max 99%")
 
     def offer(self, per_second):
         return self.wire.client.start(sys.executable, udp_load.__file__, "send", SERVER_IP, PORT,
                                       per_second, self.seconds)
 
     def fraction(self):
-        return self.weir.show("shed default")["shed"][0]["fraction"]
+        return self.weir.show("shed requests")["shed"][0]["fraction"]
 
     def measure(self, seconds):
         """The requests served in a second, and the median and 99th percentile of their waits."""
