@@ -1,5 +1,8 @@
 weirctl_sources = files(
   'doctor.c',
+  'doctor_interfaces.c',
+  'doctor_machine.c',
+  'doctor_nic.c',
   'bypass.c',
   'capture.c',
   'libreqos.c',
@@ -10,6 +13,7 @@ weirctl_sources = files(
   'run.c',
   'top.c',
   'top_panes.c',
+  'udp_backlog.c',
 )
 sheet_dep = declare_dependency(sources: files('sheet.c'),
   dependencies: cc.find_library('csv', has_headers: 'csv.h'))

@@ -5,3 +5,4 @@ shared_module('faults', 'faults.c', name_prefix: '', override_options: ['b_sanit
 shared_module('nic_shim', 'nic_shim.c', name_prefix: '', override_options: ['b_sanitize=none'])
 shared_module('slow_server', 'slow_server.c', name_prefix: '', include_directories: top_inc,
   override_options: ['b_sanitize=none'])
+shared_module('fake_nics', 'fake_nics.c', name_prefix: '', override_options: ['b_sanitize=none'])
