@@ -8,7 +8,10 @@
 #include <netlink/route/classifier.h>
 #include <unistd.h>
 
-/* First, so that the interface's other filters see each frame once, when weir returns it. */
+/* From linux/bpf.h of Linux 6.6. */
+#define TCX_INGRESS 46
+
+/* Filters of later priorities see each frame once, when weir returns it. */
 #define PRIORITY 1
 #define HANDLE 0x7765
 
@@ -36,12 +39,13 @@ static bool has_filters(unsigned ifindex)
 	return any;
 }
 
-static int remove_qdisc(unsigned ifindex)
+static void remove_qdisc(unsigned ifindex)
 {
 	INGRESS_OF(hook, ifindex);
 
 	hook.attach_point |= BPF_TC_EGRESS;
-	return has_filters(ifindex) ? 0 : bpf_tc_hook_destroy(&hook);
+	if (!has_filters(ifindex))
+		bpf_tc_hook_destroy(&hook);
 }
 
 int weir_host_filter_add(unsigned ifindex, int program_fd, bool *made_qdisc)
@@ -61,22 +65,39 @@ int weir_host_filter_remove(unsigned ifindex, bool and_qdisc)
 {
 	INGRESS_OF(hook, ifindex);
 	FILTER(filter, .flags = 0);
+	const int ret = bpf_tc_detach(&hook, &filter);
 
-	return bpf_tc_detach(&hook, &filter) ?: and_qdisc ? remove_qdisc(ifindex) : 0;
+	if (!ret && and_qdisc)
+		remove_qdisc(ifindex);
+	return ret;
 }
 
 /* Indexes repeat in other network namespaces, but the ids of programs do not. */
-bool weir_host_filter_has(unsigned ifindex, const char *pin)
+bool weir_host_filter_runs(unsigned ifindex, int program_fd)
 {
 	INGRESS_OF(hook, ifindex);
 	FILTER(filter, .flags = 0);
-	const int fd = bpf_obj_get(pin);
 	struct bpf_prog_info info = { 0 };
 	__u32 size = sizeof(info);
 
-	if (fd < 0)
-		return false;
-	bpf_obj_get_info_by_fd(fd, &info, &size);
-	close(fd);
-	return ifindex && !bpf_tc_query(&hook, &filter) && filter.prog_id == info.id;
+	return ifindex && !bpf_obj_get_info_by_fd(program_fd, &info, &size) &&
+	       !bpf_tc_query(&hook, &filter) && filter.prog_id == info.id;
+}
+
+bool weir_host_filter_has(unsigned ifindex, const char *pin)
+{
+	const int fd = bpf_obj_get(pin);
+	const bool runs = fd >= 0 && weir_host_filter_runs(ifindex, fd);
+
+	if (fd >= 0)
+		close(fd);
+	return runs;
+}
+
+bool weir_host_filter_is_preceded(unsigned ifindex)
+{
+	LIBBPF_OPTS(bpf_prog_query_opts, found);
+
+	return !bpf_prog_query_opts((int)ifindex, (enum bpf_attach_type)TCX_INGRESS, &found) &&
+	       found.prog_cnt;
 }

@@ -15,8 +15,12 @@
 /* Puts a program at an interface's ingress. Sets *made_qdisc if that took a new qdisc. */
 int weir_host_filter_add(unsigned ifindex, int program_fd, bool *made_qdisc);
 
-/* With `and_qdisc`, that goes too, unless somebody else has added filters to it. */
+/* With `and_qdisc`, that goes too, unless somebody else has added filters to it or replaced it. */
 int weir_host_filter_remove(unsigned ifindex, bool and_qdisc);
 
-/* Whether the program that is pinned at a path is in the interface's filter. */
+/* Whether a program, or the one that is pinned at a path, is in the interface's filter. */
+bool weir_host_filter_runs(unsigned ifindex, int program_fd);
 bool weir_host_filter_has(unsigned ifindex, const char *pin);
+
+/* Whether the interface has tcx programs, which run first and may keep frames from any filter. */
+bool weir_host_filter_is_preceded(unsigned ifindex);

@@ -129,7 +129,8 @@ struct weir_meta {
 	__u32 ifindex[2];                 /* of ports 0 and 1, if they carry weir's program; or 0 */
 	__u32 interface_changes[2];       /* what detaching it has to undo */
 	__u32 more_interface_changes[30]; /* the same, from port 2 on */
-	__u32 reserved[21];
+	__u32 detachments; /* a filter of --host that was attached before the last one is idle */
+	__u32 reserved[20];
 };
 
 /*
@@ -149,8 +150,8 @@ struct weir_list_key {
 struct weir_list_value {
 	__u64 deadline_ns; /* it no longer counts from then on; 0 for never */
 	__u8 length;       /* of the prefix */
-	__u8 origin; /* 0, 1: `list load` in a file, as a command; 2, 3: `list add` as a command, in
-			a file */
+	/* 0, 1: `list load` in a file, as a command; 2, 3: `list add` as a command, in a file. */
+	__u8 origin;
 	__u8 reserved[6];
 };
 

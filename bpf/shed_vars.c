@@ -98,7 +98,8 @@ bool weir_shed_is_new(const struct weir_maps *maps, const char *name)
 	return slot < 0;
 }
 
-/* A free slot if there is one. Weir then takes an unused variable's, best one that sheds nothing.
+/*
+ * A free slot if there is one. Weir then takes an unused variable's, best one that sheds nothing.
  */
 static int pick_slot(const struct weir_maps *maps)
 {

@@ -52,6 +52,18 @@ static bool is_published(const struct weir_maps *maps, const char *worker)
 	return false;
 }
 
+static bool has_range(const struct weir_maps *maps, unsigned row)
+{
+	char metric[WEIR_MAP_NAME_SIZE];
+
+	for (unsigned i = 0; i < WEIR_MAP_METRICS; i++)
+		if (weir_map_name_read(maps->metric_names[row].metrics[i], metric) &&
+		    weir_cell_limit(maps, row * WEIR_MAP_METRICS + i))
+			return true;
+	return false;
+}
+
+/* A range is configuration, which only the registry may give up. */
 static int pick_row(const struct weir_maps *maps)
 {
 	char worker[WEIR_MAP_NAME_SIZE];
@@ -60,7 +72,8 @@ static int pick_row(const struct weir_maps *maps)
 	for (int row = 0; row < WEIR_MAP_WORKERS; row++) {
 		if (!weir_map_name_read(maps->metric_names[row].worker, worker))
 			return row;
-		if (maps->serving && unused < 0 && !is_published(maps, worker))
+		if (maps->serving && unused < 0 && !is_published(maps, worker) &&
+		    !has_range(maps, row))
 			unused = row;
 	}
 	return unused;

@@ -11,8 +11,11 @@
 #include <linux/if_ether.h>
 #include <linux/pkt_cls.h>
 
-/* Marks a frame that weir has sent on to the host. */
-#define RETURN_MARK 0x77656972
+/* From linux/if_packet.h. */
+#define PACKET_HOST 0
+
+/* Marks a frame that weir has sent on to the host. Other programs write to skb->mark. */
+#define RETURN_INDEX 0x7765
 
 /* The least that a segment has besides its data: Ethernet, IPv4 and UDP. */
 #define SEGMENT_HEADER_BYTES 42
@@ -144,6 +147,23 @@ int weir_xdp(struct xdp_md *ctx)
 }
 
 /*
+ * A bridge or a bond also takes frames for its members' addresses. When such a frame returns, the
+ * kernel goes by the interface's own address alone, so it gets that.
+ */
+WEIR_INLINE bool address_to_interface(struct __sk_buff *skb)
+{
+	uint8_t own[ETH_ALEN], given[ETH_ALEN], difference = 0;
+
+	if (skb->pkt_type != PACKET_HOST || bpf_skb_load_bytes(skb, 0, given, sizeof(given)))
+		return true;
+	for (int i = 0; i < ETH_ALEN; i++) {
+		own[i] = host.mac[i];
+		difference |= own[i] ^ given[i];
+	}
+	return !difference || !bpf_skb_store_bytes(skb, 0, own, sizeof(own), 0);
+}
+
+/*
  * At the ingress of the host's interface. XDP would not do: in its generic hook it would see each
  * frame again when weir returns it, and in a driver it resets the link and loses the offloads.
  */
@@ -154,12 +174,12 @@ int weir_host(struct __sk_buff *skb)
 	struct weir_xdp_counters *count = bpf_map_lookup_elem(&counters, &(__u32){ 0 });
 	struct scratch *frame = bpf_map_lookup_elem(&scratches, &(__u32){ 0 });
 
-	if (skb->mark == RETURN_MARK) {
-		skb->mark = 0;
+	if (skb->tc_index == RETURN_INDEX) {
+		skb->tc_index = 0;
 		return TC_ACT_UNSPEC;
 	}
 	/* It may have been detached from another namespace, whence no filter can be removed. */
-	if (!state || !count || !frame || state->ifindex[0] != skb->ifindex)
+	if (!state || !count || !frame || state->detachments != host.detachments)
 		return TC_ACT_UNSPEC;
 
 	const bool merged = skb->gso_size;
@@ -175,7 +195,7 @@ int weir_host(struct __sk_buff *skb)
 		count_shed(count, frame, n_pkts);
 		return TC_ACT_SHOT;
 	}
-	if (way == TO_WEIR &&
+	if (way == TO_WEIR && address_to_interface(skb) &&
 	    !bpf_skb_vlan_push(skb, bpf_htons(ETH_P_8021Q), weir_xdp_header_to_tag(frame->header)))
 		return bpf_redirect(tap, 0);
 	if (way == BYPASS) {
@@ -190,7 +210,7 @@ int weir_host(struct __sk_buff *skb)
 SEC("tc")
 int weir_host_return(struct __sk_buff *skb)
 {
-	skb->mark = RETURN_MARK;
+	skb->tc_index = RETURN_INDEX;
 	return bpf_redirect(ports[0].ifindex, BPF_F_INGRESS);
 }
 

@@ -96,5 +96,7 @@ struct weir_xdp_port_setting {
 struct weir_host_setting {
 	uint32_t tap_ifindex;   /* where frames go to weir, or 0 */
 	uint32_t longest_bytes; /* that weir can take */
-	uint32_t unread;        /* no stage would take them now */
+	uint32_t detachments;   /* as in `meta`, when it was attached */
+	uint8_t mac[6];
+	uint32_t unread; /* the stages would not deliver them now */
 };

@@ -2,7 +2,6 @@
 #include "bpf/xdp_link.h"
 
 #include "bpf/host_filter.h"
-#include "cli/clock.h"
 #include "cli/offloads.h"
 
 #include <bpf/bpf.h>
@@ -21,22 +20,21 @@ struct pin {
 	char path[PATH_MAX];
 };
 
-static struct pin pin_of(const struct weir_maps *maps, unsigned port)
+static struct pin pin_named(const struct weir_maps *maps, const char *name)
 {
 	struct pin pin = { "" };
 
 	if (weir_maps_dir(maps))
-		snprintf(pin.path, sizeof(pin.path), "%s/xdp%u", weir_maps_dir(maps), port);
+		snprintf(pin.path, sizeof(pin.path), "%s/%s", weir_maps_dir(maps), name);
 	return pin;
 }
 
-static struct pin host_pin(const struct weir_maps *maps)
+static struct pin pin_of(const struct weir_maps *maps, unsigned port)
 {
-	struct pin pin = { "" };
+	char name[16];
 
-	if (weir_maps_dir(maps))
-		snprintf(pin.path, sizeof(pin.path), "%s/" WEIR_HOST_PIN, weir_maps_dir(maps));
-	return pin;
+	snprintf(name, sizeof(name), "xdp%u", port);
+	return pin_named(maps, name);
 }
 
 volatile __u32 *weir_xdp_changes(volatile struct weir_meta *meta, unsigned port)
@@ -80,7 +78,7 @@ static bool is_on(const struct bpf_link_info *link, unsigned ifindex)
 
 bool weir_xdp_has_host(const struct weir_maps *maps)
 {
-	return !access(host_pin(maps).path, F_OK);
+	return !access(pin_named(maps, WEIR_HOST_PIN).path, F_OK);
 }
 
 bool weir_xdp_attached(const struct weir_maps *maps)
@@ -106,7 +104,7 @@ bool weir_xdp_can_take_over(const struct weir_maps *maps,
 
 bool weir_xdp_is_on_host(const struct weir_maps *maps, unsigned ifindex)
 {
-	return weir_host_filter_has(ifindex, host_pin(maps).path);
+	return weir_host_filter_has(ifindex, pin_named(maps, WEIR_HOST_PIN).path);
 }
 
 bool weir_xdp_is_native(unsigned ifindex)
@@ -114,19 +112,6 @@ bool weir_xdp_is_native(unsigned ifindex)
 	LIBBPF_OPTS(bpf_xdp_query_opts, found);
 
 	return !bpf_xdp_query(ifindex, 0, &found) && found.attach_mode == XDP_ATTACHED_DRV;
-}
-
-bool weir_xdp_heartbeat_is_late(const volatile struct weir_meta *meta)
-{
-	const uint64_t heartbeat_ns = meta->heartbeat_ns;
-
-	return (int64_t)(weir_clock_ns() - heartbeat_ns) > (int64_t)meta->heartbeat_timeout_ns;
-}
-
-bool weir_xdp_is_stalled(const volatile struct weir_meta *meta)
-{
-	return (meta->ifindex[0] || meta->ifindex[1]) && meta->bypass_on_failure &&
-	       weir_xdp_heartbeat_is_late(meta);
 }
 
 int weir_xdp_check_free(const struct weir_maps *maps, unsigned ifindex, struct weir_err *err)
@@ -216,12 +201,13 @@ static int detach_port(struct weir_maps *maps, unsigned port, const struct weir_
 
 static int detach_host(struct weir_maps *maps, const struct weir_notes *notes)
 {
-	const volatile struct weir_meta *meta = weir_maps_meta(maps);
+	volatile struct weir_meta *meta = weir_maps_meta(maps);
 	const unsigned ifindex = meta->ifindex[0], changes = meta->interface_changes[0];
-	const struct pin pin = host_pin(maps);
+	const struct pin pin = pin_named(maps, WEIR_HOST_PIN);
 
 	if (!weir_xdp_has_host(maps))
 		return 0;
+	meta->detachments++;
 	if (weir_host_filter_has(ifindex, pin.path)) {
 		const int ret = weir_host_filter_remove(ifindex, changes & WEIR_XDP_MADE_QDISC);
 
@@ -304,7 +290,7 @@ int weir_xdp_attach_port(struct weir_maps *maps, int program_fd, unsigned port, 
 int weir_xdp_attach_host(struct weir_maps *maps, int program_fd, unsigned ifindex,
 			 unsigned *changes, struct weir_err *err)
 {
-	const struct pin pin = host_pin(maps);
+	const struct pin pin = pin_named(maps, WEIR_HOST_PIN);
 	char name[IF_NAMESIZE] = "";
 	bool made_qdisc = *changes & WEIR_XDP_MADE_QDISC;
 	int ret = weir_host_filter_add(ifindex, program_fd, &made_qdisc);

@@ -59,12 +59,6 @@ bool weir_xdp_is_on_host(const struct weir_maps *maps, unsigned ifindex);
 int weir_xdp_attach_host(struct weir_maps *maps, int program_fd, unsigned ifindex,
 			 unsigned *changes, struct weir_err *err);
 
-/* Whether the heartbeat is older than its timeout. */
-bool weir_xdp_heartbeat_is_late(const volatile struct weir_meta *meta);
-
-/* Whether the program bypasses weir for want of a heartbeat. Safe in a forked child. */
-bool weir_xdp_is_stalled(const volatile struct weir_meta *meta);
-
 /* Whether this instance's program is on any interface, and whether it is that of --host. */
 bool weir_xdp_attached(const struct weir_maps *maps);
 bool weir_xdp_has_host(const struct weir_maps *maps);

@@ -123,6 +123,15 @@ void weir_xdp_program_set_tap(struct weir_xdp_program *program, unsigned ifindex
 	program->object->bss->host.tap_ifindex = ifindex;
 }
 
+void weir_xdp_program_set_host(struct weir_xdp_program *program, const uint8_t mac[6])
+{
+	volatile struct weir_host_setting *host = &program->object->bss->host;
+
+	host->detachments = weir_maps_meta(program->maps)->detachments;
+	for (unsigned i = 0; i < sizeof(host->mac); i++)
+		host->mac[i] = mac[i];
+}
+
 bool weir_xdp_program_is_unread(const struct weir_xdp_program *program)
 {
 	return program->object->bss->host.unread;
@@ -178,6 +187,25 @@ static unsigned only_exit(const struct weir_config *config, unsigned port)
 		exit = weir_stage_port(&config->stages[i]);
 	}
 	return exit;
+}
+
+/* For --host: whether what arrives can reach the stack, with no loose end to stop at. */
+static bool delivers(const struct weir_config *config)
+{
+	const int rx = weir_config_find_source(config, 0);
+	bool reached[WEIR_STAGES_MAX], any = false;
+
+	if (rx == WEIR_NONE)
+		return false;
+	weir_config_reach(config, rx, true, reached);
+	for (unsigned i = 0; i < config->n_stages; i++) {
+		const struct weir_stage_config *stage = &config->stages[i];
+
+		if (reached[i] && weir_stage_n_connected(stage) < stage->type->outputs.min)
+			return false;
+		any |= reached[i] && stage->type->traits.sink && weir_stage_port(stage) == 1;
+	}
+	return any;
 }
 
 /* Such a valve has to see every reply, also one that is then shed. */
@@ -241,9 +269,9 @@ void weir_xdp_program_configure(struct weir_xdp_program *program, const struct w
 {
 	const int rules = bpf_map__fd(program->object->maps.rules);
 
-	/* Whoever stopped weir from afar could not start it again. */
+	/* Whoever stopped weir from afar, or cut its pipeline, could not undo that. */
 	if (program->attachment == WEIR_ATTACH_HOST)
-		program->object->bss->host.unread = !forwarding || !first_stage(config, 0);
+		program->object->bss->host.unread = !forwarding || !delivers(config);
 	for (uint32_t port = 0; port < WEIR_XDP_PORTS_MAX; port++) {
 		struct weir_xdp_rule rule = { 0 };
 		const bool wanted = make_rule(program, config, port, &rule);

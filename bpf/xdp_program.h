@@ -33,7 +33,10 @@ int weir_xdp_program_return_fd(const struct weir_xdp_program *program);
 void weir_xdp_program_set_tap(struct weir_xdp_program *program, unsigned ifindex,
 			      unsigned longest_bytes);
 
-/* With --host: whether frames are kept from weir since it is stopped, or has no rx for them. */
+/* With --host, before attaching and whenever it changes: the interface's own address. */
+void weir_xdp_program_set_host(struct weir_xdp_program *program, const uint8_t mac[6]);
+
+/* With --host: whether frames go round weir since it is stopped, or would not deliver them. */
 bool weir_xdp_program_is_unread(const struct weir_xdp_program *program);
 
 /* The port that gets a port's frames in bypass, or WEIR_XDP_NO_PORT. */

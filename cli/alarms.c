@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/alarms.h"
 
-#include "cli/table.h"
+#include "cli/figures.h"
 #include "core/base/util.h"
 
 #include <stdarg.h>

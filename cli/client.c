@@ -28,7 +28,7 @@ int weir_socket_path(const char *instance, char path[WEIR_SOCKET_PATH_SIZE], str
 	    strspn(instance, INSTANCE_CHARACTERS) != length)
 		return weir_fail(err, -EINVAL,
 				 "'%.80s' cannot name an instance: use up to %d letters, digits, "
-				 "'_' and '-'",
+				 "'_', '-' and '.', but no '.' at the start",
 				 instance, WEIR_NAME_SIZE - 1);
 	if (!directory || !*directory)
 		directory = WEIR_SOCKET_DIR;

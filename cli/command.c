@@ -102,10 +102,11 @@ static bool match_options(const struct weir_command_form *form, struct weir_comm
 		return true;
 	}
 	if (command->expr && command->n_words - miss->at > 1 &&
-	    !weir_options_find(form->options, command->words[command->n_words - 2])) {
-		weir_err_set(&miss->err,
-			     "unexpected '%.80s'; only 'limit R' may follow, and " WEIR_QUOTE_HINT,
-			     command->words[miss->at]);
+	    !weir_options_find(form->options, command->words[miss->at])) {
+		weir_err_set(
+			&miss->err,
+			"unexpected '%.80s'; only 'except NAMES' and 'limit R' may follow, and " WEIR_QUOTE_HINT,
+			command->words[miss->at]);
 		return false;
 	}
 	return !weir_options_parse(form->options, &command->words[miss->at],

@@ -499,10 +499,11 @@ struct stage_form_parts {
 	char syntax[WEIR_NAME_SIZE];
 	struct weir_field fields[WEIR_OPTIONS_MAX + 2];
 	struct weir_options options;
+	/*
+	 * A type that is declared wrongly ends every program at once, also the one that builds the
+	 * manual.
+	 */
 };
-
-/* A type that is declared wrongly ends every program at once, also the one that builds the manual.
- */
 static void check_type(const struct weir_stage_type *type, const struct weir_options *options)
 {
 	struct weir_err err;

@@ -254,7 +254,8 @@ static bool feeds(const struct weir_stage_config *stage, int to)
 	return find_output(stage, to) < stage->n_outputs;
 }
 
-/* Each input keeps its slot, so a branch sends the same packets on, and a balance the same leases.
+/*
+ * Each input keeps its slot, so a branch sends the same packets on, and a balance the same leases.
  */
 int weir_edit_delete_and_reconnect(const struct weir_edit *edit)
 {

@@ -86,6 +86,10 @@ int weir_file_save_bytes(const char *path, const void *bytes, size_t size, mode_
 
 	if (exists && !S_ISREG(old.st_mode))
 		return weir_fail(err, -EIO, "cannot save %s: it is not a regular file", path);
+	if (!exists && !lstat(target, &old))
+		return weir_fail(err, -EIO,
+				 "cannot save %s: it is a link to a file that does not exist",
+				 path);
 	snprintf(draft, sizeof(draft), "%s.%08x.tmp", target, arc4random());
 	if (write_draft(draft, bytes, size, mode, exists ? &old : NULL) || rename(draft, target)) {
 		weir_err_set(err, "cannot save %s: %s", path, strerror(errno));

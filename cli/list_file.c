@@ -8,7 +8,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* Copies a line to `out`, without its comment and the blanks at its ends and around a range's dash.
+/*
+ * Copies a line to `out`, without its comment and the blanks at its ends and around a range's dash.
  */
 static char *copy_entry(const char *line, char *out)
 {

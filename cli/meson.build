@@ -6,6 +6,7 @@ cli_sources = files(
   'default_pipeline.c',
   'edit.c',
   'edit_placement.c',
+  'figures.c',
   'files.c',
   'help.c',
   'list_file.c',

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The prompt of `weir -i` and weirctl: editing, history, Tab completion, help and
+ * The prompt of `weir -i` and weirctl: editing, history, Tab completion and
  * quit. It uses no thread. A program that has an event loop runs it inside the
  * wait hook, which is called whenever the prompt needs another byte.
  */
@@ -13,7 +13,7 @@ struct weir_prompt {
 	const char *name; /* shown as "NAME> " */
 	void *ctx;
 
-	/* Runs any command but help and quit, and prints its result. The prompt reports errors. */
+	/* Runs any command but quit, and prints its result. The prompt reports errors. */
 	int (*run)(void *ctx, const char *line, const struct weir_command *command,
 		   struct weir_err *err);
 	weir_names_fn *names;

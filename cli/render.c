@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/render.h"
 
+#include "cli/figures.h"
 #include "cli/table.h"
 #include "config/text.h"
 
@@ -43,18 +44,11 @@ json_t *weir_json_text(const char *text)
 	return string;
 }
 
-static bool ends_with(const char *name, const char *suffix)
-{
-	const size_t n = strlen(name), m = strlen(suffix);
-
-	return n >= m && strcmp(name + n - m, suffix) == 0;
-}
-
 /* The nanoseconds in the unit of a time, whose value then shows its own unit; otherwise 0. */
 static double time_unit(const char *name)
 {
 	for (unsigned i = 0; i < WEIR_LENGTH(time_suffixes); i++)
-		if (ends_with(name, time_suffixes[i].suffix))
+		if (weir_text_ends_with(name, time_suffixes[i].suffix))
 			return time_suffixes[i].ns;
 	return 0;
 }
@@ -113,9 +107,9 @@ static struct phrase describe(const char *name, const json_t *value)
 		return phrase;
 	else if (time_unit(name))
 		snprintf(text, sizeof(phrase), "%s", weir_figure_time(value, time_unit(name)).text);
-	else if (ends_with(name, "_pps") || ends_with(name, "_bps"))
+	else if (weir_text_ends_with(name, "_pps") || weir_text_ends_with(name, "_bps"))
 		snprintf(text, sizeof(phrase), "%s", weir_figure_scaled(value).text);
-	else if (ends_with(name, "fraction"))
+	else if (weir_text_ends_with(name, "fraction"))
 		snprintf(text, sizeof(phrase), "%.6g%%", 100 * number);
 	else if (json_is_integer(value))
 		snprintf(text, sizeof(phrase), "%lld", json_integer_value(value));

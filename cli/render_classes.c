@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `show class` for people. */
+#include "cli/figures.h"
 #include "cli/render.h"
 #include "cli/table.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `show stats` for people: alarms, the totals, what was dropped and why, and each stage. */
 #include "cli/alarms.h"
+#include "cli/figures.h"
 #include "cli/render.h"
 #include "cli/stage_figures.h"
 #include "cli/table.h"

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/stage_figures.h"
 
-#include "cli/table.h"
+#include "cli/figures.h"
+#include "config/text.h"
 
 #include <assert.h>
 #include <string.h>
@@ -9,19 +10,13 @@
 /* A figure's key gives its unit by the way it ends. */
 static const char fraction_ending[] = "_fraction", time_ending[] = "_ns";
 
-static bool ends_with(const char *text, const char *ending)
-{
-	return strlen(text) >= strlen(ending) &&
-	       !strcmp(text + strlen(text) - strlen(ending), ending);
-}
-
 static void print_value(const json_t *stage, const char *key, FILE *out)
 {
 	const json_t *value = json_object_get(stage, key);
 
-	if (ends_with(key, fraction_ending))
+	if (weir_text_ends_with(key, fraction_ending))
 		fputs(weir_figure_percent(value).text, out);
-	else if (ends_with(key, time_ending))
+	else if (weir_text_ends_with(key, time_ending))
 		fputs(weir_figure_time(value, 1).text, out);
 	else
 		fprintf(out, "%lld", weir_member_count(stage, key));
@@ -30,7 +25,7 @@ static void print_value(const json_t *stage, const char *key, FILE *out)
 /* The key without its unit, and with spaces for underscores. */
 static void print_name(const char *key, const char *ending, FILE *out)
 {
-	const size_t length = strlen(key) - (ends_with(key, ending) ? strlen(ending) : 0);
+	const size_t length = strlen(key) - (weir_text_ends_with(key, ending) ? strlen(ending) : 0);
 
 	for (size_t i = 0; i < length; i++)
 		fputc(key[i] == '_' ? ' ' : key[i], out);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Text for a terminal: columns, wrapped lines, and figures rounded for the eye. */
+/* Text for a terminal: columns and wrapped lines. */
 #pragma once
 
-#include "core/base/units.h"
+#include "core/base/error.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -39,16 +39,3 @@ int weir_table_width(const struct weir_table *table);
 
 /* Wraps the last column if it holds text, and leaves the table empty. out may be NULL. */
 void weir_table_flush(struct weir_table *table, int width, FILE *out);
-
-/* Three significant digits: 1.25M, 4.2 ms, 29.9%. A value that is not a number is "-". */
-struct weir_unit_text weir_figure_scaled(const json_t *value);
-struct weir_unit_text weir_figure_time(const json_t *value, double unit_ns);
-struct weir_unit_text weir_figure_percent(const json_t *fraction);
-struct weir_unit_text weir_figure_share(double part, double whole);
-
-/* Members of an object, which are 0 and "" if they are missing. */
-long long weir_member_count(const json_t *object, const char *name);
-const char *weir_member_text(const json_t *object, const char *name);
-
-/* The sum of an object's counts. */
-long long weir_members_sum(const json_t *object);

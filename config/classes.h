@@ -30,10 +30,11 @@ struct weir_class_map {
 	struct weir_prefix_table *nets; /* to the numbers of classes */
 	_Atomic uint8_t
 		leases[WEIR_CLASS_IDS]; /* one for each class at the top, and all below it */
+	/*
+	 * Whoever runs the tree. A class is defined before it has nets, and has none when it is
+	 * undefined.
+	 */
 };
-
-/* Whoever runs the tree. A class is defined before it has nets, and has none when it is undefined.
- */
 struct weir_class_observer {
 	void *ctx;
 	/* The only one that can refuse. All numbers are below n_ids. */
@@ -47,7 +48,8 @@ struct weir_classes {
 	uint32_t n_ids, n_classes;
 	struct weir_class_map *map;
 	const struct weir_class_observer *observer; /* or NULL */
-	/* The tree that this one is to replace, or NULL. A class of the same name keeps its number.
+	/*
+	 * The tree that this one is to replace, or NULL. A class of the same name keeps its number.
 	 */
 	const struct weir_classes *older;
 

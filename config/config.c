@@ -118,3 +118,12 @@ int weir_config_find_source(const struct weir_config *config, unsigned port)
 			return (int)i;
 	return WEIR_NONE;
 }
+
+unsigned weir_stage_n_connected(const struct weir_stage_config *stage)
+{
+	unsigned n = 0;
+
+	for (unsigned slot = 0; slot < stage->n_outputs; slot++)
+		n += stage->outputs[slot] != WEIR_NONE;
+	return n;
+}

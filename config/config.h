@@ -104,10 +104,7 @@ struct weir_config *weir_config_clone(const struct weir_config *config);
 int weir_config_find_stage(const struct weir_config *config, const char *name);
 int weir_config_find_region(const struct weir_config *config, const char *name);
 
-static inline const void *weir_stage_options(const struct weir_stage_config *stage)
-{
-	return stage->options;
-}
+unsigned weir_stage_n_connected(const struct weir_stage_config *stage);
 
 /* Valid for as long as the stage stays where it is, unchanged. */
 struct weir_stage_traits weir_stage_traits(const struct weir_stage_config *stage);
@@ -152,10 +149,11 @@ enum weir_class_side weir_config_region_classes(const struct weir_config *config
 int weir_config_check_regions(const struct weir_config *config, struct weir_err *err);
 
 /* Notes what is allowed but rarely meant, such as a branch that one full output would stall. */
+/*
+ * Whether anything makes packets queue when drivers never push back: a rate, a class or a reply
+ * valve.
+ */
 void weir_config_warn(const struct weir_config *config, const struct weir_notes *notes);
-
-/* Whether anything makes packets queue when drivers never push back: a rate, a class or a reply
- * valve. */
 bool weir_config_has_limit(const struct weir_config *config);
 
 /* The stage that receives from a port, or WEIR_NONE. */

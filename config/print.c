@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Writes a configuration as the commands that make it. Printing what those make gives the same
- * text. */
+/*
+ * Writes a configuration as the commands that make it. Printing what those make gives the same
+ * text.
+ */
 #include "config/config.h"
 #include "config/text.h"
 

@@ -162,3 +162,10 @@ int weir_guess_fail(const struct weir_guess *guess, const char *what, struct wei
 				 guess->word, guess->all);
 	return weir_fail(err, -EINVAL, "unknown %s '%.80s'", what, guess->word);
 }
+
+bool weir_text_ends_with(const char *text, const char *ending)
+{
+	const size_t n = strlen(text), m = strlen(ending);
+
+	return n >= m && !strcmp(text + n - m, ending);
+}

@@ -43,3 +43,5 @@ void weir_guess_offer(void *guess, const char *candidate);
 
 /* Fails with "unknown WHAT 'word'", and then the nearest candidate, or else all of them. */
 int weir_guess_fail(const struct weir_guess *guess, const char *what, struct weir_err *err);
+
+bool weir_text_ends_with(const char *text, const char *ending);

@@ -13,6 +13,7 @@ core_sources = files(
   'key/key_format.c',
   'key/key_index.c',
   'key/key_spec.c',
+  'key/picker.c',
   'key/sketch.c',
   'pacer/pacer.c',
   'pacer/share.c',

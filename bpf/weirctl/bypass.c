@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "bpf/weirctl/bypass.h"
-
+/* `bypass on|off` and `detach`. They work on the pins, so a weir that is stuck cannot refuse. */
+#include "bpf/weirctl/weirctl.h"
 #include "bpf/xdp_link.h"
+#include "cli/handlers.h"
 #include "cli/log.h"
 
 #include <errno.h>

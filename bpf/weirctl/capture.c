@@ -2,10 +2,10 @@
 /* `capture`: writes out the pcapng file that weir sends. */
 #include "bpf/weirctl/weirctl.h"
 
+#include "cli/figures.h"
 #include "cli/handlers.h"
 #include "cli/log.h"
 #include "cli/protocol.h"
-#include "cli/table.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -4,9 +4,9 @@
 
 #include "bpf/weirctl/doctor_checks.h"
 #include "bpf/weirctl/outage.h"
+#include "cli/figures.h"
 #include "cli/protocol.h"
 #include "cli/render.h"
-#include "cli/table.h"
 
 #include <errno.h>
 #include <net/if.h>

@@ -2,6 +2,7 @@
 /* `import libreqos`: makes a tree of classes from LibreQoS's two files, and prints it. */
 #include "bpf/weirctl/sheet.h"
 #include "bpf/weirctl/weirctl.h"
+#include "cli/figures.h"
 #include "cli/files.h"
 #include "cli/handlers.h"
 #include "cli/log.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "bpf/weirctl/outage.h"
 
+#include "bpf/stall.h"
 #include "bpf/xdp_link.h"
 #include "cli/protocol.h"
 

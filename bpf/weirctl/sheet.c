@@ -121,7 +121,8 @@ static void on_row(int end, void *ctx)
 	clear_row(reader);
 }
 
-/* The parser gets one line at a time, so that a row has a number and a comment may hold any text.
+/*
+ * The parser gets one line at a time, so that a row has a number and a comment may hold any text.
  */
 static void parse(struct reader *reader, struct csv_parser *parser, const char *path, char *text)
 {

@@ -3,6 +3,7 @@
 
 #include "bpf/weirctl/outage.h"
 #include "cli/clock.h"
+#include "cli/handlers.h"
 #include "cli/render.h"
 #include "cli/table.h"
 
@@ -77,10 +78,10 @@ static int fetch(struct top *top, struct weir_err *err)
 	}
 	for (int i = 0; i < PANES; i++) {
 		json_t *result;
-		const int status = weirctl_request(top->ctl, panes[i].command, NULL, &result, err);
-
-		/* An older weir does not know every command, and a stalled lcore is told of above.
+		/*
+		 * An older weir does not know every command, and a stalled lcore is told of above.
 		 */
+		const int status = weirctl_request(top->ctl, panes[i].command, NULL, &result, err);
 		if ((status == -EINVAL || status == -EBUSY) && i)
 			continue;
 		if (status) {

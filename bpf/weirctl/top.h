@@ -4,8 +4,6 @@
 
 #include "bpf/weirctl/weirctl.h"
 
-weirctl_tool_fn weirctl_top;
-
 /* Two lines of totals, from `show stats`. */
 void weirctl_top_totals(const json_t *stats, FILE *out);
 

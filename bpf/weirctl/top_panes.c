@@ -2,6 +2,7 @@
 /* Text of any length goes in the last column, which the screen cuts off where it must. */
 #include "bpf/weirctl/top.h"
 
+#include "cli/figures.h"
 #include "cli/render.h"
 #include "cli/stage_figures.h"
 #include "cli/table.h"

@@ -49,8 +49,8 @@ struct weir_balancer {
 	uint8_t owner[WEIR_BALANCER_LEASES]; /* the caller fills it, and carries out changes */
 	double rate_pps[WEIR_BALANCER_LEASES];
 	bool measured;
-	uint8_t rescued_from[WEIR_BALANCER_LEASES]; /* 1 + the worker that it was rescued from, or 0
-						     */
+	/* 1 + the worker that it was rescued from, or 0. */
+	uint8_t rescued_from[WEIR_BALANCER_LEASES];
 	uint64_t rounds;
 	struct weir_rng rng; /* the caller seeds it; the rest starts zeroed */
 };

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "core/base/index.h"
-#include "core/base/rng.h"
 #include "core/key/flow_key.h"
 
 #define WEIR_SKETCH_KEYS 1024
@@ -30,19 +29,3 @@ struct weir_sketch {
 
 void weir_sketch_add(struct weir_sketch *sketch, const struct weir_key *key, uint64_t pkts,
 		     uint64_t bytes);
-
-/*
- * Picks the packets that a sketch sees: all of them at low rates, and otherwise
- * about one in `weight`, which adapts so that the work per second is bounded.
- * Starts zeroed.
- */
-struct weir_picker {
-	uint32_t skip;  /* packets before the next sample */
-	uint32_t shift; /* the weight is 1 << shift */
-	uint32_t window_samples;
-	uint64_t window_start_ns;
-	struct weir_rng rng;
-};
-
-/* The caller has reached a sample: returns its weight, and sets `skip` for the next. */
-uint32_t weir_picker_take(struct weir_picker *picker, uint64_t now_ns);

@@ -93,6 +93,17 @@ uint64_t weir_pacer_due(const struct weir_pacer *pacer, uint32_t bytes, uint64_t
 		       : 0;
 }
 
+void weir_pacer_charge(struct weir_pacer *pacer, unsigned n, uint32_t bytes, uint64_t now_ns)
+{
+	const uint64_t duration_ns = weir_pacer_duration_ns(pacer, n, bytes);
+	uint64_t free_ns = weir_pacer_free_ns(pacer);
+
+	while (free_ns < now_ns + WEIR_PACER_DEBT_MAX_NS &&
+	       !atomic_compare_exchange_weak(pacer->wire_free_ns, &free_ns,
+					     next_start_ns(pacer, free_ns, now_ns) + duration_ns))
+		;
+}
+
 void weir_pacer_cancel(struct weir_pacer *pacer, uint64_t booked_ns, uint64_t free_ns)
 {
 	pacer->earliest_ns = free_ns;

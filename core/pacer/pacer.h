@@ -18,6 +18,8 @@
 /* The most that a late caller catches up by default, and so the largest burst. */
 #define WEIR_PACER_CATCH_UP_NS (10 * WEIR_NS_PER_MS)
 
+#define WEIR_PACER_DEBT_MAX_NS (100 * WEIR_NS_PER_MS)
+
 struct weir_pacer {
 	_Atomic uint64_t *wire_free_ns;
 	uint64_t byte_cost, pkt_cost; /* in fractions of a nanosecond */
@@ -65,11 +67,8 @@ void weir_pacer_cancel(struct weir_pacer *pacer, uint64_t booked_ns, uint64_t fr
 /* The time that n packets with these bytes in all take on the wire. */
 uint64_t weir_pacer_duration_ns(const struct weir_pacer *pacer, unsigned n, uint32_t bytes);
 
-/* Leaves the wire idle for this long, after what has been booked. */
-static inline void weir_pacer_rest(struct weir_pacer *pacer, uint64_t rest_ns)
-{
-	*pacer->wire_free_ns += rest_ns;
-}
+/* Books the wire for packets that have gone already. No debt grows past WEIR_PACER_DEBT_MAX_NS. */
+void weir_pacer_charge(struct weir_pacer *pacer, unsigned n, uint32_t bytes, uint64_t now_ns);
 
 /* The caller had nothing to send from since_ns until now_ns. */
 static inline void weir_pacer_idle(struct weir_pacer *pacer, uint64_t since_ns, uint64_t now_ns)

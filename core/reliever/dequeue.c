@@ -28,7 +28,7 @@ WEIR_INLINE uint32_t next_key(struct weir_reliever *r, struct turns turns)
 {
 	uint32_t id;
 
-	while ((id = turns_next(turns)) != NONE && !r->keys[id].held) {
+	while ((id = turns_next(turns, &r->steps_left)) != NONE && !r->keys[id].held) {
 		end_empty_keys_turn(r, turns, id);
 		if (!--r->steps_left)
 			return NONE;
@@ -44,7 +44,7 @@ WEIR_INLINE uint32_t next_known_key(struct weir_reliever *r, bool fair)
 
 	if (!fair)
 		return next_key(r, turns_of_keys(r, NONE));
-	while ((group = turns_next(turns)) != NONE) {
+	while ((group = turns_next(turns, &r->steps_left)) != NONE) {
 		const uint32_t id = next_key(r, turns_of_keys(r, group));
 
 		if (id != NONE || !r->steps_left)
@@ -103,7 +103,8 @@ WEIR_INLINE void send_newcomers(struct weir_reliever *r, struct outflow *out, bo
 		 !r->hooks.blocked && !item_is_expired(r, item, out->now_ns));
 }
 
-/* Sends a known key's oldest packet and, to save choosing it again, those that are sure to follow.
+/*
+ * Sends a known key's oldest packet and, to save choosing it again, those that are sure to follow.
  */
 WEIR_INLINE void send_run(struct weir_reliever *r, struct outflow *out, uint32_t id, bool fair)
 {

@@ -99,14 +99,19 @@ WEIR_INLINE uint32_t turns_first(struct turns turns)
 	return first_new != NONE ? first_new : first_old;
 }
 
-/* The first that has some deficit left, or NONE. */
-WEIR_INLINE uint32_t turns_next(struct turns turns)
+/*
+ * The first that has some deficit left. NONE if there is none, or the steps run out: after packets
+ * longer than the quantum, it may take several rounds of the whole list.
+ */
+WEIR_INLINE uint32_t turns_next(struct turns turns, unsigned *steps_left)
 {
-	for (;;) {
+	for (bool again = false;; again = true) {
 		const uint32_t id = turns_first(turns);
 
 		if (id == NONE || turn_deficit(turn_at(turns, id)) > 0)
 			return id;
+		if (weir_unlikely(again) && (!*steps_left || !--*steps_left))
+			return NONE;
 		turn_add_deficit(turn_at(turns, id), WEIR_RELIEVER_QUANTUM_BYTES);
 		turns_pass(turns, id);
 	}

@@ -177,7 +177,8 @@ static uint32_t find_victim(struct weir_shaper *s)
 	return longest_of(s, KEY_HOLDERS(s), &crowd->holders, true);
 }
 
-/* In passes, each of which finds its memory fetched by the one before. Out of line, gcc drops it.
+/*
+ * In passes, each of which finds its memory fetched by the one before. Out of line, gcc drops it.
  */
 WEIR_INLINE void prefetch_records(const struct weir_shaper *s,
 				  const struct weir_shaper_arrivals *arrivals)

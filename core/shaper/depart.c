@@ -86,7 +86,7 @@ WEIR_INLINE uint32_t next_key(struct weir_shaper *s, struct crowd *crowd)
 	const struct turns turns = key_turns(s, crowd);
 	uint32_t id;
 
-	while ((id = turns_next(turns)) != NONE && !s->keys[id].member.held) {
+	while ((id = turns_next(turns, &s->steps_left)) != NONE && !s->keys[id].member.held) {
 		if (!s->steps_left)
 			return NONE;
 		s->steps_left--;
@@ -108,7 +108,7 @@ WEIR_INLINE struct choice next_known(struct weir_shaper *s, struct class *class)
 		return (struct choice){ id, .first = true };
 	if (!s->params.queues.fair)
 		return (struct choice){ next_key(s, &class->crowd) };
-	for (; s->steps_left && (at = turns_next(turns)) != NONE;
+	for (; s->steps_left && (at = turns_next(turns, &s->steps_left)) != NONE;
 	     s->steps_left -= !!s->steps_left) {
 		struct group *const group = &s->groups[at];
 

@@ -44,7 +44,8 @@ WEIR_INLINE uint32_t lineup_first(struct seats seats, const struct lineup *lineu
 		       : lineup->root;
 }
 
-/* Joins two heaps. A first child's `prev` is its parent; a root's links to siblings mean nothing.
+/*
+ * Joins two heaps. A first child's `prev` is its parent; a root's links to siblings mean nothing.
  */
 WEIR_INLINE uint32_t heap_join(struct seats seats, uint32_t one, uint32_t other)
 {

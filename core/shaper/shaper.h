@@ -18,9 +18,10 @@
 struct weir_shaper;
 
 struct weir_shaper_params {
-	struct weir_reliever_params queues;
-	/* If not, all packets are of WEIR_CLASS_ROOT, and with `fair` priority is within a group.
+	/*
+	 * If not, all packets are of WEIR_CLASS_ROOT, and with `fair` priority is within a group.
 	 */
+	struct weir_reliever_params queues;
 	bool classes;
 	bool priority;
 	bool one_span; /* for all time */
@@ -86,10 +87,10 @@ bool weir_shaper_pass(struct weir_shaper *shaper, uint32_t class, const struct w
 		      uint32_t bytes, uint64_t now_ns);
 
 /* For a packet that was dropped before it came here. */
-void weir_shaper_count_drop(struct weir_shaper *shaper, uint32_t class, uint64_t now_ns);
-
-/* For packets that it has dropped, and that were sent after all. Their class is charged for them.
+/*
+ * For packets that it has dropped, and that were sent after all. Their class is charged for them.
  */
+void weir_shaper_count_drop(struct weir_shaper *shaper, uint32_t class, uint64_t now_ns);
 void weir_shaper_count_undropped(struct weir_shaper *shaper, uint32_t class, uint32_t bytes,
 				 struct weir_load load, uint64_t now_ns);
 

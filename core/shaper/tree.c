@@ -150,7 +150,8 @@ uint64_t weir_shaper_next_ns(const struct weir_shaper *s)
 	return id == NONE ? WEIR_NEVER : (class_at(s, id)->paid - 1) / WEIR_TICKS_PER_NS + 1;
 }
 
-/* Each of the next few siblings in a lineup gets one step further: class, member, newest, oldest.
+/*
+ * Each of the next few siblings in a lineup gets one step further: class, member, newest, oldest.
  */
 WEIR_INLINE void prefetch_turns(const struct weir_shaper *s, const struct class *class,
 				enum tier tier)

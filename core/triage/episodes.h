@@ -37,7 +37,8 @@ static inline double weir_flood_times_link(const struct weir_flood *flood)
 	return flood->offered / flood->room;
 }
 
-/* Each of these two adds a moment of overload: what was offered in it, and what there was room for.
+/*
+ * Each of these two adds a moment of overload: what was offered in it, and what there was room for.
  */
 void weir_episodes_begin(struct weir_episodes *episodes, uint64_t now_ns, double offered,
 			 double room);

@@ -75,8 +75,10 @@ static bool is_common(struct run run)
 	return run.n >= COMMON_SAMPLES && run.share >= COMMON_SHARE;
 }
 
-/* Divides each kind by a trait, and renumbers the kinds. With `if_common`, rare values stay
- * together. */
+/*
+ * Divides each kind by a trait, and renumbers the kinds. With `if_common`, rare values stay
+ * together.
+ */
 static void divide(struct member *members, unsigned n, enum weir_trait trait, bool if_common)
 {
 	uint64_t number = 0, kind = 0;

@@ -89,11 +89,25 @@ bool weir_pattern_takes_range(enum weir_trait trait)
 	       trait == WEIR_TRAIT_DST_PORT;
 }
 
+/* The text for malformed IP is its EtherType, which holds for all of that IP. */
+static bool covers_ip_of(const struct weir_pattern *pattern, const struct weir_sample *sample)
+{
+	const uint16_t version = sample->traits[WEIR_TRAIT_VERSION];
+
+	return version && !value_of(pattern, WEIR_TRAIT_VERSION) &&
+	       value_of(pattern, WEIR_TRAIT_PROTO) ==
+		       (version == 4 ? WEIR_ETHER_IPV4 : WEIR_ETHER_IPV6);
+}
+
 bool weir_pattern_matches(const struct weir_pattern *pattern, const struct weir_sample *sample)
 {
+	const bool by_type = covers_ip_of(pattern, sample);
+
 	for (unsigned trait = 0; trait < WEIR_TRAITS; trait++) {
 		const struct weir_range *const term = &pattern->terms[trait];
 
+		if (by_type && trait != WEIR_TRAIT_LENGTH && trait != WEIR_TRAIT_WRAPPING)
+			continue;
 		if (term->given &&
 		    (sample->traits[trait] < term->least || sample->traits[trait] > term->most))
 			return false;

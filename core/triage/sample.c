@@ -30,7 +30,7 @@ static void read_ipv4(struct weir_sample *sample, const uint8_t *ip)
 	traits[WEIR_TRAIT_VERSION] = 4;
 	traits[WEIR_TRAIT_FRAGMENT] = ip[6] >> 6 & WEIR_FRAGMENT_FORBIDDEN;
 	traits[WEIR_TRAIT_TTL] = ip[8];
-	traits[WEIR_TRAIT_DSCP] = ip[1] >> 2;
+	traits[WEIR_TRAIT_DSCP] = weir_ip_dscp(ip, 0, false);
 	traits[WEIR_TRAIT_SRC_HIGH] = weir_load_be16(ip, 12);
 	traits[WEIR_TRAIT_SRC_LOW] = weir_load_be16(ip, 14);
 	traits[WEIR_TRAIT_DST_NET] = weir_load_be16(ip, 17);
@@ -44,7 +44,7 @@ static void read_ipv6(struct weir_sample *sample, const uint8_t *ip)
 
 	traits[WEIR_TRAIT_VERSION] = 6;
 	traits[WEIR_TRAIT_TTL] = ip[7];
-	traits[WEIR_TRAIT_DSCP] = weir_load_be16(ip, 0) >> 6 & 63;
+	traits[WEIR_TRAIT_DSCP] = weir_ip_dscp(ip, 0, true);
 	traits[WEIR_TRAIT_SRC_HIGH] = weir_load_be16(ip, 8);
 	traits[WEIR_TRAIT_SRC_LOW] = weir_load_be16(ip, 10);
 	traits[WEIR_TRAIT_DST_NET] = weir_load_be16(ip, 30);

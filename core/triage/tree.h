@@ -11,8 +11,10 @@
 #define WEIR_TREE_LEAVES 32
 #define WEIR_TREE_NODES (2 * WEIR_TREE_LEAVES - 1)
 
-/* Short frames are the requests and the acknowledgements, and cost little. They get a better
- * chance. */
+/*
+ * Short frames are the requests and the acknowledgements, and cost little. They get a better
+ * chance.
+ */
 #define WEIR_SHORT_FRAME_BYTES 160
 #define WEIR_SHORT_FAVOUR 2
 
@@ -22,10 +24,10 @@ struct weir_tree {
 	struct weir_tree_node {
 		uint16_t least, span; /* the test: least <= trait <= least + span */
 		uint8_t trait;
-		uint8_t child; /* for those that fail it, and the next for the others; 0 in a leaf
-				*/
-		float chance; /* of a leaf: its share of the link over its load. May be far above 1.
-			       */
+		/* For those that fail it, and the next for the others; 0 in a leaf. */
+		uint8_t child;
+		/* Of a leaf: its share of the link over its load. May be far above 1. */
+		float chance;
 	} nodes[WEIR_TREE_NODES];
 };
 

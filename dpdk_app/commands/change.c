@@ -102,15 +102,6 @@ static void announce_inherited(struct weir_app *app, const struct weir_notes *no
 	}
 }
 
-static unsigned count_outputs(const struct weir_stage_config *stage)
-{
-	unsigned n = 0;
-
-	for (unsigned slot = 0; slot < stage->n_outputs; slot++)
-		n += stage->outputs[slot] != WEIR_NONE;
-	return n;
-}
-
 /* Copies the name of a stage that has just lost an output that it needs, if there is one. */
 static void find_cut(const struct weir_config *old, const struct weir_config *new,
 		     char name[WEIR_NAME_SIZE])
@@ -119,8 +110,8 @@ static void find_cut(const struct weir_config *old, const struct weir_config *ne
 		const struct weir_stage_config *stage = &new->stages[i];
 		const int was = weir_config_find_stage(old, stage->name);
 
-		if (was != WEIR_NONE && count_outputs(stage) < stage->type->outputs.min &&
-		    count_outputs(stage) < count_outputs(&old->stages[was]))
+		if (was != WEIR_NONE && weir_stage_n_connected(stage) < stage->type->outputs.min &&
+		    weir_stage_n_connected(stage) < weir_stage_n_connected(&old->stages[was]))
 			memcpy(name, stage->name, WEIR_NAME_SIZE);
 	}
 }

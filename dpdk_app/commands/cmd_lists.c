@@ -42,7 +42,8 @@ static int parse_loaded(const struct weir_call *call, struct weir_prefixes *pref
 	return status;
 }
 
-/* The list may have new maps, or have lost them, which XDP has to know. A file tells it at its end.
+/*
+ * The list may have new maps, or have lost them, which XDP has to know. A file tells it at its end.
  */
 static int finish(const struct weir_app *app, struct weir_prefixes *prefixes, int status)
 {

@@ -43,8 +43,10 @@ static int record_write(void *writes, const struct weir_command *command,
 	return 0;
 }
 
-/* Says what becomes of the variable's present owner. Returns whether the script must leave it
- * alone. */
+/*
+ * Says what becomes of the variable's present owner. Returns whether the script must leave it
+ * alone.
+ */
 static bool yields_to_owner(const struct weir_maps *maps, unsigned slot,
 			    const struct last_write *last, const struct weir_notes *notes)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The thread that plans triage for a live engine, so that neither lcores nor commands hold it up.
+/*
+ * The thread that plans triage for a live engine, so that neither lcores nor commands hold it up.
  */
 #pragma once
 

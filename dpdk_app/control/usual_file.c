@@ -40,7 +40,7 @@ static uint32_t add_to_checksum(uint32_t checksum, const struct entry *entry)
 	return ~rte_hash_crc(entry, sizeof(*entry), ~checksum);
 }
 
-/* Goes through the entries twice, so that nothing of a damaged file is used. */
+/* Goes through the entries twice, so that none is used if the file's checksum is wrong. */
 static int restore(struct weir_usual_file *file, FILE *in, struct weir_err *err)
 {
 	struct entry *const entry = &file->entry;

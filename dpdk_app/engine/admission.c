@@ -45,8 +45,10 @@ void weir_admission_sample(struct weir_admission *admission, const struct weir_b
 			 burst->n);
 }
 
-/* Returns a bit for each packet that is not protected, and sets one in *odd for each that is not
- * plain. */
+/*
+ * Returns a bit for each packet that is not protected, and sets one in *odd for each that is not
+ * plain.
+ */
 static uint64_t fill_columns(const struct weir_admission *admission, struct weir_columns *columns,
 			     struct rte_mbuf *const *pkts, unsigned n, uint64_t *odd)
 {
@@ -57,6 +59,7 @@ static uint64_t fill_columns(const struct weir_admission *admission, struct weir
 	uint64_t ordinary;
 
 	weir_node_scan(node, &scan, pkts, n);
+	*odd = weir_burst_mask(n) & ~scan.ordinary;
 	weir_columns_begin(columns, n, scan.ipv4, scan.ordinary & ~scan.ipv4);
 	for (uint64_t left = scan.ipv4; left; left &= left - 1)
 		weir_columns_add_plain(columns, __builtin_ctzll(left), &secret,
@@ -64,13 +67,12 @@ static uint64_t fill_columns(const struct weir_admission *admission, struct weir
 	for (uint64_t left = scan.ordinary & ~scan.ipv4; left; left &= left - 1)
 		weir_columns_add_plain(columns, __builtin_ctzll(left), &secret,
 				       weir_pkt_view(pkts[__builtin_ctzll(left)], link), true);
-	for (uint64_t left = weir_burst_mask(n) & ~scan.ordinary; left; left &= left - 1)
+	for (uint64_t left = *odd; left; left &= left - 1)
 		weir_columns_add_other(columns, __builtin_ctzll(left));
 	weir_columns_read(columns, weir_gate_traits(&admission->gate));
 
 	ordinary = scan.ordinary;
-	*odd = weir_burst_mask(n) & ~scan.ordinary;
-	for (uint64_t left = weir_burst_mask(n) & ~scan.ordinary; left; left &= left - 1) {
+	for (uint64_t left = *odd; left; left &= left - 1) {
 		const unsigned i = __builtin_ctzll(left);
 		struct weir_sample sample;
 

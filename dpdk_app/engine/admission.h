@@ -31,7 +31,7 @@ static inline void weir_admission_see(struct weir_admission *admission,
 
 /*
  * During a flood, for packets that must wait. Drops those that are refused, moves the others to the
- * front, and returns how many they are. *rationed gets a bit for each of them that is.
+ * front, and returns how many they are. *rationed gets a bit for each one that is rationed.
  */
 unsigned weir_admission_admit(struct weir_admission *admission, struct weir_store *store,
 			      struct rte_mbuf **pkts, unsigned n, uint64_t *rationed);

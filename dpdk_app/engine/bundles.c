@@ -13,8 +13,10 @@
  */
 #define SHORT_PKTS 8
 
-/* Packets sent in their turn earn this, so a sender can at most double its share by splitting. A
- * class pays for all that it sends, so there they earn more. */
+/*
+ * Packets sent in their turn earn this, so a sender can at most double its share by splitting. A
+ * class pays for all that it sends, so there they earn more.
+ */
 #define CREDIT_MAX WEIR_BURST_MAX
 
 struct bundle {

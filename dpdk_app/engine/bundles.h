@@ -38,7 +38,8 @@ static inline uint32_t weir_bundles_held(const struct weir_bundles *bundles)
 	return bundles->n_open + bundles->n_followers + bundles->leaving.n;
 }
 
-/* If not, the store need call none of the functions below, except for arrivals that are fragments.
+/*
+ * If not, the store need call none of the functions below, except for arrivals that are fragments.
  */
 static inline bool weir_bundles_in_use(const struct weir_bundles *bundles)
 {

@@ -175,3 +175,44 @@ void weir_count_inherit(const struct weir_graph *old, struct weir_stats *retired
 			weir_count_totals(retired, stage, &stage->base);
 	}
 }
+
+/* Counts packets through the stages from an rx up to its step-th shed, which drops them. */
+static void book_step(struct weir_stage *stage, unsigned step, struct weir_early_count count)
+{
+	for (unsigned place = 0;; place++) {
+		struct weir_stage *next = weir_stage_output(stage, 0);
+		/* The stages may have changed since XDP counted. */
+		const bool drops =
+			place > step || (place && !(next && next->traits.early.possible));
+
+		stage->base.in_pkts += count.pkts;
+		stage->base.in_bytes += count.bytes;
+		if (stage->traits.early.possible && (drops || !stage->traits.selectors))
+			stage->base.own[stage->traits.early.counter] += count.pkts;
+		if (drops)
+			break;
+		stage->base.out_pkts += count.pkts;
+		stage->base.out_bytes += count.bytes;
+		stage = next;
+	}
+	stage->base.dropped[WEIR_DROP_SHED] += count.pkts;
+}
+
+void weir_count_early_drops(struct weir_graph *graph,
+			    struct weir_early_count booked[WEIR_PORTS_MAX][WEIR_EARLY_STAGES_MAX])
+{
+	for (struct weir_stage *rx = graph->stages; rx < graph->stages + graph->n_stages; rx++) {
+		if (!rx->traits.source || !weir_stage_output(rx, 0))
+			continue;
+		for (unsigned step = 0; step < WEIR_EARLY_STAGES_MAX; step++) {
+			const struct weir_early_count now =
+				graph->params->wire->ports[rx->traits.port].early_shed[step];
+			struct weir_early_count *before = &booked[rx->traits.port][step];
+
+			book_step(rx, step,
+				  (struct weir_early_count){ now.pkts - before->pkts,
+							     now.bytes - before->bytes });
+			*before = now;
+		}
+	}
+}

@@ -14,6 +14,10 @@ void weir_count_lcores(const struct weir_graph *graph, struct weir_lcore_stats *
 void weir_count_leases(const struct weir_graph *graph, const struct weir_lease_table *table,
 		       uint64_t pkts[WEIR_LEASES], uint64_t bytes[WEIR_LEASES]);
 
+/* Books what XDP has shed beyond `booked` as drops of the stages after each rx. */
+void weir_count_early_drops(struct weir_graph *graph,
+			    struct weir_early_count booked[WEIR_PORTS_MAX][WEIR_EARLY_STAGES_MAX]);
+
 /* Adds a stage's counters to the totals. */
 void weir_count_totals(struct weir_stats *totals, const struct weir_stage *stage,
 		       const struct weir_counters *counters);
@@ -21,6 +25,8 @@ void weir_count_totals(struct weir_stats *totals, const struct weir_stage *stage
 /* Adds to the `base` of their stages what a vertex's node, or its edges, counted before they go. */
 void weir_count_for_good(struct weir_vertex *vertex, bool node_goes, bool edges_go);
 
-/* Carries each `base` of a replaced graph into the new one, or that of a deleted stage into the
- * totals. */
+/*
+ * Carries each `base` of a replaced graph into the new one, or that of a deleted stage into the
+ * totals.
+ */
 void weir_count_inherit(const struct weir_graph *old, struct weir_stats *retired);

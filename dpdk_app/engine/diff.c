@@ -46,6 +46,7 @@ static enum weir_change own_change(const struct weir_stage *stage)
 	    stage->first_queue != old->first_queue)
 		return WEIR_RESHAPED;
 	if (stage->traits.rate.per_s != old->traits.rate.per_s ||
+	    stage->link.pace_bps != old->link.pace_bps ||
 	    stage->link.first_seat != old->link.first_seat ||
 	    stage->link.n_seats != old->link.n_seats)
 		return WEIR_UPDATED;

@@ -139,49 +139,6 @@ static void note_rounded_totals(const struct weir_graph *graph, const struct wei
 	}
 }
 
-/* Counts packets through the stages from an rx up to its step-th shed, which drops them. */
-static void book_step(struct weir_stage *stage, unsigned step, struct weir_early_count count)
-{
-	for (unsigned place = 0;; place++) {
-		struct weir_stage *next = weir_stage_output(stage, 0);
-		/* The stages may have changed since XDP counted. */
-		const bool drops =
-			place > step || (place && !(next && next->traits.early.possible));
-
-		stage->base.in_pkts += count.pkts;
-		stage->base.in_bytes += count.bytes;
-		if (stage->traits.early.possible && (drops || !stage->traits.selectors))
-			stage->base.own[stage->traits.early.counter] += count.pkts;
-		if (drops)
-			break;
-		stage->base.out_pkts += count.pkts;
-		stage->base.out_bytes += count.bytes;
-		stage = next;
-	}
-	stage->base.dropped[WEIR_DROP_SHED] += count.pkts;
-}
-
-/* XDP sheds on behalf of the stages after an rx, so its drops count as theirs. */
-static void book_early_drops(struct weir_engine *engine)
-{
-	struct weir_graph *graph = engine->graph;
-
-	for (struct weir_stage *rx = graph->stages; rx < graph->stages + graph->n_stages; rx++) {
-		if (!rx->traits.source || !weir_stage_output(rx, 0))
-			continue;
-		for (unsigned step = 0; step < WEIR_EARLY_STAGES_MAX; step++) {
-			const struct weir_early_count now =
-				graph->params->wire->ports[rx->traits.port].early_shed[step];
-			struct weir_early_count *booked = &engine->early[rx->traits.port][step];
-
-			book_step(rx, step,
-				  (struct weir_early_count){ now.pkts - booked->pkts,
-							     now.bytes - booked->bytes });
-			*booked = now;
-		}
-	}
-}
-
 static bool clear_flows(struct weir_lcore *lcore, void *arg)
 {
 	for (unsigned i = 0; i < WEIR_FLOW_ORDERS; i++)
@@ -246,8 +203,8 @@ uint64_t weir_engine_link_pace(const struct weir_engine *engine, unsigned port)
 	const struct weir_graph *graph = engine->graph;
 
 	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (graph->stages[i].link.n_seats && graph->stages[i].traits.port == port)
-			return graph->stages[i].traits.rate.per_s;
+		if (graph->stages[i].link.pace_bps && graph->stages[i].traits.port == port)
+			return graph->stages[i].link.pace_bps;
 	return 0;
 }
 
@@ -388,7 +345,7 @@ const struct weir_stats *weir_engine_stats(struct weir_engine *engine)
 
 	weir_count_snapshot(&engine->lcores);
 	weir_rcu_reclaim(&engine->datapath.rcu);
-	book_early_drops(engine);
+	weir_count_early_drops(engine->graph, engine->early);
 	*stats = engine->retired;
 	stats->forwarding_ns = forwarding_ns(engine);
 	stats->pool_mbufs = engine->pool_mbufs;
@@ -472,57 +429,6 @@ unsigned weir_engine_sites(const struct weir_engine *engine, const struct weir_s
 unsigned weir_engine_n_lease_tables(const struct weir_engine *engine)
 {
 	return engine->graph->n_tables;
-}
-
-/* The stage whose outputs a table picks, or the region's first stage that is not a source. */
-static const struct weir_stage *stage_of(const struct weir_graph *graph,
-					 const struct weir_lease_table *table)
-{
-	const struct weir_stage *found = NULL;
-
-	for (unsigned i = 0; i < graph->n_stages && (!found || found->traits.source); i++) {
-		const struct weir_stage *stage = &graph->stages[graph->order[i]];
-
-		if (stage->region == table || stage->outputs == table)
-			found = stage;
-	}
-	return found;
-}
-
-static void describe_owner(const struct weir_stage *stage, bool region, unsigned number,
-			   struct weir_lease_owner *owner)
-{
-	const struct weir_stage *sink;
-
-	if (region) {
-		snprintf(owner->worker, sizeof(owner->worker), "lcore%u",
-			 stage->place->lcore[number]);
-		return;
-	}
-	sink = weir_stage_exit(weir_stage_output(stage, number));
-	snprintf(owner->worker, sizeof(owner->worker), "%s", sink ? sink->config->name : "");
-	owner->down = !sink ||
-		      atomic_load(&stage->graph->params->wire->ports[sink->traits.port].link_down);
-}
-
-void weir_engine_leases(const struct weir_engine *engine, unsigned index,
-			struct weir_leases *leases)
-{
-	const struct weir_graph *graph = engine->graph;
-	const struct weir_lease_table *table = graph->tables[index];
-	const struct weir_stage *stage = stage_of(graph, table);
-
-	*leases = (struct weir_leases){
-		.id = table->id,
-		.region = table->region,
-		.rss = table->rss_buckets,
-		.n_owners = table->region ? stage->n_channels : stage->config->n_outputs,
-	};
-	snprintf(leases->name, sizeof(leases->name), "%s", table->name);
-	memcpy(leases->owner, weir_lease_owners(table), sizeof(leases->owner));
-	for (unsigned i = 0; i < leases->n_owners; i++)
-		describe_owner(stage, table->region, i, &leases->owners[i]);
-	weir_count_leases(graph, table, leases->pkts, leases->bytes);
 }
 
 int weir_engine_move_leases(struct weir_engine *engine, unsigned index,

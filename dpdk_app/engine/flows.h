@@ -2,6 +2,7 @@
 /* Counts packets by key for `show flows`. Each lcore has its own tallies. */
 #pragma once
 
+#include "core/key/picker.h"
 #include "core/key/sketch.h"
 #include "dpdk_app/engine/packet.h"
 #include "dpdk_app/engine/stats.h"

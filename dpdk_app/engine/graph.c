@@ -60,8 +60,7 @@ struct weir_framing weir_stage_framing(const struct weir_stage *stage)
 	const struct weir_stage *sink = weir_stage_exit(stage);
 
 	return weir_framing_on(sink ? sink->traits.framing : WEIR_ETHERNET_FRAMING,
-			       weir_link_of_dlt(stage->graph->params->wire->link_type) ==
-				       WEIR_LINK_ETHERNET);
+			       stage->graph->datapath->link == WEIR_LINK_ETHERNET);
 }
 
 uint64_t weir_stage_capacity(const struct weir_stage *stage)

@@ -65,9 +65,10 @@ struct weir_deferral {
 struct weir_vertex {
 	const struct weir_node_ops *ops;
 	struct weir_lcore *lcore;
-	bool plumbing, loose;
-	/* Plumbing belongs to the stage and channel that it leads to; a dispatcher to any channel.
+	/*
+	 * Plumbing belongs to the stage and channel that it leads to; a dispatcher to any channel.
 	 */
+	bool plumbing, loose;
 	struct weir_stage *stage;
 	unsigned channel;
 	/* Whose packets it sends: its own stage and channel, unless it is plumbing. */
@@ -117,9 +118,9 @@ struct weir_stage {
 	struct weir_lease_table *outputs; /* picks the output, if it has a lease key */
 	const struct weir_place *place;
 	unsigned first_queue; /* of a sink */
-	/* Zero unless it is a sink whose rate comes from its link, on which it takes turns. */
 	struct {
-		unsigned first_seat, n_seats;
+		uint64_t pace_bps; /* of a sink's port, if any sink there is paced by the link */
+		unsigned first_seat, n_seats; /* zero unless this one is */
 	} link;
 
 	struct weir_settings *settings;

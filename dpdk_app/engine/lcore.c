@@ -4,7 +4,6 @@
 #include "dpdk_app/engine/node.h"
 
 #include <rte_cycles.h>
-#include <rte_pause.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -96,8 +95,10 @@ void weir_lcore_give_way(struct weir_lcore *lcore)
 		lcore->yield_from_ns = before_ns + AVOID_YIELD_NS;
 }
 
-/* Takes one step of the control thread's call. Every access to call_state has its partner in
- * lcore_set.c. */
+/*
+ * Takes one step of the control thread's call. Every access to call_state has its partner in
+ * lcore_set.c.
+ */
 static void serve_call(struct weir_lcore *lcore)
 {
 	int state = WEIR_CALL_PENDING;

@@ -13,12 +13,23 @@
 /* Covers the tolerance of the two clocks. DPDK may round the CPU's to 10 MHz. */
 #define LINK_SHARE 0.99
 
-static bool link_limits(const struct weir_graph *graph, const struct weir_stage_traits *sink)
+static uint64_t pace_bps(const struct weir_graph *graph, unsigned port)
 {
-	const double link_bps = 1e6 * graph->speeds[sink->port].tx_mbit;
+	return (uint64_t)(LINK_SHARE * 1e6 * graph->speeds[port].tx_mbit);
+}
 
-	return sink->follows_link && link_bps > 0 &&
-	       (!sink->rate.per_s || (!sink->rate.packets && (double)sink->rate.per_s > link_bps));
+/* Whether the link's pace is at least as strict as the sink's rate, for frames of any length. */
+static bool link_limits(const struct weir_stage *sink)
+{
+	const struct weir_rate rate = sink->traits.rate;
+	const struct weir_framing framing = weir_stage_framing(sink);
+	const uint64_t link_bps = pace_bps(sink->graph, sink->traits.port);
+
+	if (!sink->traits.follows_link || !link_bps)
+		return false;
+	return !rate.per_s || (!rate.packets && rate.per_s > link_bps && !framing.cells &&
+			       framing.overhead_bytes <= WEIR_ETHERNET_OVERHEAD_BYTES &&
+			       framing.min_frame_bytes <= WEIR_ETHERNET_MIN_FRAME_BYTES);
 }
 
 /* Adds a source's speed to that of each port that its packets can reach. */
@@ -54,18 +65,22 @@ void weir_graph_pace_links(struct weir_graph *graph)
 		struct weir_stage *stage = &graph->stages[i];
 		const unsigned port = stage->traits.port;
 
-		paced[i] = stage->traits.sink && link_limits(graph, &stage->traits) &&
+		paced[i] = stage->traits.sink && link_limits(stage) &&
 			   offered_mbit[port] > graph->speeds[port].tx_mbit;
 		if (!paced[i])
 			continue;
-		stage->traits.rate = (struct weir_rate){ (uint64_t)(LINK_SHARE * 1e6 *
-								    graph->speeds[port].tx_mbit) };
+		stage->traits.rate = (struct weir_rate){ pace_bps(graph, port) };
 		stage->link.first_seat = n_seats[port];
 		n_seats[port] += stage->n_channels;
 	}
-	for (unsigned i = 0; i < graph->n_stages; i++)
-		if (paced[i])
-			graph->stages[i].link.n_seats = n_seats[graph->stages[i].traits.port];
+	for (unsigned i = 0; i < graph->n_stages; i++) {
+		struct weir_stage *stage = &graph->stages[i];
+
+		if (!stage->traits.sink || !n_seats[stage->traits.port])
+			continue;
+		stage->link.pace_bps = pace_bps(graph, stage->traits.port);
+		stage->link.n_seats = paced[i] ? n_seats[stage->traits.port] : 0;
+	}
 }
 
 bool weir_graph_speeds_are_stale(const struct weir_graph *graph)

@@ -24,6 +24,7 @@ app_sources += files(
   'lcore.c',
   'lcore_set.c',
   'lease_move.c',
+  'lease_view.c',
   'link_pace.c',
   'list.c',
   'memory.c',

@@ -11,6 +11,8 @@
 /* A link cannot make up for lost time, so whatever a late lcore catches up waits in the ring. */
 #define LINK_CATCH_UP_NS (250 * WEIR_NS_PER_US)
 
+#define TURN_GRACE_NS WEIR_NS_PER_MS
+
 /* A new rate applies at once, even to the packet on the wire. At the same rate, nothing changes. */
 bool weir_pacing_update(struct weir_pacing *pacing, const struct weir_vertex *vertex,
 			struct weir_paced_wire *own)
@@ -19,7 +21,8 @@ bool weir_pacing_update(struct weir_pacing *pacing, const struct weir_vertex *ve
 	const struct weir_graph *graph = stage->graph;
 	const struct weir_rate rate = stage->traits.rate;
 	const bool by_link = stage->link.n_seats;
-	struct weir_paced_wire *wire = by_link ? &graph->datapath->links[stage->traits.port] : own;
+	struct weir_paced_wire *link = &graph->datapath->links[stage->traits.port];
+	struct weir_paced_wire *wire = by_link ? link : own;
 	struct weir_pacer pacer = { 0 };
 
 	if (!pacing->wire) {
@@ -41,6 +44,12 @@ bool weir_pacing_update(struct weir_pacing *pacing, const struct weir_vertex *ve
 	pacing->framing =
 		by_link ? weir_framing_on(WEIR_ETHERNET_FRAMING, true) : weir_stage_framing(stage);
 	pacing->ring_pkts = graph->ports.grants[stage->traits.port].tx_ring_pkts;
+	/* The others must be able to catch up on the time that a stalled sender wastes. */
+	pacing->grace_ns = by_link ? LINK_CATCH_UP_NS / 2 : TURN_GRACE_NS;
+	pacing->link = (struct weir_pacer){ 0 };
+	if (!by_link && stage->link.pace_bps)
+		weir_pacer_init(&pacing->link, &link->free_ns, (double)stage->link.pace_bps, false);
+	pacing->link.catch_up_ns = LINK_CATCH_UP_NS;
 	if (!changed)
 		return false;
 	wire->free_ns = 0;
@@ -112,4 +121,19 @@ uint64_t weir_pacing_cancel(struct weir_pacing *pacing, uint64_t end_ns,
 
 	weir_pacer_cancel(&pacing->pacer, end_ns, WEIR_MAX(free_ns, now_ns));
 	return free_ns;
+}
+
+/*
+ * A sink with a rate of its own takes its time on the link from those that go by the link. And at a
+ * pace just under the link's, a full ring would take a hundred times its length to drain, so as
+ * many packets as it holds are charged twice.
+ */
+void weir_pacing_charge_link(struct weir_pacing *pacing, unsigned n, uint64_t bytes,
+			     uint64_t now_ns)
+{
+	const uint32_t wire_bytes = WEIR_MAX(bytes, (uint64_t)n * WEIR_ETHERNET_MIN_FRAME_BYTES) +
+				    (uint64_t)n * WEIR_ETHERNET_OVERHEAD_BYTES;
+
+	pacing->excess_pkts -= WEIR_MIN(n, pacing->excess_pkts);
+	weir_pacer_charge(pacing->by_link ? &pacing->pacer : &pacing->link, n, wire_bytes, now_ns);
 }

@@ -2,12 +2,9 @@
 /* When a sink may send: by its rate or its link's speed, and in turn with others on that wire. */
 #pragma once
 
+#include "core/pacer/framing.h"
 #include "core/pacer/pacer.h"
-#include "core/pacer/price.h"
 #include "dpdk_app/engine/packet.h"
-
-/* A sender whose turn it is loses it when it leaves the wire idle for this long. */
-#define WEIR_TURN_GRACE_NS WEIR_NS_PER_MS
 
 #define WEIR_SEATS 64
 
@@ -24,8 +21,10 @@ struct weir_pacing {
 	struct weir_paced_wire *wire;
 	struct weir_pacer pacer;
 	struct weir_framing framing;
-	uint64_t lead_ns;        /* the device gets packets this far ahead of their time */
-	uint64_t turn_ns;        /* the round of its last turn */
+	struct weir_pacer link; /* in use if it has a rate, but others on its port go by the link */
+	uint64_t grace_ns; /* a sender loses its turn when it leaves the wire idle for this long */
+	uint64_t lead_ns;  /* the device gets packets this far ahead of their time */
+	uint64_t turn_ns;  /* the round of its last turn */
 	uint32_t long_bytes;     /* about the longest of recent packets */
 	uint64_t empty_since_ns; /* the last poll, if nothing was queued then or since */
 	uint32_t ring_pkts;      /* what the device holds when it is full */
@@ -44,7 +43,7 @@ static inline bool weir_pacing_has_turn(const struct weir_pacing *pacing, uint64
 	uint64_t waiters, later;
 
 	if (!pacing->takes_turns || pacing->turn_ns == now_ns ||
-	    weir_pacer_free_ns(&pacing->pacer) + WEIR_TURN_GRACE_NS < now_ns)
+	    weir_pacer_free_ns(&pacing->pacer) + pacing->grace_ns < now_ns)
 		return true;
 	waiters = pacing->wire->waiters | 1ULL << pacing->seat;
 	later = waiters & ~weir_burst_mask(pacing->wire->last_seat + 1);
@@ -120,16 +119,13 @@ static inline void weir_pacing_note_refusal(struct weir_pacing *pacing)
 	pacing->excess_pkts = pacing->ring_pkts;
 }
 
-/*
- * At a pace just under the link's, a full ring would take a hundred times its length to drain. So
- * as many packets as it holds are sent at half the pace. Call it for those that were sent.
- */
-static inline void weir_pacing_drain(struct weir_pacing *pacing, unsigned n, uint64_t bytes)
+void weir_pacing_charge_link(struct weir_pacing *pacing, unsigned n, uint64_t bytes,
+			     uint64_t now_ns);
+
+/* For packets that the device has taken. */
+static inline void weir_pacing_sent(struct weir_pacing *pacing, unsigned n, uint64_t bytes,
+				    uint64_t now_ns)
 {
-	if (weir_likely(!pacing->excess_pkts) || !pacing->by_link)
-		return;
-	pacing->excess_pkts -= WEIR_MIN(n, pacing->excess_pkts);
-	weir_pacer_rest(&pacing->pacer,
-			weir_pacer_duration_ns(&pacing->pacer, n,
-					       bytes + (uint64_t)n * WEIR_ETHERNET_OVERHEAD_BYTES));
+	if (weir_unlikely(pacing->by_link ? pacing->excess_pkts : pacing->link.byte_cost))
+		weir_pacing_charge_link(pacing, n, bytes, now_ns);
 }

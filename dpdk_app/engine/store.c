@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "core/packet/ecn.h"
 #include "dpdk_app/engine/arrivals.h"
+#include "dpdk_app/engine/following.h"
 #include "dpdk_app/engine/selector.h"
 
 /* A bit for each of CS5, VA, EF, CS6 and CS7. */
@@ -380,6 +381,7 @@ uint64_t weir_store_holds(const struct weir_store *store, struct rte_mbuf **pkts
 
 	if (!n)
 		return 0;
+	weir_following_catch_up(node_of(store)->lcore, pkts, weir_burst_mask(n));
 	classify(store, pkts, n, classes);
 	for (unsigned i = 0; i < n; i++)
 		keys[i] = key_in_class(store, pkts[i], weir_pkt_digest(&store->keyer, pkts[i]),

@@ -230,7 +230,8 @@ void weir_graph_choose_successors(struct weir_graph *graph)
 		if (!stage->next && stage->traits.absorbs)
 			place_backlog(graph, stage);
 	}
-	/* What was on its way to a deleted reliever follows that one's packets, to stay in order.
+	/*
+	 * What was on its way to a deleted reliever follows that one's packets, to stay in order.
 	 */
 	for (unsigned i = 0; old && i < old->n_stages; i++) {
 		struct weir_stage *stage = &old->stages[i];

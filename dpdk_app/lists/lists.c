@@ -207,7 +207,8 @@ static bool are_equal(const struct weir_prefix_table *a, const struct weir_prefi
 	return true;
 }
 
-/* Takes over the table, which may be the list's own already. Returns whether that changed anything.
+/*
+ * Takes over the table, which may be the list's own already. Returns whether that changed anything.
  */
 static bool replace(struct weir_lists *lists, struct weir_list *list,
 		    struct weir_prefix_table *table)
@@ -345,8 +346,10 @@ static bool exists(struct weir_lists *lists, const char *name, struct weir_err *
 	return draft ? draft->table != NULL : weir_list_need(lists->places, name, err) != NULL;
 }
 
-/* Notes a prefix that had no entry, or that a wider one still holds. Returns whether there was
- * cause. */
+/*
+ * Notes a prefix that had no entry, or that a wider one still holds. Returns whether there was
+ * cause.
+ */
 static bool note_miss(const struct weir_prefix_table *table, const struct weir_prefix *prefix,
 		      bool had_entry, uint64_t floor, const struct weir_notes *notes)
 {

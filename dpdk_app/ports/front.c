@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/ports/front.h"
 
+#include "bpf/stall.h"
 #include "bpf/xdp_link.h"
 #include "cli/clock.h"
 

@@ -7,8 +7,8 @@
  *
  * The interface of port 1 is the tap, so its link is up whatever the state of the cable.
  */
+#include "bpf/host_filter.h"
 #include "bpf/xdp_link.h"
-#include "cli/clock.h"
 #include "config/config.h"
 #include "dpdk_app/ports/front.h"
 #include "dpdk_app/ports/host_tap.h"
@@ -18,9 +18,6 @@
 
 #include <stdlib.h>
 #include <unistd.h>
-
-/* No link event tells of a filter that somebody has removed. */
-#define FILTER_CHECK_NS WEIR_NS_PER_S
 
 enum {
 	OUTSIDE,
@@ -39,7 +36,7 @@ struct weir_host {
 	/* Under device_lock. */
 	bool wants_copies, attached;
 	unsigned changes; /* as in weir_meta.interface_changes */
-	uint64_t next_check_ns;
+	bool preceded;    /* by tcx programs, as has been logged */
 };
 
 static unsigned host_receive(struct weir_wire *wire, uint16_t port, uint16_t queue,
@@ -63,7 +60,7 @@ static bool deliver(struct weir_ports *ports, struct rte_mbuf *pkt, uint64_t now
 	if (!whole || errno == EINVAL) {
 		weir_pkt_meta(pkt)->flags |= WEIR_PKT_REFUSED;
 		host->sent[INSIDE].errors++;
-	} else if (errno != EAGAIN) {
+	} else {
 		weir_monitor_tx_failed(ports, INSIDE, errno, now_ns);
 	}
 	return false;
@@ -161,16 +158,17 @@ static void swap_tap(struct weir_ports *ports, int fd, const struct weir_iface *
 static int fit_tap(struct weir_ports *ports, struct weir_err *err)
 {
 	struct weir_packet_ring *ring = &ports->host->rings[OUTSIDE];
+	const int program_fd = weir_xdp_program_return_fd(ports->front->program);
 	struct weir_iface tap = WEIR_NO_IFACE;
 	int ret;
 
-	if (!weir_host_tap_keep_up(ports->host->tap_fd)) {
+	if (!weir_host_tap_keep_up(&ports->ifaces[INSIDE], program_fd)) {
 		if (ports->host->tap_fd >= 0)
-			weir_note(ports->notes, "port %u: %s was deleted; making a new one", INSIDE,
+			weir_note(ports->notes,
+				  "port %u: %s or its filter has gone; making a new one", INSIDE,
 				  ports->ifaces[INSIDE].name);
 		swap_tap(ports, -1, &tap);
-		ret = weir_host_tap_create(weir_xdp_program_return_fd(ports->front->program), &tap,
-					   err);
+		ret = weir_host_tap_create(program_fd, &tap, err);
 		if (ret < 0)
 			return ret;
 		swap_tap(ports, ret, &tap);
@@ -188,11 +186,15 @@ static int fit_filter(struct weir_ports *ports, struct weir_err *err)
 {
 	struct weir_iface *iface = &ports->ifaces[OUTSIDE];
 	struct weir_host *host = ports->host;
-	const uint64_t now_ns = weir_clock_ns();
+	const bool preceded = weir_host_filter_is_preceded(iface->index);
 
-	if (host->attached && now_ns < host->next_check_ns)
-		return 0;
-	host->next_check_ns = now_ns + FILTER_CHECK_NS;
+	if (preceded && !host->preceded)
+		weir_note(
+			ports->notes,
+			"warning: %s has tcx programs, which run first: weir gets only the frames for which they return TCX_NEXT",
+			iface->name);
+	host->preceded = preceded;
+	weir_xdp_program_set_host(ports->front->program, iface->mac);
 	if (host->attached && weir_xdp_is_on_host(ports->options.maps, iface->index))
 		return 0;
 	if (host->attached)
@@ -252,7 +254,8 @@ static void host_unbind(struct weir_ports *ports, uint16_t port)
 
 static void host_close(struct weir_ports *ports)
 {
-	if (ports->host->attached)
+	/* Detaching goes by the pin and by `meta`, so those must be in order. */
+	if (ports->host->attached && !fit_filter(ports, &(struct weir_err){ "" }))
 		weir_front_publish(ports, OUTSIDE, ports->host->changes);
 	if (ports->started || ports->host->attached)
 		weir_front_leave(ports);

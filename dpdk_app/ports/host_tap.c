@@ -15,21 +15,20 @@
 
 #define DEVICE "/dev/net/tun"
 
-/* Less than the kernel's own backlog takes, so that a slow stack pushes back and loses nothing. */
-#define SEND_BUFFER_BYTES (256 * 1024)
-
 /* Redirected frames ignore the MTU. Under 1280 the tap gets no IPv6 address or route. */
 #define MTU ETH_MIN_MTU
 
-/* The ring has had its copy by the time that this filter drops a frame. */
+/*
+ * The ring has had its copy by the time that this filter drops a frame. Writes have no limit, since
+ * frames that the host forwards into one slow queue would use it up for all.
+ */
 static int set_up_file(int fd, char name[IFNAMSIZ])
 {
 	static struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
 	struct ifreq request = { .ifr_name = "weir%d", .ifr_flags = IFF_TAP | IFF_NO_PI };
 
 	if (ioctl(fd, TUNSETIFF, &request) ||
-	    ioctl(fd, TUNATTACHFILTER, &(struct sock_fprog){ 1, &drop }) ||
-	    ioctl(fd, TUNSETSNDBUF, &(int){ SEND_BUFFER_BYTES }))
+	    ioctl(fd, TUNATTACHFILTER, &(struct sock_fprog){ 1, &drop }))
 		return -errno;
 	memcpy(name, request.ifr_name, IFNAMSIZ);
 	return 0;
@@ -88,15 +87,13 @@ int weir_host_tap_create(int program_fd, struct weir_iface *tap, struct weir_err
 	return -EIO;
 }
 
-bool weir_host_tap_keep_up(int fd)
+bool weir_host_tap_keep_up(const struct weir_iface *tap, int program_fd)
 {
-	struct weir_iface tap = WEIR_NO_IFACE;
-	struct ifreq request = { 0 };
+	struct weir_iface now = *tap;
 
-	if (ioctl(fd, TUNGETIFF, &request))
+	if (!weir_host_filter_runs(tap->index, program_fd) || !if_indextoname(tap->index, now.name))
 		return false;
-	memcpy(tap.name, request.ifr_name, sizeof(tap.name));
-	if (weir_iface_is_stopped(&tap))
-		weir_iface_set_up(&tap, true);
+	if (weir_iface_is_stopped(&now))
+		weir_iface_set_up(&now, true);
 	return true;
 }

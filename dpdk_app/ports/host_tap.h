@@ -13,5 +13,5 @@
  */
 int weir_host_tap_create(int program_fd, struct weir_iface *tap, struct weir_err *err);
 
-/* Whether it still exists. If somebody has taken it down, this raises it. */
-bool weir_host_tap_keep_up(int fd);
+/* Whether it is still there, with its program. If somebody has taken it down, this raises it. */
+bool weir_host_tap_keep_up(const struct weir_iface *tap, int program_fd);

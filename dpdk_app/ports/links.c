@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/ports/links.h"
 
-#include "bpf/xdp_link.h"
+#include "bpf/stall.h"
 #include "cli/clock.h"
 #include "cli/log.h"
 #include "dpdk_app/ports/driver.h"

@@ -16,11 +16,6 @@
 
 #define ADDRESSES_BYTES (2 * ETH_ALEN)
 
-static void count(_Atomic uint64_t *counter, uint64_t amount)
-{
-	atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
-}
-
 static struct tpacket2_hdr *slot_at(const struct weir_ring_socket *socket, unsigned slot)
 {
 	return (void *)(socket->memory +
@@ -60,6 +55,7 @@ static bool take_diverted(const struct tpacket2_hdr *slot, struct rte_mbuf *pkt,
 	char *to;
 
 	if (slot->tp_snaplen != slot->tp_len || slot->tp_len < ETH_HLEN + tag_bytes ||
+	    (tag_bytes && weir_load_be16(from, ADDRESSES_BYTES) != ETH_P_8021Q) ||
 	    !(to = rte_pktmbuf_append(pkt, slot->tp_len - tag_bytes)))
 		return false;
 	memcpy(to, from + tag_bytes, pkt->data_len);
@@ -90,11 +86,11 @@ unsigned weir_packet_ring_receive(struct weir_packet_ring *ring, struct rte_memp
 		struct rte_mbuf *pkt = rte_pktmbuf_alloc(pool);
 
 		if (weir_unlikely(!pkt)) {
-			count(&ring->nombuf, 1); /* the frame waits in the ring */
+			ring->nombuf++; /* the frame waits in the ring */
 			break;
 		}
 		if (weir_unlikely(status & TP_STATUS_CSUMNOTREADY))
-			count(&ring->unfinished, 1);
+			ring->unfinished++;
 		if (ring->kind == WEIR_RING_DIVERTED
 			    ? take_diverted(slot, pkt, stamps)
 			    : take_plain(slot, ring->kind == WEIR_RING_COPIES, pkt,
@@ -103,15 +99,15 @@ unsigned weir_packet_ring_receive(struct weir_packet_ring *ring, struct rte_memp
 			taken_bytes += pkt->pkt_len + weir_pkt_meta(pkt)->cut_bytes;
 			pkts[taken++] = pkt;
 		} else {
-			count(&ring->too_long, 1);
+			ring->too_long++;
 			rte_pktmbuf_free(pkt);
 		}
 		__atomic_store_n(&slot->tp_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
 		ring->next_slot++;
 	}
 	if (taken) {
-		count(&ring->pkts, taken);
-		count(&ring->bytes, taken_bytes);
+		ring->pkts += taken;
+		ring->bytes += taken_bytes;
 		*bytes += taken_bytes;
 	}
 	return taken;

@@ -346,12 +346,17 @@ static void publish_speeds(struct weir_ports *ports, uint16_t port)
 {
 	struct weir_port_record *record = &ports->records[port];
 	struct weir_speeds *speeds = &ports->wire.ports[port].speeds;
+	const uint32_t disproved_mbit = record->speed_check.disproved_mbit;
 
 	if (!ports->wire.ports[port].link_down)
 		speeds->tx_mbit = record->link.speed_is_real ? record->link.speed_mbit : 0;
 	speeds->rx_mbit =
 		weir_speed_check(&record->speed_check, speeds->tx_mbit, record->stats.rx_pkts,
 				 record->stats.rx_bytes, weir_clock_ns());
+	if (speeds->tx_mbit && record->speed_check.disproved_mbit != disproved_mbit)
+		weir_log(
+			"port %u receives more than its speed of %u Mbit/s, so the ports that it feeds are paced to theirs; if those are not real either, give their tx `pace off`",
+			port, speeds->tx_mbit);
 }
 
 void weir_ports_poll(struct weir_ports *ports)

@@ -2,7 +2,8 @@
 /*
  * Live ports, as the engine's wire: the Ethernet devices that EAL found, or the
  * kernel interfaces of --host, --inline or --port. Every function is for the control thread.
- * Only opening, closing and changing a device's settings can wait for the kernel's RTNL lock.
+ * Only opening, closing, changing a device's settings, and with --host adding or deleting the rx of
+ * port 1, can wait for the kernel's RTNL lock.
  *
  * Order of calls: weir_eal_start, weir_ports_create, the engine's life (which
  * opens the wire), weir_ports_destroy, weir_eal_stop.
@@ -36,7 +37,6 @@ struct weir_ports_options {
 	enum weir_attachment attachment;
 	enum weir_xdp_mode xdp_mode;
 	const char *driver; /* --driver */
-	const char *instance;
 	struct weir_maps *maps;
 	bool check;       /* ports can be planned but not opened, and no device is touched */
 	bool link_follow; /* --link-follow: a link that goes down takes its partner's down */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Whether a kernel driver's own XDP can do what weir needs. That a program attaches proves little.
+/*
+ * Whether a kernel driver's own XDP can do what weir needs. That a program attaches proves little.
  */
 #pragma once
 

@@ -52,7 +52,8 @@ void weir_progress_update(struct weir_progress *progress, const struct weir_sour
 	progress->due_ns = now_ns + REDRAW_NS;
 	progress->drawn = true;
 	describe(line, sizeof(line), source, (double)(now_ns - progress->start_ns) / WEIR_NS_PER_S);
-	/* A line that wrapped could not be erased. A terminal of unknown width gives 0: no limit.
+	/*
+	 * A line that wrapped could not be erased. A terminal of unknown width gives 0: no limit.
 	 */
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	fprintf(stderr, "\r%.*s" ERASE_TO_END, window.ws_col - 1, line);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/replay/report_classes.h"
 
-#include "cli/table.h"
+#include "cli/figures.h"
 #include "dpdk_app/engine/class_set.h"
 #include "dpdk_app/replay/html.h"
 #include "dpdk_app/replay/phrase.h"

@@ -19,8 +19,8 @@ struct weir_sink {
 	uint64_t lost_pkts;
 	uint8_t *buffer;
 	size_t used_bytes;
-	size_t first_record; /* where the buffer's records start: after the file's header, or at 0
-			      */
+	/* Where the buffer's records start: after the file's header, or at 0. */
+	size_t first_record;
 };
 
 /*

@@ -79,7 +79,6 @@ static struct weir_ports_options ports_options(const struct weir_app *app)
 			    : is(args->xdp_mode, "generic") ? WEIR_XDP_GENERIC
 							    : WEIR_XDP_AUTO,
 		.driver = args->driver,
-		.instance = args->name,
 		.maps = app->maps,
 		.check = args->check,
 		.link_follow = args->link_follow,
@@ -255,6 +254,11 @@ static enum weir_exit serve(struct live *live, const struct weir_script *script)
 	/* Before the lcores stop, so that the kernel forwards while the summary is written. */
 	weir_heartbeat_destroy(live->heartbeat);
 	live->heartbeat = NULL;
+	/* Between two snapshots each lcore makes a round, and takes what was left in the rings. */
+	if (args->way & WEIR_WAYS_KERNEL && weir_engine_forwarding(app->engine)) {
+		weir_app_snapshot(app);
+		weir_app_snapshot(app);
+	}
 	return weir_exit_first(result, weir_run_summarise(app, NULL));
 }
 

@@ -51,8 +51,13 @@ void weir_run_destroy_engine(struct weir_app *app)
 static int check_stats_path(const char *path, struct weir_err *err)
 {
 	char copy[PATH_MAX];
+	struct stat found;
 
-	if (!path || !strcmp(path, "-") || !access(path, W_OK))
+	if (!path || !strcmp(path, "-"))
+		return 0;
+	if (!stat(path, &found) && S_ISDIR(found.st_mode))
+		return weir_fail(err, -EIO, "cannot write %s: %s", path, strerror(EISDIR));
+	if (!access(path, W_OK))
 		return 0;
 	snprintf(copy, sizeof(copy), "%s", path);
 	if (errno == ENOENT && !access(dirname(copy), W_OK))

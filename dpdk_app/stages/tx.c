@@ -270,7 +270,7 @@ WEIR_INLINE unsigned send_run(struct tx *tx, struct run *run, bool must_end)
 		end_ns = weir_pacing_cancel(&tx->pacing, end_ns, &refused, n_sent, now_ns);
 	if (!n_sent)
 		return 0;
-	weir_pacing_drain(&tx->pacing, n_sent, burst->bytes - refused.bytes);
+	weir_pacing_sent(&tx->pacing, n_sent, burst->bytes - refused.bytes, now_ns);
 	counters->out_pkts += n_sent;
 	counters->out_bytes += burst->bytes - refused.bytes;
 	for (unsigned i = 0; i < WEIR_MIN(n_sent, n); i += stride)

@@ -386,7 +386,8 @@ static unsigned issue_tickets(struct valve *valve, struct rte_mbuf **pkts, unsig
 	return n;
 }
 
-/* Turns the part of the threshold that is in bytes into packets, by a running mean of their size.
+/*
+ * Turns the part of the threshold that is in bytes into packets, by a running mean of their size.
  */
 static void follow_packet_size(struct valve *valve, const struct weir_burst *burst)
 {

@@ -46,12 +46,6 @@ static struct number_text seconds(uint64_t ns)
 	return real((double)ns / WEIR_NS_PER_S);
 }
 
-static bool ends_with(const char *text, const char *ending)
-{
-	return strlen(text) >= strlen(ending) &&
-	       !strcmp(text + strlen(text) - strlen(ending), ending);
-}
-
 /* Names from the maps may be any bytes, and one bad label would cost the whole scrape. */
 static void print_label_value(FILE *out, const char *text)
 {
@@ -85,14 +79,15 @@ static const char *typed_family(FILE *out, const char *metric, const char *type,
 
 static const char *family(FILE *out, const char *metric, const char *help)
 {
-	return typed_family(out, metric, ends_with(metric, "_total") ? "counter" : "gauge", help);
+	return typed_family(out, metric,
+			    weir_text_ends_with(metric, "_total") ? "counter" : "gauge", help);
 }
 
 static struct number_text value_of(const struct weir_counter *counter, const void *figures)
 {
 	const uint64_t value = weir_counter_read(counter, figures);
 
-	return ends_with(counter->key, "_ns") ? seconds(value) : whole(value);
+	return weir_text_ends_with(counter->key, "_ns") ? seconds(value) : whole(value);
 }
 
 static void print_totals(const struct weir_exposition *from, FILE *out)

@@ -19,17 +19,6 @@ static void make_manual(struct weir_maps *maps, unsigned slot, struct weir_shed_
 	weir_shed_swap(maps, slot, &word, (struct weir_shed_word){ .ppm = word.ppm });
 }
 
-void weir_controllers_init(struct weir_controllers *controllers, struct weir_registry *registry)
-{
-	controllers->registry = registry;
-	for (unsigned slot = 0; slot < WEIR_SHED_SLOTS; slot++) {
-		const struct weir_shed_word word = weir_shed_load(registry->maps, slot);
-
-		if (WEIR_OWNER_KIND(word.owner) == WEIR_OWNER_AUTO)
-			make_manual(registry->maps, slot, word);
-	}
-}
-
 int weir_controllers_start(struct weir_controllers *controllers, const struct weir_auto_rule *rule,
 			   const struct weir_notes *notes, struct weir_err *err)
 {

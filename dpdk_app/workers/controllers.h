@@ -19,9 +19,6 @@ struct weir_controllers {
 	struct weir_log_limit log;
 };
 
-/* Frees the variables of controllers that died with an earlier process. */
-void weir_controllers_init(struct weir_controllers *controllers, struct weir_registry *registry);
-
 int weir_controllers_start(struct weir_controllers *controllers, const struct weir_auto_rule *rule,
 			   const struct weir_notes *notes, struct weir_err *err);
 

@@ -37,8 +37,7 @@ int weir_workers_create(struct weir_engine *engine, struct weir_maps *maps, uint
 	workers->registry.maps = maps;
 	workers->registry.settings = &workers->settings;
 	workers->balancers = (struct weir_balancers){ engine, &workers->registry, { seed } };
-	weir_controllers_init(&workers->controllers, &workers->registry);
-	weir_shed_expire(maps, weir_clock_ns(), &weir_log_notes);
+	workers->controllers.registry = &workers->registry;
 	return 0;
 }
 

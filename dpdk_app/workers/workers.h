@@ -27,7 +27,7 @@ void weir_workers_configure(struct weir_workers *workers,
 
 /*
  * Does what is due at now_ns (CLOCK_MONOTONIC) and returns the delay until the
- * next call, at most 100 ms. It notices changes to the engine by itself, and
+ * next call, at most 20 ms. It notices changes to the engine by itself, and
  * may take a snapshot with weir_engine_stats.
  */
 uint64_t weir_workers_tick(struct weir_workers *workers, uint64_t now_ns);

@@ -40,6 +40,11 @@ static void wrap_in_ip(uint8_t *data)
 	data[23] = 4;
 }
 
+static bool is_in_fragments(unsigned flow)
+{
+	return rig.mixed && flow % 8 == 2;
+}
+
 /* Each two packets of the flow make one datagram. */
 static void make_fragment(uint8_t *data, uint32_t number)
 {
@@ -76,7 +81,7 @@ static struct rte_mbuf *make_packet(unsigned flow, bool reply)
 	*mark_of(pkt) = (struct rig_packet){ flow, ++rig.numbers[reply][flow], rig.now_ns };
 	if (rig.mixed && flow % 8 == 1)
 		wrap_in_ip(data);
-	if (rig.mixed && flow % 8 == 2)
+	if (is_in_fragments(flow))
 		make_fragment(data, mark_of(pkt)->number);
 	return pkt;
 }
@@ -155,7 +160,9 @@ static unsigned transmit(struct weir_wire *wire, uint16_t port_id, uint16_t queu
 			break;
 		if (!(mark.at_ns = port->link.mbit ? enter_ring(&port->link, now_ns) : now_ns))
 			break;
-		if (atomic_exchange_explicit(&port->last_number[mark.flow], mark.number,
+		/* A second fragment has no ports if its first was followed on another lcore. */
+		if (!(is_in_fragments(mark.flow) && mark.number % 2 == 0) &&
+		    atomic_exchange_explicit(&port->last_number[mark.flow], mark.number,
 					     memory_order_relaxed) >= mark.number)
 			rig.disorders++;
 		index = atomic_fetch_add_explicit(&port->sent, 1, memory_order_relaxed);

@@ -86,8 +86,33 @@ static void a_rate_above_the_link_gives_way_to_it(void **state)
 	rig_set_link(1, 100, 100);
 	rig_change(PORTS "rate 900mbit" PIPELINE);
 	expect_no_hidden_queue(100);
+	rig_change("set stage out rate 100mbit");
+	assert_int_equal(weir_engine_link_pace(rig.engine, 1), 99000000);
 	rig_change("set stage out rate 50mbit");
 	assert_int_equal(weir_engine_link_pace(rig.engine, 1), 0);
+	/* This one is the stricter for short frames. */
+	rig_change("set stage out rate 110mbit overhead 200");
+	assert_int_equal(weir_engine_link_pace(rig.engine, 1), 0);
+}
+
+static void a_rate_beside_the_pace_takes_its_part_of_the_link(void **state)
+{
+	rig.frame_bytes = FRAME_BYTES;
+	rig_set_link(1, 100, 100);
+	rig_change(PORTS PIPELINE "; stage add in2 rx port 2; stage add out2 tx port 1 rate 30mbit;"
+				  "stage add r2 relieve count 4; stage add v2 valve threshold auto;"
+				  "connect in2 r2 v2 out2");
+	for (unsigned i = 0; i < 4000; i++) {
+		rig_offer(0, FLOOD, 1);
+		rig_offer(2, LIGHT, 1);
+		rig_run(FRAME_NS(100));
+	}
+
+	const struct outcome outcome = outcome_since(1, 0);
+
+	assert_in_range(outcome.longest_ns, 0, 5 * MS + 500 * US);
+	assert_in_range(outcome.n, 3950, 4000);
+	assert_in_range(outcome.n_light, 1195, 1205);
 }
 
 static void the_pace_follows_the_speed(void **state)
@@ -211,6 +236,7 @@ int main(void)
 		RIG_STEPPED(a_slow_link_keeps_its_queue_in_the_reliever),
 		RIG_STEPPED(pace_off_leaves_the_queue_to_the_ring),
 		RIG_STEPPED(a_rate_above_the_link_gives_way_to_it),
+		RIG_STEPPED(a_rate_beside_the_pace_takes_its_part_of_the_link),
 		RIG_STEPPED(the_pace_follows_the_speed),
 		RIG_STEPPED(line_rate_between_equal_ports_loses_nothing),
 		RIG_STEPPED(two_ports_into_one_of_their_speed_share_its_pace),

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Input: the start of what triage saves. If it is accepted, trees and descriptions must work with
- * it. */
+/*
+ * Input: the start of what triage saves. If it is accepted, trees and descriptions must work with
+ * it.
+ */
 #include "core/triage/explain.h"
 #include "core/triage/tree.h"
 

@@ -450,3 +450,13 @@ def test_list_entries_reach_every_member_and_a_weir_that_starts_anew(server, ins
     job(server, "list del bad")
     wait_for(lambda: not second.show("list")["lists"], "the list to go")
     assert "without --fleet" in weirctl("--fleet", server.url, "list load bad x", status=2).stderr
+
+
+def test_after_a_timed_write_the_fraction_is_the_fleets_again(server, join, live):
+    weir = live(*eal("net_null0,no-rx=1"), "--idle-sleep")
+    member = join(server.url, name=weir.name).joined()
+    job(server, "set shed default 10%")
+    job(server, "set shed default 50% for 500ms")
+    wait_for_fraction([member], 0.5)
+    wait_for(lambda: [(row["fraction"], row["owner"]) for row in local(member, "show shed default")]
+             == [(0.1, "fleet")], "the fleet to own it again")

@@ -134,6 +134,16 @@ def test_merged_frames_and_unfinished_checksums_cross(make_cable, live, mtu, que
     assert stats["sent"] > 2 * len(data) / mtu and stats["bypassed"] == 0
 
 
+def test_nothing_is_lost_uncounted_at_a_clean_exit(cable, live):
+    cable.skip_arp()
+    server = listener(cable)
+    weir = start(live, cable, "--idle-sleep", "10ms")
+    client = cable.client.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    client.sendto(LAST, (SERVER_IP, 7000))
+    weir.stop()
+    assert [data for data, _ in waiting_at(server)] == [LAST]
+
+
 def test_tags_reach_the_stack_as_they_came(cable, live):
     start(live, cable, *STRICT)
     offered = [frames.udp(vlans=[7]), frames.udp(vlans=[100, 4094]),
@@ -217,7 +227,7 @@ def test_a_connection_outlasts_whatever_happens_to_weir(instance, cable, live):
     wait_for_weir(cable, weir)
 
     for away, back in (("stop", "start"), ("bypass on", "bypass off"),
-                       ("disconnect rx0 shed0", "connect rx0 shed0")):
+                       ("disconnect valve0 tx0", "connect valve0 tx0")):
         weir.ctl(away)
         assert typing_arrives() and weir.stats()["bypass"]
         weir.ctl(back)
@@ -258,10 +268,29 @@ def test_on_exit_bypass_sheds_until_it_is_detached(instance, cable, live):
     assert setup_of(cable.server) == found
 
 
-def test_detaching_from_another_namespace_makes_the_filter_harmless(instance, cable, live):
+def test_a_filter_that_is_detached_from_afar_stays_harmless(instance, cable, make_cable, live):
     start(live, cable, "--shed", "1", name=instance).kill()
     assert "passes everything" in harness.weirctl("--name", instance, "detach").stderr
     assert cable.ping(1) == 1
+    start(live, make_cable(), *STRICT, name=instance)
+    assert cable.ping(1) == 1
+
+
+def test_a_bridge_keeps_its_members_addresses_and_a_slow_member_holds_up_nothing(cable, live):
+    cable.skip_arp()
+    cable.server.ip("link add br0 address 02:00:00:00:00:99 up type bridge", "address flush dev s0",
+                    "link set s0 master br0", f"address add {SERVER_IP}/24 dev br0",
+                    "link add vm up master br0 type veth peer name far", "link set far up")
+    cable.server.run(*"tc qdisc add dev vm root tbf rate 8kbit burst 2k limit 5m".split())
+    weir = live("--host", "br0", *STRICT, prefix=cable.server.prefix)
+    wait_for_weir(cable, weir)
+    weir.stop()
+
+    weir = start(live, cable, *STRICT)
+    stranger = frames.BROADCAST + frames.udp(size=1514)[6:]
+    cable.client.raw("c0").send(*[stranger] * 500)
+    settle(weir, 500)
+    assert cable.ping(3) == 3
 
 
 @pytest.mark.parametrize("added", ["before", "meanwhile"])
@@ -301,7 +330,8 @@ def test_what_the_host_sends_is_copied_to_port_1_and_leaves_by_itself(cable, liv
 
 
 @pytest.mark.parametrize("damage, message", [
-    ("ip link del weir0", "was deleted"), ("ip link set weir0 down", ""),
+    ("ip link del weir0", "making a new one"), ("ip link set weir0 down", ""),
+    ("tc qdisc del dev weir0 clsact", "making a new one"),
     ("tc qdisc del dev s0 clsact", "putting it back")])
 def test_weir_mends_what_is_taken_from_it(cable, live, damage, message):
     found = setup_of(cable.server)

@@ -253,3 +253,15 @@ def test_an_inherited_fraction_is_announced_and_shed_overwrites_it(live, instanc
     third = live(*quiet_port(), "--shed", "0", name=instance)
     assert third.show("shed")["shed"][0]["fraction"] == 0
     assert ["inherited" in run.stderr for run in (first, second, third)] == [False, True, False]
+
+
+@pytest.mark.parametrize("options, status, message", [
+    (["--stats-json", "."], 1, "cannot write .: Is a directory"),
+    (["-e", "save link.conf"], 2, "link to a file that does not exist"),
+    (["-e", 'set protect "udp" except arp limit'], 2, "'limit' needs a value"),
+    (["-e", "set protect udp port 9"], 2, "only 'except NAMES' and 'limit R' may follow"),
+    (commands(*(f"set range w{n} cpu 50" for n in range(257))), 2, "no room for worker 'w2"),
+    (["--host", "lo", "--stall-timeout", "10ms"], 2, "--stall-timeout must be from 50ms to 10s")])
+def test_what_would_be_lost_later_is_refused_at_once(tmp_path, options, status, message):
+    (tmp_path / "link.conf").symlink_to("missing.conf")
+    assert message in weir("--check", *options, cwd=tmp_path, status=status).stderr

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames for tests: written out in hexadecimal, or drawn at random from all that the parser knows.
+/*
+ * Frames for tests: written out in hexadecimal, or drawn at random from all that the parser knows.
  */
 #pragma once
 

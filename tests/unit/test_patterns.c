@@ -101,11 +101,29 @@ static void a_term_is_added_only_where_it_spares_usual_traffic(void **state)
 	assert_true(explanation.parts[1].of_drops == 0.4 && explanation.parts[1].of_usual == 0.4);
 }
 
+static void malformed_ip_is_not_called_safe_to_block(void **state)
+{
+	static struct weir_reservoir refused, usual, spared;
+	struct weir_explanation explanation;
+
+	add(&usual, 1000, 53, 50, 10);
+	for (unsigned i = 0; i < 1000; i++) {
+		struct frame frame = frame_of(MACS "0800 43000000 12340000 40110000" ADDRS4 UDP);
+
+		weir_sample_read(&refused.samples[refused.n++], &(struct weir_sample_secret){ 0 },
+				 WEIR_VIEW(WEIR_LINK_ETHERNET, frame.data, 34 + i % 9));
+	}
+	weir_explain(&explanation, &refused, &usual, &spared);
+	assert_string_equal(explanation.parts[0].expression, "ether proto 0x0800");
+	assert_true(explanation.parts[0].of_usual == 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_term_holds_for_the_frame_that_it_came_from),
 		cmocka_unit_test(a_term_is_added_only_where_it_spares_usual_traffic),
+		cmocka_unit_test(malformed_ip_is_not_called_safe_to_block),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -557,6 +557,30 @@ static void other_vector_searches_agree_with_their_portable_twins(void **state)
 	}
 }
 
+static void a_round_of_long_packets_is_spread_over_calls(void **state)
+{
+	enum {
+		N_KEYS = 4000
+	};
+	unsigned sent = 0, empty_calls = 0;
+	void *pkt;
+
+	start(.count = 2, .budget = 2 * N_KEYS);
+	b.bytes = 9000;
+	for (unsigned key = 1; key <= N_KEYS; key++)
+		offer(key, 0, 2);
+	while (weir_reliever_held(b.reliever)) {
+		const unsigned n = weir_reliever_dequeue(b.reliever, b.now_ns, &pkt, 1);
+
+		assert_true(n || weir_reliever_cut_short(b.reliever));
+		sent += n;
+		empty_calls += !n;
+	}
+	assert_int_equal(sent, 2 * N_KEYS);
+	/* Every key needs five more quanta before its second packet. */
+	assert_true(empty_calls >= 4 * N_KEYS / (WEIR_RELIEVER_STEPS + 5));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -589,6 +613,7 @@ int main(void)
 		cmocka_unit_test(a_full_table_loses_no_key_to_collisions),
 		cmocka_unit_test(
 			a_reliever_takes_at_most_128_bytes_a_packet_or_160_with_every_option),
+		cmocka_unit_test(a_round_of_long_packets_is_spread_over_calls),
 		cmocka_unit_test(vector_and_portable_tag_searches_agree),
 		cmocka_unit_test(other_vector_searches_agree_with_their_portable_twins),
 	};

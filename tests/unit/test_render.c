@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli/figures.h"
 #include "cli/render.h"
 #include "cli/stage_figures.h"
-#include "cli/table.h"
 #include "tests/unit/language.h"
 
 /* Single quotes in json stand for double ones. */

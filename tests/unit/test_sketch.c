@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "core/base/util.h"
+#include "core/key/picker.h"
 #include "core/key/sketch.h"
 #include "tests/unit/unit.h"
 

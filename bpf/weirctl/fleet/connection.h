@@ -14,7 +14,7 @@
 #define FLEET_WAIT_MS 2000 /* for one answer from the server */
 
 enum fleet_bucket {
-	FLEET_SETTINGS, /* fractions and ranges, kept for ever */
+	FLEET_SETTINGS, /* fractions, lists and ranges, kept for ever */
 	FLEET_METRICS,
 	FLEET_MEMBERS,
 	FLEET_BUCKETS

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A job is a set of weir instances that share fractions, ranges and consumers' metrics
+ * A job is a set of weir instances that share fractions, lists, ranges and consumers' metrics
  * through three NATS key-value buckets. Commands write the buckets, and an agent beside
  * each weir copies them into its maps. Nothing here is linked into weir.
  */

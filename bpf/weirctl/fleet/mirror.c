@@ -91,6 +91,19 @@ static bool is_lost(struct weir_maps *maps, const struct fleet_entry *entry,
 	return slot < 0 || weir_shed_fleet(maps, slot)->version != entry->version;
 }
 
+/* The end of a timer leaves the fraction to a person, though it is the job's. */
+static void reclaim_fraction(struct weir_maps *maps, const struct fleet_value *value)
+{
+	const int slot = weir_shed_find(maps, value->name);
+	struct weir_shed_word ended = { (int32_t)value->ppm, WEIR_OWNER_PERSON };
+
+	if (slot >= 0 && weir_shed_load(maps, slot).owner == ended.owner &&
+	    weir_shed_load(maps, slot).ppm == ended.ppm)
+		weir_shed_swap(maps, slot, &ended,
+			       (struct weir_shed_word){
+				       ended.ppm, weir_shed_new_owner(maps, WEIR_OWNER_FLEET) });
+}
+
 void fleet_mirror_lost(struct weir_maps *maps, const struct fleet_watch *settings, size_t *next)
 {
 	size_t left = WEIR_SHED_SLOTS + WEIR_MAP_CELLS;
@@ -104,9 +117,13 @@ void fleet_mirror_lost(struct weir_maps *maps, const struct fleet_watch *setting
 		if (fleet_entry_is_list(entry))
 			continue;
 		left--;
-		if (!fleet_entry_parse(settings, entry, &value, &reported) &&
-		    is_lost(maps, entry, &value))
+		if (fleet_entry_parse(settings, entry, &value, &reported))
+			continue;
+		if (is_lost(maps, entry, &value))
 			apply(maps, entry, &value, &reported);
+		else if (value.kind == FLEET_SHED && value.duration_ns &&
+			 fleet_entry_age_ns(entry) >= value.duration_ns)
+			reclaim_fraction(maps, &value);
 	}
 }
 

@@ -7,8 +7,10 @@
 /* A reading older than this is not passed on, since weir would take it for a new one. */
 #define FLEET_READING_FRESH_NS (10 * WEIR_NS_PER_S)
 
-/* Writes the entries that have not been handled, but for lists. Returns whether a fraction was
- * among them. */
+/*
+ * Writes the entries that have not been handled, but for lists. Returns whether a fraction was
+ * among them.
+ */
 bool fleet_mirror(struct weir_maps *maps, struct fleet_watch *watch, struct weir_log_limit *log);
 
 /*

@@ -30,9 +30,9 @@ struct fleet_value {
 		metric[WEIR_NAME_SIZE]; /* the second is a list's prefix, or empty */
 	uint32_t ppm;                   /* once any timed fraction is over */
 	uint32_t timed_ppm;
-	uint64_t duration_ns; /* of timed_ppm or a prefix, from when it was written; 0 if there is
-				 none */
-	int32_t number;       /* what goes in the cell of a range or a metric */
+	/* Of timed_ppm or a prefix, from when it was written; 0 if there is none. */
+	uint64_t duration_ns;
+	int32_t number; /* what goes in the cell of a range or a metric */
 	bool listed;
 };
 
