@@ -389,6 +389,7 @@ const struct weir_stats *weir_engine_stats(struct weir_engine *engine)
 		stats->missed += engine->datapath.params.wire->ports[port].missed_pkts;
 		stats->bypassed += engine->datapath.params.wire->ports[port].bypassed_pkts;
 	}
+	stats->fastest_link_mbit = engine->datapath.params.wire->fastest_link_mbit;
 	stats->bypass = engine->datapath.params.wire->bypass;
 	return stats;
 }

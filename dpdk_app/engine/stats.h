@@ -37,6 +37,7 @@ struct weir_stats {
 	uint64_t received, received_bytes, sent, sent_bytes, held, missed;
 	uint64_t bypassed; /* frames that XDP forwarded round weir, which were never received */
 	bool bypass;       /* it does so now */
+	uint32_t fastest_link_mbit; /* as in struct weir_wire */
 	uint64_t dropped[WEIR_DROP_COUNT];
 	unsigned pool_mbufs; /* 0 before the first start */
 

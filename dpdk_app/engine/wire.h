@@ -98,6 +98,7 @@ struct weir_wire {
 	int link_type;    /* of every port, as a libpcap DLT_ value */
 	bool sheds_early; /* so packets may arrive with WEIR_PKT_JUDGED */
 	bool bypass;      /* frames now go round weir; kept current like the ports' counters */
+	_Atomic uint32_t fastest_link_mbit; /* of the DPDK ports, or 0 */
 	/* Newer frames have gone round the packets stamped before this, so tx drops those. */
 	_Atomic uint64_t overtaken_ns;
 	struct weir_port ports[WEIR_PORTS_MAX];

@@ -4,7 +4,6 @@
 #include "bpf/worker_cells.h"
 
 #include <math.h>
-#include <rte_ethdev.h>
 
 #define UNKNOWN_SPEED_MBIT 10000
 
@@ -21,19 +20,9 @@ static struct name name_of(const struct weir_lcore_stats *lcore)
 }
 
 /* One scale for all lcores, since `network` is there to compare them. */
-static uint32_t fastest_link_mbit(void)
+static double full_bytes_per_ns(const struct weir_stats *stats)
 {
-	uint32_t fastest = 0;
-	uint16_t port;
-
-	RTE_ETH_FOREACH_DEV(port) {
-		struct rte_eth_link link;
-
-		if (!rte_eth_link_get_nowait(port, &link) &&
-		    link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
-			fastest = WEIR_MAX(fastest, link.link_speed);
-	}
-	return fastest ? fastest : UNKNOWN_SPEED_MBIT;
+	return (stats->fastest_link_mbit ? stats->fastest_link_mbit : UNKNOWN_SPEED_MBIT) / 8e3;
 }
 
 static void report(struct weir_maps *maps, const struct weir_lcore_stats *lcore, const char *metric,
@@ -53,7 +42,7 @@ void weir_lcore_metrics_report(struct weir_lcore_metrics *lcores, struct weir_en
 			       struct weir_maps *maps)
 {
 	const struct weir_stats *stats = weir_engine_stats(engine);
-	const double bytes_per_ns = weir_engine_forwarding(engine) ? fastest_link_mbit() / 8e3 : 0;
+	const double bytes_per_ns = weir_engine_forwarding(engine) ? full_bytes_per_ns(stats) : 0;
 
 	lcores->n_lcores = stats->n_lcores;
 	for (unsigned i = 0; i < stats->n_lcores; i++) {
