@@ -94,6 +94,8 @@ static void hold_down(struct weir_ports *ports, uint16_t port, bool down)
 		set_held(ports, port, true);
 	if (weir_ports_inline(ports))
 		ret = weir_iface_set_up(&ports->ifaces[port], !down);
+	else if (ports->records[port].link.out_of_service)
+		ret = 0; /* the driver looks at held_down when the device is back */
 	else
 		ret = down ? rte_eth_dev_set_link_down(port) : rte_eth_dev_set_link_up(port);
 	if (!down)
