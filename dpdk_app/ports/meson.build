@@ -1,6 +1,10 @@
 app_sources += files(
   'eal.c',
+  'ethdev_counters.c',
   'ethdev_driver.c',
+  'ethdev_limits.c',
+  'ethdev_service.c',
+  'ethdev_setup.c',
   'follow.c',
   'iface.c',
   'inline.c',

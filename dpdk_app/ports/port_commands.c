@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* testpmd's port commands. A setting made before the ports start is kept until they do. */
-#include "dpdk_app/ports/driver.h"
+#include "dpdk_app/ports/ethdev.h"
 
 #include <linux/ethtool.h>
 
@@ -47,17 +47,17 @@ static void add_identity(json_t *object, const struct weir_ports *ports, uint16_
 	char name[RTE_ETH_NAME_MAX_LEN] = "", mac_text[RTE_ETHER_ADDR_FMT_SIZE];
 	const char *driver = ports->driver->name;
 	struct rte_ether_addr mac = { 0 };
-	struct rte_eth_dev_info info;
 	uint16_t mtu = 0;
 
 	if (weir_ports_inline(ports)) {
 		memcpy(name, ports->ifaces[port].name, IFNAMSIZ);
 		memcpy(&mac, ports->ifaces[port].mac, sizeof(mac));
 		mtu = ports->ifaces[port].mtu;
-	} else if (!ports->options.check && !rte_eth_dev_info_get(port, &info) &&
-		   !rte_eth_dev_get_name_by_port(port, name) && !rte_eth_macaddr_get(port, &mac) &&
+	} else if (!ports->options.check && !rte_eth_dev_get_name_by_port(port, name) &&
 		   !rte_eth_dev_get_mtu(port, &mtu)) {
-		driver = info.driver_name;
+		/* Those two calls do not reach the driver, which may be in a reset. */
+		driver = weir_ethdev_of(ports, port)->info.driver_name;
+		mac = weir_ethdev_of(ports, port)->mac;
 	}
 	rte_ether_format_addr(mac_text, sizeof(mac_text), &mac);
 	add_text(object, "name", name);
@@ -158,7 +158,7 @@ static int write_promisc(struct weir_ports *ports, uint16_t port, bool on, struc
 	if (weir_ports_inline(ports))
 		ret = weir_iface_set_promisc(&ports->ifaces[port], on);
 	else
-		ret = on ? rte_eth_promiscuous_enable(port) : rte_eth_promiscuous_disable(port);
+		ret = weir_ethdev_set_promisc(weir_ethdev_of(ports, port), on);
 	if (ret)
 		return weir_fail(err, ret, "port %u: cannot turn promiscuous mode %s: %s", port,
 				 on ? "on" : "off", strerror(-ret));
@@ -169,30 +169,6 @@ static int write_promisc(struct weir_ports *ports, uint16_t port, bool on, struc
 static int64_t either(int64_t given, int64_t current)
 {
 	return given < 0 ? current : given;
-}
-
-static int write_ethdev_pause(uint16_t port, const struct weir_flow_ctrl *change)
-{
-	struct rte_eth_fc_conf conf;
-	const int ret = rte_eth_dev_flow_ctrl_get(port, &conf);
-
-	if (ret)
-		return ret;
-
-	const bool full = conf.mode == RTE_ETH_FC_FULL;
-	const bool tx = either(change->tx, full || conf.mode == RTE_ETH_FC_TX_PAUSE);
-
-	if (either(change->rx, full || conf.mode == RTE_ETH_FC_RX_PAUSE))
-		conf.mode = tx ? RTE_ETH_FC_FULL : RTE_ETH_FC_RX_PAUSE;
-	else
-		conf.mode = tx ? RTE_ETH_FC_TX_PAUSE : RTE_ETH_FC_NONE;
-	conf.autoneg = either(change->autoneg, conf.autoneg);
-	conf.mac_ctrl_frame_fwd = either(change->mac_ctrl_frame_fwd, conf.mac_ctrl_frame_fwd);
-	conf.high_water = either(change->high_water, conf.high_water);
-	conf.low_water = either(change->low_water, conf.low_water);
-	conf.pause_time = either(change->pause_time, conf.pause_time);
-	conf.send_xon = either(change->send_xon, conf.send_xon);
-	return rte_eth_dev_flow_ctrl_set(port, &conf);
 }
 
 static int write_iface_pause(const struct weir_iface *iface, const struct weir_flow_ctrl *change)
@@ -215,8 +191,9 @@ static int write_iface_pause(const struct weir_iface *iface, const struct weir_f
 static int write_pause(struct weir_ports *ports, uint16_t port, const struct weir_flow_ctrl *change,
 		       struct weir_err *err)
 {
-	const int ret = weir_ports_inline(ports) ? write_iface_pause(&ports->ifaces[port], change)
-						 : write_ethdev_pause(port, change);
+	const int ret = weir_ports_inline(ports)
+				? write_iface_pause(&ports->ifaces[port], change)
+				: weir_ethdev_set_pause(weir_ethdev_of(ports, port), change);
 
 	if (ret)
 		return weir_fail(err, ret, "port %u: cannot set flow control: %s", port,
@@ -244,7 +221,8 @@ static void keep_pause(struct weir_port_record *record, const struct weir_flow_c
 /* Without one, a setting is only recorded. */
 static bool has_device(const struct weir_ports *ports, uint16_t port)
 {
-	return ports->started && (!weir_ports_inline(ports) || ports->ifaces[port].index);
+	return ports->started && !ports->records[port].link.out_of_service &&
+	       (!weir_ports_inline(ports) || ports->ifaces[port].index);
 }
 
 int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, struct weir_err *err)
@@ -297,8 +275,13 @@ int weir_ports_apply_settings(struct weir_ports *ports, uint16_t port, struct we
 	const struct weir_port_record *record = &ports->records[port];
 	const int ret = write_promisc(ports, port, record->promisc, err);
 
-	/* Most virtual devices have no filter to open. */
-	if (ret && ret != -ENOTSUP)
+	if (ret && record->promisc && !weir_ports_inline(ports) &&
+	    weir_ethdev_of(ports, port)->filters)
+		weir_note(
+			ports->notes,
+			"port %u (%s) cannot be promiscuous, so it misses frames for other MAC addresses: %s",
+			port, weir_ethdev_of(ports, port)->info.driver_name, strerror(-ret));
+	else if (ret && ret != -ENOTSUP) /* most software devices have no filter to open */
 		weir_note(ports->notes, "%s", err->text);
 	return record->has_flow_ctrl ? write_pause(ports, port, &record->flow_ctrl, err) : 0;
 }

@@ -12,6 +12,7 @@
 struct weir_rss {
 	struct rte_eth_rss_conf conf;
 	unsigned n_buckets;
+	bool may_hash_ports;
 	uint8_t symmetric_key[UINT8_MAX]; /* conf may point here, so do not copy this struct */
 };
 
@@ -21,9 +22,15 @@ bool weir_rss_plan(const struct rte_eth_dev_info *info, const struct weir_key_sp
 
 void weir_rss_configure(const struct weir_rss *rss, struct rte_eth_conf *conf);
 
-/* For queues that only --rxq asked for. Addresses alone keep most keys in order. */
+/*
+ * For queues that only --rxq asked for. Addresses alone keep most keys in order, so ports are
+ * hashed only on a device that would otherwise leave TCP and UDP on one queue.
+ */
 void weir_rss_configure_by_address(const struct rte_eth_dev_info *info, struct rte_eth_conf *conf);
 
-/* Makes a started port keep the promise in struct weir_port_grant. */
-int weir_rss_write_table(uint16_t port, const struct rte_eth_dev_info *info,
-			 const struct weir_port_grant *grant);
+/*
+ * Makes a started port keep the promise in struct weir_port_grant, and reads back what it can.
+ * After a failure the port's hash must not be used. The error lacks a subject.
+ */
+int weir_rss_finish(uint16_t port, const struct weir_rss *rss, unsigned n_queues,
+		    struct weir_err *err);

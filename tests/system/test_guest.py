@@ -108,7 +108,7 @@ def test_e1000_and_virtio_shed_and_relieve_on_hugepages(wire, guest, tmp_path):
     wait_for_ping(wire)
     ports = json.loads(ctl("show port info all"))["ports"]
     assert [port["driver"] for port in ports] == ["net_e1000_em", "net_virtio"]
-    assert [port["tx_descriptors"] for port in ports] == [128, 128]
+    assert [port["tx_descriptors"] for port in ports] == [256, 128]
     assert int(guest("cat /sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")) < 256
     ctl("set flow_ctrl tx on 0")  # accepted, though the emulated link negotiates no pauses
     assert "not supported" in guest(f"! {harness.WEIRCTL} set flow_ctrl tx on 1")

@@ -55,14 +55,14 @@ static void keys_that_the_device_would_split_are_left_to_software(void **state)
 
 static void devices_without_a_hash_or_enough_queues_are_left_to_software(void **state)
 {
-	struct rte_eth_dev_info no_hash = plain, no_table = plain, few_queues = plain;
+	struct rte_eth_dev_info no_hash = plain, odd_table = plain, few_queues = plain;
 	struct weir_rss rss;
 
 	no_hash.rx_offload_capa = 0;
-	no_table.reta_size = 0;
+	odd_table.reta_size = 96;
 	few_queues.max_rx_queues = 3;
 	assert_false(plan(&no_hash, "flow", &rss));
-	assert_false(plan(&no_table, "flow", &rss));
+	assert_false(plan(&odd_table, "flow", &rss));
 	assert_false(plan(&few_queues, "flow", &rss));
 }
 
@@ -76,6 +76,40 @@ static void buckets_fit_both_the_table_and_the_leases(void **state)
 	large.reta_size = 2048;
 	assert_true(plan(&large, "flow", &rss));
 	assert_int_equal(rss.n_buckets, WEIR_LEASES);
+}
+
+/* It gives no table size before it runs, and at first could not hash UDP's ports. */
+static void vmxnet3_hashes_what_its_version_can_keep_together(void **state)
+{
+	struct rte_eth_dev_info info = plain;
+	struct weir_key_spec flow = { .parts = WEIR_KEY_FLOW };
+	struct weir_rss rss;
+
+	info.driver_name = "net_vmxnet3";
+	info.reta_size = 0;
+	assert_true(plan(&info, "flow", &rss));
+	assert_int_equal(rss.n_buckets, 64);
+	assert_false(plan(&info, "hosts", &rss));
+	assert_false(weir_rss_plan(&info, &flow, 3, &rss));
+	assert_true(weir_rss_plan(&plain, &flow, 3, &rss));
+
+	info.flow_type_rss_offloads &= ~RTE_ETH_RSS_UDP;
+	assert_true(plan(&info, "hosts", &rss));
+	assert_true(plan(&info, "flow", &rss));
+	assert_int_equal(rss.conf.rss_hf & ~info.flow_type_rss_offloads, 0);
+}
+
+static void rxq_hashes_ports_only_where_addresses_alone_cannot_be_asked_for(void **state)
+{
+	struct rte_eth_dev_info i40e = plain;
+	struct rte_eth_conf conf = { 0 };
+
+	weir_rss_configure_by_address(&plain, &conf);
+	assert_int_equal(conf.rx_adv_conf.rss_conf.rss_hf, RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_IPV6);
+	i40e.flow_type_rss_offloads = RTE_ETH_RSS_FRAG_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_TCP |
+				      RTE_ETH_RSS_NONFRAG_IPV4_UDP | RTE_ETH_RSS_NONFRAG_IPV6_UDP;
+	weir_rss_configure_by_address(&i40e, &conf);
+	assert_int_equal(conf.rx_adv_conf.rss_conf.rss_hf, i40e.flow_type_rss_offloads);
 }
 
 static void both_directions_of_a_connection_share_a_bucket_and_all_buckets_fill(void **state)
@@ -105,6 +139,8 @@ int main(void)
 		cmocka_unit_test(keys_that_the_device_would_split_are_left_to_software),
 		cmocka_unit_test(devices_without_a_hash_or_enough_queues_are_left_to_software),
 		cmocka_unit_test(buckets_fit_both_the_table_and_the_leases),
+		cmocka_unit_test(vmxnet3_hashes_what_its_version_can_keep_together),
+		cmocka_unit_test(rxq_hashes_ports_only_where_addresses_alone_cannot_be_asked_for),
 		cmocka_unit_test(
 			both_directions_of_a_connection_share_a_bucket_and_all_buckets_fill),
 	};
