@@ -2,3 +2,6 @@
 executable('probe_frames', 'probe_frames.c', dependencies: app_dep)
 executable('probe_xdp', 'probe_xdp.c', dependencies: [map_commands_dep, libpcap])
 shared_module('faults', 'faults.c', name_prefix: '', override_options: ['b_sanitize=none'])
+shared_module('mock_nic', files('mock_nic/control.c', 'mock_nic/ethdev.c', 'mock_nic/wire.c'),
+  name_prefix: '', override_options: ['b_sanitize=none'], include_directories: top_inc,
+  dependencies: [libdpdk, libpcap, threads])
