@@ -9,14 +9,14 @@
 
 void *weir_alloc(const struct weir_allocator *allocator, size_t bytes)
 {
-	const size_t n_lines = bytes ? (bytes - 1) / WEIR_CACHE_LINE_BYTES + 1 : 1;
+	const size_t n_lines = bytes ? (bytes - 1) / WEIR_ALLOC_ALIGN_BYTES + 1 : 1;
 	void *memory;
 
-	bytes = n_lines * WEIR_CACHE_LINE_BYTES;
+	bytes = n_lines * WEIR_ALLOC_ALIGN_BYTES;
 	if (allocator)
 		return allocator->alloc(allocator, bytes);
 	if (posix_memalign(&memory,
-			   bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : WEIR_CACHE_LINE_BYTES,
+			   bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : WEIR_ALLOC_ALIGN_BYTES,
 			   bytes))
 		return NULL;
 	/* On small pages, nearly every lookup in a large table would miss the TLB. */

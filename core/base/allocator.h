@@ -9,6 +9,13 @@
 
 #define WEIR_CACHE_LINE_BYTES 64
 
+/* Some arm64 and POWER CPUs have longer lines, and DPDK aligns its types to those. */
+#ifdef __x86_64__
+#define WEIR_ALLOC_ALIGN_BYTES WEIR_CACHE_LINE_BYTES
+#else
+#define WEIR_ALLOC_ALIGN_BYTES 128
+#endif
+
 struct weir_allocator {
 	void *(*alloc)(const struct weir_allocator *allocator, size_t bytes);
 	void (*free)(const struct weir_allocator *allocator, void *memory);

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dpdk_app/engine/memory.h"
 
+#include <assert.h>
 #include <rte_eal.h>
 #include <rte_lcore.h>
 #include <rte_malloc.h>
 #include <rte_memory.h>
 #include <rte_ring.h>
+
+static_assert(WEIR_ALLOC_ALIGN_BYTES % RTE_CACHE_LINE_SIZE == 0,
+	      "rings and nodes need memory that is aligned to DPDK's cache line");
 
 static struct weir_allocator by_numa_node[RTE_MAX_NUMA_NODES];
 
@@ -13,9 +17,10 @@ static struct weir_allocator by_numa_node[RTE_MAX_NUMA_NODES];
 static void *alloc_on_node(const struct weir_allocator *allocator, size_t bytes)
 {
 	const int numa_node = (int)(allocator - by_numa_node);
-	void *memory = rte_eal_has_hugepages()
-			       ? rte_zmalloc_socket("weir", bytes, WEIR_CACHE_LINE_BYTES, numa_node)
-			       : NULL;
+	void *memory =
+		rte_eal_has_hugepages()
+			? rte_zmalloc_socket("weir", bytes, WEIR_ALLOC_ALIGN_BYTES, numa_node)
+			: NULL;
 
 	return memory ? memory : weir_alloc(NULL, bytes);
 }

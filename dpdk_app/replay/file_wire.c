@@ -3,6 +3,8 @@
 
 #include "dpdk_app/ports/pool.h"
 
+#include <stdlib.h>
+
 static struct weir_file_wire *file_wire_of(struct weir_wire *wire)
 {
 	return container_of(wire, struct weir_file_wire, wire);

@@ -13,6 +13,7 @@
 #include "dpdk_app/replay/report.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 struct weir_replay {

@@ -11,6 +11,7 @@
 
 #include <math.h>
 #include <pcap/pcap.h>
+#include <stdlib.h>
 #include <time.h>
 
 /* The inner widths of a section and of one of a pair, as report.css lays them out. */

@@ -6,6 +6,8 @@
 #include "dpdk_app/replay/html.h"
 #include "dpdk_app/replay/phrase.h"
 
+#include <stdlib.h>
+
 #define ROWS 12
 
 struct ranking {

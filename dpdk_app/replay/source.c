@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdio_ext.h>
+#include <stdlib.h>
 
 #define BUFFER_BYTES (16 * 1024)        /* small, so that the copy stays in the CPU's first cache */
 #define CAPTURED_MAX_BYTES (256 * 1024) /* as in libpcap */
