@@ -312,7 +312,7 @@ WEIR_INLINE bool apply_rule(struct xdp_md *ctx, struct scratch *frame, __u32 por
 	if (!rule || (to_weir && !rule->early))
 		return false;
 	frame->len = 0;
-#pragma unroll
+#pragma unroll WEIR_XDP_STEPS_MAX
 	for (uint32_t i = 0; i < WEIR_XDP_STEPS_MAX; i++) {
 		const uint32_t ppm =
 			i < rule->n_steps ? fraction_of(rule->steps[i].slot, frame->now_ns) : 0;
