@@ -3,6 +3,7 @@
 
 #include "core/base/util.h"
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 #include <string.h>
 
