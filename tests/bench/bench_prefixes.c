@@ -32,7 +32,7 @@ struct subject {
 struct burst {
 	struct weir_addresses own;
 	uint32_t ipv4[WEIR_BURST_MAX];
-	uint8_t ipv6[WEIR_BURST_MAX][RTE_FIB6_IPV6_ADDR_SIZE];
+	uint8_t ipv6[WEIR_BURST_MAX][16]; /* passed as void *: its type depends on the DPDK */
 };
 
 static void set_address(struct burst *burst, unsigned i, uint32_t number, bool ipv6)
@@ -56,7 +56,7 @@ static int add(const struct subject *subject, uint32_t number)
 	if (subject->fib)
 		return rte_fib_add(subject->fib, one.ipv4[0], 32, 1);
 	if (subject->fib6)
-		return rte_fib6_add(subject->fib6, one.ipv6[0], 128, 1);
+		return rte_fib6_add(subject->fib6, (void *)one.ipv6, 128, 1);
 	return weir_prefix_table_set(subject->table,
 				     &(struct weir_prefix){ .high = one.own.high[0],
 							    .low = one.own.low[0],
@@ -76,7 +76,7 @@ static unsigned count_found(const struct subject *subject, struct burst *burst)
 	if (subject->fib)
 		rte_fib_lookup_bulk(subject->fib, burst->ipv4, values, WEIR_BURST_MAX);
 	else
-		rte_fib6_lookup_bulk(subject->fib6, burst->ipv6, values, WEIR_BURST_MAX);
+		rte_fib6_lookup_bulk(subject->fib6, (void *)burst->ipv6, values, WEIR_BURST_MAX);
 	for (unsigned i = 0; i < WEIR_BURST_MAX; i++)
 		n += values[i];
 	return n;
