@@ -2,10 +2,13 @@
 /* weir decides which packets are lost, in front of something that cannot take them all. */
 #include "cli/log.h"
 #include "cli/output.h"
+#include "dpdk_app/ports/eal.h"
 #include "dpdk_app/run/run.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 /* Whether weir will be in a wire, unlike in a replay or a check. */
 static bool is_live(const struct weir_args *args)
@@ -48,6 +51,19 @@ static enum weir_exit finish_output(enum weir_exit result)
 	return result;
 }
 
+/*
+ * EAL exits by itself after its help, and since DPDK 25.11 on a bad option, with status 234.
+ * A supervisor would retry that for ever, so this puts weir's own status in its place.
+ */
+static void translate_eal_exit(int status, void *arg)
+{
+	struct weir_err err;
+
+	if (weir_eal_is_starting())
+		_exit(finish_output(status ? weir_run_fail(weir_eal_explain_exit(&err), &err)
+					   : WEIR_EXIT_GOOD));
+}
+
 int main(int argc, char **argv)
 {
 	enum weir_exit result = WEIR_EXIT_GOOD;
@@ -57,6 +73,7 @@ int main(int argc, char **argv)
 	/* A reader that has gone, or a file at its size limit, is an error to report. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	on_exit(translate_eal_exit, NULL);
 
 	if (weir_args_parse(argc, argv, &args, &err))
 		result = weir_run_fail(-EINVAL, &err);

@@ -31,6 +31,7 @@ static struct {
 } line;
 
 static bool running, own;
+static _Thread_local bool starting; /* this thread is within rte_eal_init */
 static unsigned expected_ports;
 
 static FILE *hidden_log;
@@ -220,8 +221,10 @@ int weir_eal_start(const struct weir_eal_params *params, struct weir_err *err)
 	/* Naming a stream also keeps DPDK from copying each line to syslog. */
 	rte_openlog_stream(hidden_log ? hidden_log : stderr);
 
+	starting = true;
 	const int parsed = rte_eal_init(line.argc, line.argv);
 
+	starting = false;
 	if (parsed < 0) {
 		const int code = rte_errno ? rte_errno : EINVAL;
 
@@ -239,6 +242,21 @@ int weir_eal_start(const struct weir_eal_params *params, struct weir_err *err)
 			err, -EINVAL,
 			"the only lcore is taken by the control thread: add a worker, as in -l 0-1 or --lcores 0@0,1@0");
 	return weir_pkt_meta_register(err);
+}
+
+bool weir_eal_is_starting(void)
+{
+	return starting;
+}
+
+/* EAL makes its caller an lcore after it has read the options, and before it probes devices. */
+int weir_eal_explain_exit(struct weir_err *err)
+{
+	if (rte_lcore_id() == LCORE_ID_ANY)
+		return weir_fail(
+			err, -EINVAL,
+			"DPDK did not start: it refused its options (`weir --help --` lists them)");
+	return weir_fail(err, -EIO, "DPDK did not start: %s", weir_eal_cause(EIO));
 }
 
 void weir_eal_stop(void)

@@ -31,6 +31,13 @@ struct weir_eal_params {
  */
 int weir_eal_start(const struct weir_eal_params *params, struct weir_err *err);
 
+/*
+ * For an exit handler, since EAL may call exit() and never return to weir_eal_start.
+ * If such an exit is a failure, the second gives the error that would have been returned.
+ */
+bool weir_eal_is_starting(void);
+int weir_eal_explain_exit(struct weir_err *err);
+
 /* Last of all. Does nothing unless EAL runs. */
 void weir_eal_stop(void);
 

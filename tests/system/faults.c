@@ -4,11 +4,14 @@
  *
  *   write, fsync, rename   kill -9 at that step of saving a configuration
  *   disk                   fsync waits for as long as the file $WEIR_FAULT_FILE exists
+ *   eal-option             EAL exits as that of DPDK 25.11 does on a bad option
+ *   eal-driver             EAL exits after it has read its options, as a driver may
  *   leak                   one mbuf is missing from its pool
  *   rtnl                   while the file $WEIR_FAULT_FILE exists, calls that need the
  *                          kernel's RTNL lock wait, as if another process held it
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/sockios.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -24,6 +27,7 @@
 
 struct rte_mempool;
 unsigned rte_mempool_in_use_count(const struct rte_mempool *pool);
+int rte_eal_init(int argc, char **argv);
 
 static bool is_wanted(const char *fault)
 {
@@ -66,6 +70,19 @@ int rename(const char *from, const char *to)
 unsigned rte_mempool_in_use_count(const struct rte_mempool *pool)
 {
 	return ORIGINAL(rte_mempool_in_use_count)(pool) + is_wanted("leak");
+}
+
+int rte_eal_init(int argc, char **argv)
+{
+	if (is_wanted("eal-option")) {
+		fputs("ARGPARSE: unknown argument\n", stderr);
+		exit(-EINVAL);
+	}
+	const int ret = ORIGINAL(rte_eal_init)(argc, argv);
+
+	if (is_wanted("eal-driver"))
+		exit(-EINVAL);
+	return ret;
 }
 
 static void wait_for_rtnl(void)
