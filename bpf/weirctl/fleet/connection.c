@@ -81,6 +81,7 @@ static int fail_connect(const struct weir_fleet *fleet, natsStatus status, struc
 				 "TLS with %s failed (%s); check --fleet-ca and --fleet-cert",
 				 fleet->url, cause);
 	case NATS_PROTOCOL_ERROR:
+	case NATS_CONNECTION_CLOSED:
 		/* TLS 1.3 judges a client's certificate after the handshake, and then hangs up. */
 		return weir_fail(
 			err, -ECONNREFUSED,
