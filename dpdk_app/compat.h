@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Every check of DPDK's version belongs here. weir is built and tested with
- * 22.11; the other branch follows the release notes.
- */
+/* Every check of DPDK's version belongs here. docs/reference/systems.md lists those tested. */
 #pragma once
 
 #include <rte_telemetry.h>
