@@ -5,6 +5,8 @@ import harness
 import pytest
 from control import fault_env, null_port
 
+pytestmark = pytest.mark.bpf
+
 
 @pytest.fixture
 def run(instance):
@@ -31,13 +33,13 @@ def test_eals_help_is_a_success(run):
     assert "--no-huge" in done.stdout and "weir: DPDK" not in done.stderr
 
 
-@pytest.mark.bpf
 def test_good_eal_options_run(run):
     run(*null_port())
 
 
 def test_a_missing_device_may_be_retried(run, tmp_path):
-    run(*harness.eal(f"net_pcap0,rx_pcap={tmp_path}/missing.pcap"), status=1)
+    said = run(*harness.eal(f"net_pcap0,rx_pcap={tmp_path}/missing.pcap"), status=1).stderr
+    assert "weir: DPDK did not start" in said or "device net_pcap0 is missing" in said
 
 
 def test_an_exit_by_eal_over_its_options_is_bad_usage(run):
