@@ -329,7 +329,7 @@ WEIR_INLINE bool apply_rule(void *ctx, bool is_skb, struct scratch *frame, __u32
 	const uint32_t most_bytes = rule->reads_payload ? WEIR_FRAME_WINDOW : HEADER_COPY_BYTES;
 
 	frame->len = 0;
-#pragma unroll
+#pragma unroll WEIR_XDP_STEPS_MAX
 	for (uint32_t i = 0; i < WEIR_XDP_STEPS_MAX; i++) {
 		const uint32_t ppm =
 			i < rule->n_steps ? fraction_of(rule->steps[i].slot, frame->now_ns) : 0;
