@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #define WEIR_TABLE_COLUMNS 64

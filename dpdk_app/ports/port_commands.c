@@ -222,7 +222,7 @@ static void keep_pause(struct weir_port_record *record, const struct weir_flow_c
 static bool has_device(const struct weir_ports *ports, uint16_t port)
 {
 	return ports->started && !ports->records[port].link.out_of_service &&
-	       (!weir_ports_inline(ports) || ports->ifaces[port].index);
+	       (!weir_ports_inline(ports) || ports->ifaces[port].fd >= 0);
 }
 
 int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, struct weir_err *err)

@@ -363,6 +363,12 @@ def test_frames_too_long_for_the_buffers_go_round_weir(cable, live):
     assert weir.stats()["bypassed"] >= 3
 
 
+def test_promiscuous_mode_can_be_asked_for(cable, live):
+    weir = start(live, cable)
+    weir.ctl("set promisc all on")
+    assert cable.server.link("s0")["promiscuity"] == 1
+
+
 def test_a_second_weir_is_refused(instance, cable, live):
     start(live, cable)
     done = cable.server.run(harness.WEIR, "--host", "s0", "--name", instance, status=1)

@@ -153,6 +153,12 @@ def test_json_keys_stay(live):
 
 
 @pytest.mark.bpf
+def test_json_keys_of_kernel_interfaces_stay(wire, live):
+    shown = live(*wire.inline, prefix=wire.middle.prefix).show("port info all")
+    assert_kept("ports.txt", json_paths("ports", shown["ports"]))
+
+
+@pytest.mark.bpf
 def test_map_layouts_stay(instance):
     harness.weirctl("--name", instance, "show shed")
     assert_kept("maps.txt", map_layouts(harness.PINS / instance))
