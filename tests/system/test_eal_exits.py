@@ -39,7 +39,7 @@ def test_good_eal_options_run(run):
 
 def test_a_missing_device_may_be_retried(run, tmp_path):
     said = run(*harness.eal(f"net_pcap0,rx_pcap={tmp_path}/missing.pcap"), status=1).stderr
-    assert "weir: DPDK did not start" in said or "device net_pcap0 is missing" in said
+    assert "found no Ethernet device" in said or "weir: DPDK did not start" in said
 
 
 def test_an_exit_by_eal_over_its_options_is_bad_usage(run):
