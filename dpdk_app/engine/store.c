@@ -145,8 +145,8 @@ bool weir_store_has_shape(const struct weir_store *store, const struct weir_stor
 
 	return own && own->capacity == shape->capacity && own->codel == shape->codel &&
 	       own->priority == shape->priority && own->classes == shape->classes &&
-	       own->newcomers_ppm == shape->newcomers_ppm && own->fair.on == shape->fair.on &&
-	       weir_key_spec_equal(&own->key, &shape->key) &&
+	       own->whole_keys == shape->whole_keys && own->newcomers_ppm == shape->newcomers_ppm &&
+	       own->fair.on == shape->fair.on && weir_key_spec_equal(&own->key, &shape->key) &&
 	       weir_key_spec_equal(&own->fair.spec, &shape->fair.spec);
 }
 
@@ -214,7 +214,7 @@ static struct weir_key_digest key_in_class(const struct weir_store *store,
 					   uint32_t class)
 {
 	if (!store->splits_keys && (!(weir_pkt_meta(pkt)->form & WEIR_FORM_TUNNEL) ||
-				    store->by_key || !store->shape.classes))
+				    store->shape.whole_keys || !store->shape.classes))
 		return key;
 	return weir_key_digest(&store->keyer,
 			       (const uint64_t[]){ key.words[0], key.words[1], class }, 3);

@@ -22,6 +22,8 @@ struct weir_store_shape {
 	bool codel, priority;
 	uint32_t newcomers_ppm;
 	enum weir_class_side classes;
+	bool whole_keys; /* with classes: a valve resumes keys, so a tunnel's class cannot split one
+			  */
 };
 
 /* What its owner lends it. */
@@ -29,10 +31,10 @@ struct weir_store_owner {
 	struct weir_node *node;
 	struct weir_protected_queue *protect; /* takes the arrivals that are protected */
 	uint64_t *n_marked;                   /* with ECN */
-	/*
-	 * Packets that a shaper has dropped, and that are sent after all. It is told once it can be
-	 * called.
-	 */
+					      /*
+					       * Packets that a shaper has dropped, and that are sent after all. It is told once it can be
+					       * called.
+					       */
 };
 struct weir_loan {
 	uint32_t class, bytes;

@@ -181,7 +181,7 @@ static inline struct weir_ports *weir_ports_of(struct weir_wire *wire)
 	return container_of(wire, struct weir_ports, wire);
 }
 
-static inline bool weir_ports_inline(const struct weir_ports *ports)
+static inline bool weir_ports_in_kernel(const struct weir_ports *ports)
 {
 	return ports->options.n_interfaces;
 }

@@ -48,7 +48,7 @@ static void query_kernel(struct weir_ports *ports, uint16_t port)
 		return;
 	}
 	link->kernel_up = !ret && found.has_link;
-	if (!weir_ports_inline(ports))
+	if (!weir_ports_in_kernel(ports))
 		return;
 	/* The interface has gone, or somebody else has brought it up. */
 	if (link->held_down && (ret || found.admin_up))
@@ -63,9 +63,9 @@ static bool has_link(struct weir_ports *ports, uint16_t port, bool query)
 
 	if (link->out_of_service)
 		return false;
-	if (query && (link->ifindex || weir_ports_inline(ports)))
+	if (query && (link->ifindex || weir_ports_in_kernel(ports)))
 		query_kernel(ports, port);
-	if (weir_ports_inline(ports))
+	if (weir_ports_in_kernel(ports))
 		return link->kernel_up && ports->following[port].ready;
 
 	const int ret = rte_eth_link_get_nowait(port, &device);
@@ -84,7 +84,7 @@ static void hold_down(struct weir_ports *ports, uint16_t port, bool down)
 	/* The link guard must know for as long as the interface may be down. */
 	if (down)
 		set_held(ports, port, true);
-	if (weir_ports_inline(ports))
+	if (weir_ports_in_kernel(ports))
 		ret = weir_iface_set_up(&ports->ifaces[port], !down);
 	else if (ports->records[port].link.out_of_service)
 		ret = 0; /* the driver looks at held_down when the device is back */
@@ -100,7 +100,7 @@ static void hold_down(struct weir_ports *ports, uint16_t port, bool down)
 /* An interface must be there, and while weir is stalled the link guard would raise it again. */
 static bool can_hold(const struct weir_ports *ports, uint16_t port)
 {
-	return !weir_ports_inline(ports) ||
+	return !weir_ports_in_kernel(ports) ||
 	       (ports->following[port].ready &&
 		!weir_xdp_is_stalled(weir_maps_meta(ports->options.maps)));
 }

@@ -49,7 +49,7 @@ static void add_identity(json_t *object, const struct weir_ports *ports, uint16_
 	struct rte_ether_addr mac = { 0 };
 	uint16_t mtu = 0;
 
-	if (weir_ports_inline(ports)) {
+	if (weir_ports_in_kernel(ports)) {
 		memcpy(name, ports->ifaces[port].name, IFNAMSIZ);
 		memcpy(&mac, ports->ifaces[port].mac, sizeof(mac));
 		mtu = ports->ifaces[port].mtu;
@@ -155,7 +155,7 @@ static int write_promisc(struct weir_ports *ports, uint16_t port, bool on, struc
 {
 	int ret;
 
-	if (weir_ports_inline(ports))
+	if (weir_ports_in_kernel(ports))
 		ret = weir_iface_set_promisc(&ports->ifaces[port], on);
 	else
 		ret = weir_ethdev_set_promisc(weir_ethdev_of(ports, port), on);
@@ -191,7 +191,7 @@ static int write_iface_pause(const struct weir_iface *iface, const struct weir_f
 static int write_pause(struct weir_ports *ports, uint16_t port, const struct weir_flow_ctrl *change,
 		       struct weir_err *err)
 {
-	const int ret = weir_ports_inline(ports)
+	const int ret = weir_ports_in_kernel(ports)
 				? write_iface_pause(&ports->ifaces[port], change)
 				: weir_ethdev_set_pause(weir_ethdev_of(ports, port), change);
 
@@ -222,7 +222,7 @@ static void keep_pause(struct weir_port_record *record, const struct weir_flow_c
 static bool has_device(const struct weir_ports *ports, uint16_t port)
 {
 	return ports->started && !ports->records[port].link.out_of_service &&
-	       (!weir_ports_inline(ports) || ports->ifaces[port].fd >= 0);
+	       (!weir_ports_in_kernel(ports) || ports->ifaces[port].fd >= 0);
 }
 
 int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, struct weir_err *err)
@@ -231,7 +231,7 @@ int weir_ports_set_promisc(struct weir_ports *ports, int selection, bool on, str
 		return -EINVAL;
 	WEIR_FOREACH_PORT(port, ports) {
 		if (!selects(selection, port) ||
-		    (weir_ports_inline(ports) && ports->records[port].promisc == on))
+		    (weir_ports_in_kernel(ports) && ports->records[port].promisc == on))
 			continue;
 
 		pthread_mutex_lock(&ports->device_lock);
@@ -275,7 +275,7 @@ int weir_ports_apply_settings(struct weir_ports *ports, uint16_t port, struct we
 	const struct weir_port_record *record = &ports->records[port];
 	const int ret = write_promisc(ports, port, record->promisc, err);
 
-	if (ret && record->promisc && !weir_ports_inline(ports) &&
+	if (ret && record->promisc && !weir_ports_in_kernel(ports) &&
 	    weir_ethdev_of(ports, port)->filters)
 		weir_note(
 			ports->notes,

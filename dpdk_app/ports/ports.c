@@ -178,8 +178,8 @@ static int start_devices(struct weir_ports *ports, const struct weir_port_wish *
 	WEIR_FOREACH_PORT(port, ports)
 		wire_plan(&ports->wire, port, &wishes[port], &ports->records[port].grant);
 
-	int ret = weir_ports_inline(ports) ? weir_inline_start(ports, wishes, err)
-					   : ports->driver->start(ports, wishes, err);
+	int ret = weir_ports_in_kernel(ports) ? weir_inline_start(ports, wishes, err)
+					      : ports->driver->start(ports, wishes, err);
 
 	WEIR_FOREACH_PORT(port, ports)
 		if (!ret)
@@ -189,7 +189,7 @@ static int start_devices(struct weir_ports *ports, const struct weir_port_wish *
 
 static void monitor_round(struct weir_ports *ports, bool query)
 {
-	if (weir_ports_inline(ports))
+	if (weir_ports_in_kernel(ports))
 		weir_follow_interfaces(ports, query);
 	if (ports->driver->tend)
 		ports->driver->tend(ports);
@@ -235,9 +235,10 @@ static void initialise(struct weir_ports *ports, const struct weir_ports_options
 	ports->ops = (struct weir_wire_ops){
 		.plan = wire_plan,
 		.open = wire_open,
-		.receive = weir_ports_inline(ports) ? locked_receive : weir_ethdev_driver.receive,
+		.receive =
+			weir_ports_in_kernel(ports) ? locked_receive : weir_ethdev_driver.receive,
 		.transmit =
-			weir_ports_inline(ports) ? locked_transmit : weir_ethdev_driver.transmit,
+			weir_ports_in_kernel(ports) ? locked_transmit : weir_ethdev_driver.transmit,
 		.after_stall = wire_after_stall,
 	};
 	ports->wire.ops = &ports->ops;
@@ -264,8 +265,8 @@ int weir_ports_create(const struct weir_ports_options *options, struct weir_port
 	initialise(ports, options);
 	ret = weir_monitor_create(ports, err);
 	if (!ret)
-		ret = weir_ports_inline(ports) ? set_up_inline(ports, err)
-					       : set_up_devices(ports, err);
+		ret = weir_ports_in_kernel(ports) ? set_up_inline(ports, err)
+						  : set_up_devices(ports, err);
 	if (ret) {
 		weir_ports_destroy(ports, true);
 		return ret;

@@ -27,9 +27,9 @@
 bool weir_speed_is_made_up(const char *driver)
 {
 	static const char *const software[] = {
-		"net_af_packet", "net_af_xdp", "net_memif",  "net_null",   "net_pcap",
-		"net_ring",      "net_tap",    "net_vhost",  "net_virtio", "net_virtio_user",
-		"tun",           "veth",       "virtio_net",
+		"net_af_packet", "net_af_xdp",      "net_memif", "net_null", "net_pcap",
+		"net_ring",      "net_tap",         "net_tun",   "net_kni",  "net_vhost",
+		"net_virtio",    "net_virtio_user", "tun",       "veth",     "virtio_net",
 	};
 
 	for (size_t i = 0; driver && i < WEIR_LENGTH(software); i++)

@@ -164,7 +164,9 @@ static unsigned transmit(struct weir_wire *wire, uint16_t port_id, uint16_t queu
 		if (!(is_in_fragments(mark.flow) && mark.number % 2 == 0) &&
 		    atomic_exchange_explicit(&port->last_number[mark.flow], mark.number,
 					     memory_order_relaxed) >= mark.number)
-			rig.disorders++;
+			if (!rig.disorders++)
+				print_error("packet %u of flow %u is out of order\n", mark.number,
+					    mark.flow);
 		index = atomic_fetch_add_explicit(&port->sent, 1, memory_order_relaxed);
 		if (rig.stepped && index < RIG_LOG)
 			port->log[index] = mark;

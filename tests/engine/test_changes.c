@@ -171,9 +171,24 @@ static void a_path_with_too_many_valves_is_refused(void **state)
 	all_arrive(20);
 }
 
+static void a_tunnel_keeps_its_order_when_the_valve_behind_its_class_goes(void **state)
+{
+	rig.mixed = true;
+	rig_change(
+		"set parser tunnels all; stage add in rx port 0; stage add out tx port 1 rate 1mbit queue 1;"
+		"stage add r relieve count 8 classes up; stage add v valve threshold off per-key 1;"
+		"connect in r v out");
+	rig_offer(0, 1, 6);
+	rig_change("stage del v reconnect");
+	rig_offer(0, 1, 2);
+	rig_drain(8);
+	rig_expect(1, "1:1 1:2 1:3 1:4 1:5 1:6 1:7 1:8");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		RIG_STEPPED(a_tunnel_keeps_its_order_when_the_valve_behind_its_class_goes),
 		RIG_STEPPED(new_options_keep_packets_counters_and_pace),
 		RIG_STEPPED(a_lower_count_drops_the_oldest_as_relieved),
 		RIG_STEPPED(a_new_threshold_counts_what_is_in_flight),

@@ -207,7 +207,7 @@ static void tab_offers_what_can_follow(void **state)
 		{ "SHOW  P", "[\"placement\",\"port\"]" },
 		{ "stage add x r", "[\"relieve\",\"rx\"]" },
 		{ "stage add x tx port 1 ",
-		  "[\"framing\",\"min-frame\",\"overhead\",\"queue\",\"rate\"]" },
+		  "[\"framing\",\"min-frame\",\"overhead\",\"pace\",\"queue\",\"rate\"]" },
 		{ "stage add x valve threshold ", "[\"auto\",\"off\"]" },
 		{ "stage add x balance key proto+src-", "[\"proto+src-ip\",\"proto+src-port\"]" },
 		{ "stage add x shed control v a", "[\"after\"]" },

@@ -252,18 +252,18 @@ static void cells_have_limits_and_start_empty_when_reused(void **state)
 	for (unsigned i = 0; i < WEIR_MAP_METRICS; i++)
 		assert_int_equal(weir_cell_register(maps, "w", numbered(i), &err), i);
 	assert_int_equal(weir_cell_register(maps, "w", "more", &err), -ENOSPC);
-	run("set range w n0 80");
 	run("set metric w n0 5");
 
 	weir_worker_record_write(maps, 0, &(struct weir_worker_record){ .name = "n1" });
 	for (unsigned i = 1; i < WEIR_MAP_WORKERS; i++)
 		assert_true(weir_cell_register(maps, numbered(i), "cpu", &err) > 0);
 	assert_int_equal(weir_cell_register(maps, "new", "cpu", &err), 0);
-	assert_int_equal(weir_cell_limit(maps, 0), 0);
 	assert_int_equal(weir_cell_peek(maps, 0).stamp, WEIR_STAMP_EMPTY);
 
 	weir_worker_record_write(maps, 1, &(struct weir_worker_record){ .name = "new" });
-	assert_int_equal(weir_cell_register(maps, "newer", "cpu", &err), 2 * WEIR_MAP_METRICS);
+	/* A row with a range is passed over. */
+	run("set range n2 cpu 80");
+	assert_int_equal(weir_cell_register(maps, "newer", "cpu", &err), 3 * WEIR_MAP_METRICS);
 }
 
 static void a_row_is_freed_unless_a_reading_has_just_arrived(void **state)
