@@ -131,7 +131,7 @@ static int probe_device(struct weir_ethdev *device, struct weir_err *err)
 		ports->records[port].link.ifindex = device->info.if_index;
 	if (weir_ethdev_is(device, "net_af_packet"))
 		weir_log(
-			"port %u: net_af_packet cuts frames to its framesz, turns 802.1ad tags into 802.1Q and forwards this host's own frames; --inline does none of that",
+			"port %u: net_af_packet cuts frames to its framesz, turns 802.1ad tags into 802.1Q and forwards this host's own frames; --port does none of that",
 			port);
 	return 0;
 }
