@@ -1,5 +1,5 @@
 project('weir', 'c',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0.0',
   default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2'],
