@@ -86,8 +86,7 @@ static int read_and_prune(struct fleet_request *request, struct weir_err *err)
 
 		if (read_listing(settings, entry, &value) && !time_left_ns(entry, &value) &&
 		    fleet_entry_age_ns(entry) > value.duration_ns + OUT_KEPT_NS)
-			left -= !kvStore_Delete(request->fleet->buckets[FLEET_SETTINGS],
-						entry->key);
+			left -= fleet_watch_delete(settings, request->fleet, entry);
 	}
 	return status;
 }

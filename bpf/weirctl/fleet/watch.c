@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define OPERATION_HEADER "KV-Operation"
 #define CLOCK_KEY "clock"
 #define NAME_SIZE (FLEET_JOB_MAX + 40)
 
@@ -99,11 +100,14 @@ static natsStatus take(struct fleet_watch *watch, const char *key, natsMsg *mess
 {
 	const struct fleet_entry *old = fleet_watch_find(watch, key);
 	const size_t i = position(watch, key);
-	struct fleet_entry entry = { .version = version, .born_ns = born_ns, .current = true };
+	struct fleet_entry entry = { .version = version,
+				     .revision = watch->seen_revision,
+				     .born_ns = born_ns,
+				     .current = true };
 	const char *operation; /* only a delete or a purge has one */
 
 	if (!strcmp(key, CLOCK_KEY) ||
-	    natsMsgHeader_Get(message, "KV-Operation", &operation) == NATS_OK) {
+	    natsMsgHeader_Get(message, OPERATION_HEADER, &operation) == NATS_OK) {
 		if (old)
 			remove_at(watch, i);
 		return NATS_OK;
@@ -299,6 +303,26 @@ int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struc
 
 	watch->owed_revision = last_revision;
 	return astray ? weir_fail(err, -EAGAIN, "%s has stopped sending changes", fleet->url) : 0;
+}
+
+/* kvStore_Delete() takes no revision. */
+bool fleet_watch_delete(const struct fleet_watch *watch, struct weir_fleet *fleet,
+			const struct fleet_entry *entry)
+{
+	char subject[NAME_SIZE + FLEET_KEY_SIZE];
+	jsPubOptions options = { .ExpectLastSubjectSeq = entry->revision };
+	natsMsg *message = NULL;
+
+	snprintf(subject, sizeof(subject), "$KV.%s.%s",
+		 kvStore_Bucket(fleet->buckets[watch->bucket]), entry->key);
+
+	const natsStatus status =
+		natsMsg_Create(&message, subject, NULL, NULL, 0)
+			?: natsMsgHeader_Set(message, OPERATION_HEADER, "DEL")
+			?: js_PublishMsg(NULL, fleet->jetstream, message, &options, NULL);
+
+	natsMsg_Destroy(message);
+	return status == NATS_OK;
 }
 
 void fleet_watch_stop(struct fleet_watch *watch)

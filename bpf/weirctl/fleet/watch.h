@@ -16,10 +16,11 @@
 
 struct fleet_entry {
 	char *key, *text;
-	uint64_t version; /* the same on every member; differs for every write; never 0 */
-	int64_t born_ns;  /* on weir_clock_ns(), so negative if before this machine started */
-	bool handled;     /* for the user; false after each write */
-	bool current;     /* seen since the watch was last opened */
+	uint64_t version;  /* the same on every member; differs for every write; never 0 */
+	uint64_t revision; /* in the bucket */
+	int64_t born_ns;   /* on weir_clock_ns(), so negative if before this machine started */
+	bool handled;      /* for the user; false after each write */
+	bool current;      /* seen since the watch was last opened */
 };
 
 /* Starts zeroed, but for bucket. */
@@ -48,6 +49,10 @@ int fleet_watch_poll(struct fleet_watch *watch, struct weir_fleet *fleet, int wa
 int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struct weir_err *err);
 
 const struct fleet_entry *fleet_watch_find(const struct fleet_watch *watch, const char *key);
+
+/* Deletes an entry from the bucket, unless its key has been written since. False if it stays. */
+bool fleet_watch_delete(const struct fleet_watch *watch, struct weir_fleet *fleet,
+			const struct fleet_entry *entry);
 
 /* Keeps the entries. */
 void fleet_watch_stop(struct fleet_watch *watch);
