@@ -274,8 +274,8 @@ bool weir_shaper_cut_short(const struct weir_shaper *s)
 	return !s->steps_left;
 }
 
-bool weir_shaper_pass(struct weir_shaper *s, uint32_t class, const struct weir_key_digest *key,
-		      uint32_t bytes, uint64_t now_ns)
+bool weir_shaper_pass(struct weir_shaper *s, uint32_t class, uint32_t bytes, bool must_follow,
+		      uint64_t now_ns)
 {
 	const uint32_t wire_bytes = weir_wire_bytes(&s->limits.framing, bytes);
 	const uint32_t id = defined_class(s, class);
@@ -286,7 +286,7 @@ bool weir_shaper_pass(struct weir_shaper *s, uint32_t class, const struct weir_k
 					      PROTECTED_LEAD_BYTES) == NONE;
 
 	/* What belongs to no class is protected as it is without classes. */
-	if (id >= WEIR_CLASS_FIRST && (!fits || weir_shaper_holds(s, key, 1)))
+	if (id >= WEIR_CLASS_FIRST && (!fits || must_follow))
 		return false;
 	if (fits)
 		weir_shaper_charge(s, id, (struct weir_load){ wire_bytes, 1 }, false);

@@ -80,17 +80,16 @@ void weir_shaper_enqueue(struct weir_shaper *shaper, const struct weir_shaper_ar
 
 /*
  * For a protected packet, which waits elsewhere: charges it to its class as sent. False if that
- * would take the class far past its share, or overtake its key. It must then be enqueued like any
- * other.
+ * would take the class far past its share, or if it must_follow one that waits here. It must then
+ * be enqueued like any other.
  */
-bool weir_shaper_pass(struct weir_shaper *shaper, uint32_t class, const struct weir_key_digest *key,
-		      uint32_t bytes, uint64_t now_ns);
+bool weir_shaper_pass(struct weir_shaper *shaper, uint32_t class, uint32_t bytes, bool must_follow,
+		      uint64_t now_ns);
 
 /* For a packet that was dropped before it came here. */
-/*
- * For packets that it has dropped, and that were sent after all. Their class is charged for them.
- */
 void weir_shaper_count_drop(struct weir_shaper *shaper, uint32_t class, uint64_t now_ns);
+
+/* For packets that it has dropped, and that were sent after all. Their class is charged. */
 void weir_shaper_count_undropped(struct weir_shaper *shaper, uint32_t class, uint32_t bytes,
 				 struct weir_load load, uint64_t now_ns);
 
@@ -124,6 +123,9 @@ bool weir_shaper_sift(struct weir_shaper *shaper, bool (*take)(void *ctx, void *
 
 uint64_t weir_shaper_holds(const struct weir_shaper *shaper, const struct weir_key_digest *keys,
 			   unsigned n);
+
+/* The newest packet of a key, or NULL. */
+void *weir_shaper_newest(const struct weir_shaper *shaper, const struct weir_key_digest *key);
 
 uint32_t weir_shaper_held(const struct weir_shaper *shaper);
 uint64_t weir_shaper_held_bytes(const struct weir_shaper *shaper);

@@ -205,6 +205,13 @@ uint64_t weir_shaper_holds(const struct weir_shaper *s, const struct weir_key_di
 	return held;
 }
 
+void *weir_shaper_newest(const struct weir_shaper *s, const struct weir_key_digest *digest)
+{
+	const struct key *const key = &s->keys[find_key(s, digest)];
+
+	return key->member.held ? s->slots[key->newest].item.pkt : NULL;
+}
+
 uint32_t weir_shaper_held(const struct weir_shaper *s)
 {
 	return s->held;

@@ -3,12 +3,11 @@
 
 #include "core/packet/protect_avx2.h"
 
-enum weir_protect weir_protection_admit(const struct weir_protection *protection,
-					const struct rte_mbuf *pkt, enum weir_protect protocol,
-					uint64_t now_ns)
+/* What the settings make of a packet of this built-in protocol, or of none. */
+static enum weir_protect as_configured(const struct weir_protection *protection,
+				       const struct rte_mbuf *pkt, enum weir_protect protocol)
 {
 	const struct weir_frame frame = weir_pkt_frame(pkt);
-	const uint32_t bytes = weir_pkt_bytes(pkt);
 
 	if (protection->none)
 		return WEIR_PROTECT_NONE;
@@ -16,12 +15,26 @@ enum weir_protect weir_protection_admit(const struct weir_protection *protection
 		protocol = WEIR_PROTECT_NONE;
 	/* What the user has named is protected from every shed. */
 	if (protection->expr && (!protocol || weir_protect_yields_to_match(protocol)) &&
-	    weir_match_frame(protection->expr, frame.data, frame.len, bytes))
+	    weir_match_frame(protection->expr, frame.data, frame.len, weir_pkt_bytes(pkt)))
 		protocol = WEIR_PROTECT_EXPR;
+	return protocol;
+}
+
+enum weir_protect weir_protection_admit(const struct weir_protection *protection,
+					const struct rte_mbuf *pkt, enum weir_protect protocol,
+					uint64_t now_ns)
+{
+	protocol = as_configured(protection, pkt, protocol);
 	if (protocol && weir_allowance_take(&protection->allowances[protocol], &protection->limit,
-					    bytes, now_ns))
+					    weir_pkt_bytes(pkt), now_ns))
 		return protocol;
 	return WEIR_PROTECT_NONE;
+}
+
+bool weir_protection_covers(const struct weir_protection *protection, struct rte_mbuf *pkt)
+{
+	return as_configured(protection, pkt,
+			     weir_view_protocol(weir_pkt_view(pkt, protection->link)));
 }
 
 /* Holds a copy of the metadata's offset, which would be loaded again after each store to a form. */

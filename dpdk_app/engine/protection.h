@@ -24,6 +24,9 @@ enum weir_protect weir_protection_admit(const struct weir_protection *protection
 					const struct rte_mbuf *pkt, enum weir_protect protocol,
 					uint64_t now_ns);
 
+/* Whether a packet is of a protected kind, even if it has lost its protection. Charges nothing. */
+bool weir_protection_covers(const struct weir_protection *protection, struct rte_mbuf *pkt);
+
 /* The packet's protected protocol, or WEIR_PROTECT_NONE, which is zero. */
 WEIR_INLINE enum weir_protect weir_classify(const struct weir_protection *protection,
 					    struct rte_mbuf *pkt, uint64_t now_ns)

@@ -276,19 +276,27 @@ static void shape(struct weir_store *store, struct weir_arrivals *arrivals, unsi
 			    node_of(store)->lcore->now_ns);
 }
 
-/* A protected packet counts against its class, and is an ordinary one past that class's share. */
+/*
+ * A protected packet counts against its class, and is an ordinary one past that class's share. So
+ * is one that comes straight after such a packet of its key, to keep a session in order. A key such
+ * as src-ip holds other traffic too, which it overtakes.
+ */
 static bool stays_protected(struct weir_store *store, struct rte_mbuf *pkt)
 {
+	const struct weir_lcore *lcore = node_of(store)->lcore;
 	struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 	struct weir_arrivals one;
 	struct weir_key_digest key;
+	struct rte_mbuf *newest;
 	uint32_t class;
 
 	classify(store, &pkt, 1, &class);
 	one.keys[0] = weir_pkt_digest(&store->keyer, pkt);
 	key = key_in_class(store, pkt, one.keys[0], class);
-	if (weir_shaper_pass(store->shaper, class, &key, weir_pkt_bytes(pkt),
-			     node_of(store)->lcore->now_ns))
+	newest = weir_shaper_newest(store->shaper, &key);
+	if (weir_shaper_pass(store->shaper, class, weir_pkt_bytes(pkt),
+			     newest && weir_protection_covers(&lcore->globals->protection, newest),
+			     lcore->now_ns))
 		return true;
 	meta->protect = WEIR_PROTECT_NONE;
 	one.items[0] = weir_reliever_item_of(pkt, meta->rx_ns, weir_pkt_bytes(pkt));

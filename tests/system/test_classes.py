@@ -94,13 +94,14 @@ def test_a_key_that_spans_classes_is_shaped_in_each(replay):
     assert [outcome.bps[1], outcome.bps[2]] == pytest.approx([MBIT, 2 * MBIT], rel=0.01)
 
 
-def test_protected_packets_go_first_but_count_against_the_rate(replay):
+@pytest.mark.parametrize("key", ["flow", "dst-ip"])
+def test_protected_packets_go_first_but_count_against_the_rate(replay, key):
     traffic = Traffic(5)
     for number, bps in enumerate([0.2 * MBIT, 20 * MBIT]):
         traffic.add(f"bgp{number}", addresses(number)[:1], bps, make=frames.tcp, port=179)
         traffic.add(number, addresses(number), 5 * MBIT, n_flows=50)
     outcome, _ = traffic.run(replay, [*(f"class add s{n} rate 2mbit net {nets(n)}" for n in (0, 1)),
-                                      *pipeline(DOWN)])
+                                      *pipeline(f"{DOWN} key {key}")])
     assert not outcome.lost("bgp0") and outcome.p95_ms("bgp0") == 0
     for number in (0, 1):
         assert outcome.bps[number] + outcome.bps[f"bgp{number}"] == pytest.approx(
