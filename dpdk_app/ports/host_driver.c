@@ -195,7 +195,9 @@ static int fit_filter(struct weir_ports *ports, struct weir_err *err)
 			iface->name);
 	host->preceded = preceded;
 	weir_xdp_program_set_host(ports->front->program, iface->mac);
-	if (host->attached && weir_xdp_is_on_host(ports->options.maps, iface->index))
+	/* A filter also goes with its interface, and the event for that is on its way. */
+	if (host->attached &&
+	    (weir_xdp_is_on_host(ports->options.maps, iface->index) || weir_iface_is_gone(iface)))
 		return 0;
 	if (host->attached)
 		weir_note(ports->notes,
