@@ -21,7 +21,7 @@ LARGE = ("--rate", "1kpps", *harness.commands(
 
 
 def add_long_match(bench, weir):
-    return f'set stage shed0 match "{backlogs.LONG_MATCH}"'
+    return f'set stage shed0 match "{backlogs.long_match(150)}"'
 
 
 def beside_long_match(bench, weir):

@@ -3,10 +3,12 @@
 
 import frames
 
-LONG_MATCH = " or ".join(f"port {3000 + 7 * n}" for n in range(150))
-
 # Well within the receive ring, so that none is missed.
 _BATCH = 2000
+
+
+def long_match(n_ports):
+    return " or ".join(f"port {3000 + 7 * n}" for n in range(n_ports))
 
 
 def fill(weir, wire, count, size=64, flows=16):

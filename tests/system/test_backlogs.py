@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Changes beside a backlog or a slow expression. tests/bench/edits.py measures their times."""
 
+import time
+
 import pytest
 
 import backlogs
@@ -61,7 +63,11 @@ def test_nothing_goes_round_weir_while_long_expressions_are_compiled(wire, live)
     wire.skip_arp()
     wire.client.start("ping", "-nq", "-i", "0.002", "-w", harness.TIMEOUT_S, "10.0.0.2")
     weir.wait_for_stats(lambda stats: stats["held"])
-    for port in range(1, 4):
-        weir.ctl(f'set stage shed0 match "port {port} or {backlogs.LONG_MATCH}"')
-        weir.ctl(f"set stage tx0 rate {100 + port}pps")
+    # Until one has taken longer than the stall timeout. Releases of libpcap differ tenfold.
+    n_ports, seconds = 30, 0
+    while seconds < 0.5:
+        n_ports, start = n_ports * 4 // 3, time.monotonic()
+        weir.ctl(f'set stage shed0 match "{backlogs.long_match(n_ports)}"')
+        seconds = time.monotonic() - start
+        weir.ctl(f"set stage tx0 rate {100 + n_ports}pps")
     assert weir.stats()["bypassed"] == 0
