@@ -167,7 +167,7 @@ static void consider_trait(struct weir_nursery *nursery, struct branch *branch, 
 		consider_ranges(branch, trait, steps);
 }
 
-/* And they repeat, so that it is no accident of a small sample. */
+/* And they repeat often: a small sample of a crowd holds only a few connections too. */
 static bool has_few_sources(struct samples samples)
 {
 	uint64_t sources[FEW_SOURCES];
@@ -183,7 +183,7 @@ static bool has_few_sources(struct samples samples)
 		sources[known] = samples.first[i]->source;
 		n += known == n;
 	}
-	return n && samples.n >= 2 * n;
+	return n && samples.n >= LEAST_SAMPLES * n;
 }
 
 static void measure(const struct weir_nursery *nursery, struct branch *branch)
