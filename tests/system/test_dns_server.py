@@ -27,7 +27,7 @@ def test_dns_server_guide(cable, wire, instance, live, tmp_path):
         dns.start_unbound(place, tmp_path)
     names = {"host eth0": "host s0", "eth0": "m0", "eth1": "m1", "192.0.2.53": SERVER_IP}
     with Guide("guides/dns-server.md", tmp_path, instance, names) as guide:
-        guide.run("--check")
+        assert guide.run("--check").stderr == ""
         weir = live(*guide.options("--host"), name=instance, cwd=tmp_path,
                     prefix=cable.server.prefix)
         asked = guide.run("dnsperf", prefix=cable.client.prefix)

@@ -18,6 +18,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.root,
 
 CAPACITY = 100  # answers a second; the emulated CPU must have time for ten times as many
 
+# Each of the client's ports asks only once a second, so it is the address that must become known.
+SCALED_DOWN = ("s/threshold 256/threshold 8/; s/max-age 20ms/max-age 200ms/; "
+               "s/key flow fair src-ip/key src-ip/")
+
 
 class GuestCable(Cable):
     """The client's c0 is the tap of the guest's NIC."""
@@ -63,16 +67,17 @@ def test_unbound_in_a_guest_is_protected_by_the_service(machine, tmp_path):
     assert "generic-receive-offload: on" in found and "Combined:\t2" in guest("ethtool -l eth0")
     guest(f"""LD_PRELOAD={harness.BUILD}/tests/system/slow_server.so WEIR_ANSWERS={CAPACITY} \\
                   unbound -c unbound.conf >unbound.log 2>&1 &
-              iperf3 --server >/dev/null 2>&1 &
-              until ss -Hlun | grep -q :53 && ss -Hltn | grep -q :5201; do sleep 1; done""")
+              until ss -Hlun | grep -q :53; do sleep 1; done""")
     systemd = int(guest(BOOT_SYSTEMD).split()[-1])
     service(f"""echo OPTIONS=--host eth0 --stall-timeout 2s >/etc/weir/a.env
-                sed 's/threshold 256/threshold 8/; s/max-age 20ms/max-age 200ms/' \\
-                    {dns.EXAMPLE} >/etc/weir/a.conf
+                sed '{SCALED_DOWN}' {dns.EXAMPLE} >/etc/weir/a.conf
                 systemctl start weir@a""")
 
-    for direction in ((), ("--reverse",)):
-        cable.client.run("iperf3", "--client", SERVER_IP, "--bytes", "4M", *direction)
+    for port, direction in ((5201, ()), (5202, ("--reverse",))):
+        guest(f"""iperf3 --server --one-off --port {port} >/dev/null 2>&1 &
+                  until ss -Hltn | grep -q :{port}; do sleep 1; done""")
+        cable.client.run("iperf3", "--client", SERVER_IP, "--port", port, "--bytes", "4M",
+                         *direction)
     assert stats()["sent"] > 2500
     dns.ask(cable.client, tmp_path, outstanding=100, qps=20, seconds=5)
     assert ask_in_flood("with --host").answered_share >= 0.95
