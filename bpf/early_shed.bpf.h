@@ -344,10 +344,10 @@ WEIR_INLINE bool apply_rule(void *ctx, bool is_skb, struct scratch *frame, __u32
 			return false;
 		const int answer = sheds(frame, rule, &rule->steps[i], ppm);
 
+		frame->header.judged = i + (answer == NO);
 		/*
 		 * In bypass there is no stage to leave it to, and a later step may still shed it.
 		 */
-		frame->header.judged = i + (answer == NO);
 		if (answer == YES || (answer == UNDECIDED && to_weir))
 			return answer == YES;
 	}

@@ -31,10 +31,11 @@ int weir_list_maps_create(struct weir_list_maps *maps, size_t n,
 int weir_list_maps_open(struct weir_list_maps *maps, const char *dir, const char *name);
 
 /* They need not be open. */
+void weir_list_maps_close(struct weir_list_maps *maps);
+
 /*
  * Puts them in the place of any others of this name. Pins that are theirs already are left alone.
  */
-void weir_list_maps_close(struct weir_list_maps *maps);
 int weir_list_maps_pin(const struct weir_list_maps *maps, const char *dir, const char *name);
 void weir_list_maps_unpin(const char *dir, const char *name);
 

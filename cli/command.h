@@ -91,10 +91,10 @@ typedef int weirctl_tool_fn(struct weirctl *ctl, const struct weir_command *comm
  * last of them.
  */
 struct weir_command_form {
+	const char *syntax;
 	/*
 	 * NULL for another spelling of the row before, whose class, flags and handlers it shares.
 	 */
-	const char *syntax;
 	const char *help;
 	const struct weir_field *args[WEIR_ARGS_MAX];
 	const struct weir_options *options; /* those with defaults are kept in the list, unparsed */

@@ -440,7 +440,8 @@ static const struct weir_command_form tool_forms[] = {
 	  "Have the kernel pass frames round weir, or give them back to it.",
 	  { SWITCH(on) },
 	  TOOL(weirctl_bypass) },
-	{ "detach", "Take weir's XDP program, or the filter of --host, off its interfaces.", TOOL(weirctl_detach) },
+	{ "detach", "Take weir's XDP program, or the filter of --host, off its interfaces.",
+	  TOOL(weirctl_detach) },
 	{ "join",
 	  "With --fleet: keep this instance's fractions and metrics in step with the job's.",
 	  TOOL(weirctl_join), .flags = WEIR_NEEDS_FLEET },
@@ -499,11 +500,11 @@ struct stage_form_parts {
 	char syntax[WEIR_NAME_SIZE];
 	struct weir_field fields[WEIR_OPTIONS_MAX + 2];
 	struct weir_options options;
-	/*
-	 * A type that is declared wrongly ends every program at once, also the one that builds the
-	 * manual.
-	 */
 };
+
+/*
+ * A type that is declared wrongly ends every program at once, also the one that builds the manual.
+ */
 static void check_type(const struct weir_stage_type *type, const struct weir_options *options)
 {
 	struct weir_err err;

@@ -13,15 +13,17 @@
  * Reads all of a text file, or with NULL of standard input, and adds its size to *bytes_read. The
  * caller frees *text in any case.
  */
+int weir_file_read_text(const char *path, size_t *bytes_read, char **text, struct weir_err *err);
+
 /*
  * Ends the first line of *rest, whichever way its editor did, and returns it. NULL after the last.
  */
-int weir_file_read_text(const char *path, size_t *bytes_read, char **text, struct weir_err *err);
+char *weir_text_next_line(char **rest);
+
 /*
  * Replaces a file: after a crash it holds all of the old or all of the new. `mode` is for a new
  * one.
  */
-char *weir_text_next_line(char **rest);
 int weir_file_save_bytes(const char *path, const void *bytes, size_t size, mode_t mode,
 			 struct weir_err *err);
 

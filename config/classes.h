@@ -30,11 +30,11 @@ struct weir_class_map {
 	struct weir_prefix_table *nets; /* to the numbers of classes */
 	_Atomic uint8_t
 		leases[WEIR_CLASS_IDS]; /* one for each class at the top, and all below it */
-	/*
-	 * Whoever runs the tree. A class is defined before it has nets, and has none when it is
-	 * undefined.
-	 */
 };
+
+/*
+ * Whoever runs the tree. A class is defined before it has nets, and has none when it is undefined.
+ */
 struct weir_class_observer {
 	void *ctx;
 	/* The only one that can refuse. All numbers are below n_ids. */

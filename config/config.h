@@ -149,11 +149,12 @@ enum weir_class_side weir_config_region_classes(const struct weir_config *config
 int weir_config_check_regions(const struct weir_config *config, struct weir_err *err);
 
 /* Notes what is allowed but rarely meant, such as a branch that one full output would stall. */
+void weir_config_warn(const struct weir_config *config, const struct weir_notes *notes);
+
 /*
  * Whether anything makes packets queue when drivers never push back: a rate, a class or a reply
  * valve.
  */
-void weir_config_warn(const struct weir_config *config, const struct weir_notes *notes);
 bool weir_config_has_limit(const struct weir_config *config);
 
 /* The stage that receives from a port, or WEIR_NONE. */

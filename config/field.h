@@ -81,11 +81,12 @@ struct weir_options {
  * What is wrong with the declaration of a field, such as a member that is too small for its type;
  * or NULL. The functions below assert that nothing is.
  */
+const char *weir_field_fault(const struct weir_field *field);
+
 /*
  * Fails, naming the option, if one has such a fault or lies outside the struct, or if there are too
  * many.
  */
-const char *weir_field_fault(const struct weir_field *field);
 int weir_options_check(const struct weir_options *options, struct weir_err *err);
 
 /* Sets the field in target. After a failure its value is undefined. */

@@ -86,10 +86,11 @@ struct weir_stage_traits {
 
 	/* An option that its channels share out, so that each needs at least 1 of it. */
 	const char *total_name;
+	uint32_t total;
+
 	/*
 	 * Straight after a source or another such stage, XDP may shed in its place by `variable`.
 	 */
-	uint32_t total;
 	struct {
 		bool possible;
 		bool protects;

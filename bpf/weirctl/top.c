@@ -78,10 +78,11 @@ static int fetch(struct top *top, struct weir_err *err)
 	}
 	for (int i = 0; i < PANES; i++) {
 		json_t *result;
+		const int status = weirctl_request(top->ctl, panes[i].command, NULL, &result, err);
+
 		/*
 		 * An older weir does not know every command, and a stalled lcore is told of above.
 		 */
-		const int status = weirctl_request(top->ctl, panes[i].command, NULL, &result, err);
 		if ((status == -EINVAL || status == -EBUSY) && i)
 			continue;
 		if (status) {

@@ -103,11 +103,11 @@ static struct weir_datagram_slot *count_fragment(struct walk *walk, struct weir_
 	piece->trusted = *trust == piece->source;
 
 	const enum weir_datagram_rank rank =
-		/*
-		 * One that cannot be of the known datagram is a copy, or of a new one with the same
-		 * number.
-		 */
 		piece->first ? WEIR_DATAGRAM_OPEN + piece->trusted : WEIR_DATAGRAM_HEADLESS;
+
+	/*
+	 * One that cannot be of the known datagram is a copy, or of a new one with the same number.
+	 */
 	if ((slot = weir_datagrams_find(&follower->datagrams, piece->datagram, walk->now_ns)))
 		piece->opens = piece->first ? origin_of(follower, slot)->has_first
 					    : origin_of(follower, slot)->headless &&

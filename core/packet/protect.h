@@ -315,10 +315,11 @@ WEIR_INLINE bool weir_allowance_take(struct weir_allowance *allowance,
 	/* The verifier wants a bound, and only a flood can lose the race this often. */
 	for (int attempt = 0; attempt < 8; attempt++) {
 		const uint64_t seen = *(volatile uint64_t *)&allowance->repaid_ns;
+		volatile uint64_t *clock_ns = &allowance->clock_ns;
+
 		/*
 		 * A caller that lost its CPU after it read the clock would take the delay for debt.
 		 */
-		volatile uint64_t *clock_ns = &allowance->clock_ns;
 		now_ns += weir_allowance_ahead_ns(*clock_ns, now_ns);
 
 		const uint64_t debt_ns = weir_allowance_ahead_ns(seen, now_ns);

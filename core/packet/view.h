@@ -42,10 +42,10 @@ struct weir_ip_place {
 struct weir_headers {
 	struct weir_packet outer;
 	struct weir_packet inner; /* what keys are made of */
+	struct weir_piece piece;
 	/*
 	 * If `borrows`, the offsets of `inner` lead here: to a copy of its IP or Ethernet header.
 	 */
-	struct weir_piece piece;
 	uint8_t borrowed[WEIR_IPV6_BYTES];
 	bool borrows;
 	struct weir_ip_place middle; /* between two tunnels */

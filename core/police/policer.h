@@ -26,11 +26,12 @@ void weir_policer_set_rate(struct weir_policer *policer, struct weir_rate rate, 
 
 struct weir_police_verdicts {
 	uint64_t refused, untracked; /* bits of packets */
-	/*
-	 * Judges and charges the packets whose bits are set. Each has a keyed hash of its key.
-	 * Those in `exempt` are only charged.
-	 */
 };
+
+/*
+ * Judges and charges the packets whose bits are set. Each has a keyed hash of its key. Those in
+ * `exempt` are only charged.
+ */
 struct weir_police_verdicts weir_policer_judge(struct weir_policer *policer, uint64_t among,
 					       uint64_t exempt, const uint64_t *hashes,
 					       const uint32_t *wire_bytes, uint64_t now_ns);

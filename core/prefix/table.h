@@ -44,11 +44,11 @@ uint64_t weir_prefix_table_get(const struct weir_prefix_table *table,
  * that value, or 0 if there is none.
  */
 uint64_t weir_prefix_table_find(const struct weir_prefix_table *table, struct weir_prefix *prefix,
-				/*
-				 * The same for some addresses of a burst. Returns the bits of those
-				 * found, and sets their values.
-				 */
 				uint64_t floor);
+
+/*
+ * The same for some addresses of a burst. Returns the bits of those found, and sets their values.
+ */
 uint64_t weir_prefix_table_find_burst(const struct weir_prefix_table *table,
 				      const struct weir_addresses *addresses, uint64_t among,
 				      uint64_t floor, uint64_t values[WEIR_BURST_MAX]);

@@ -55,11 +55,11 @@ struct weir_reliever_hooks {
 	 * Optional. Asked before a packet leaves: true parks its key, with its
 	 * packets, until weir_reliever_resume().
 	 */
+	bool (*blocked)(void *ctx, void *pkt);
 	/*
 	 * For a shaper's `doubtful` packets, before one leaves: a reason to drop it, plus one; or
 	 * 0.
 	 */
-	bool (*blocked)(void *ctx, void *pkt);
 	unsigned (*doom)(void *ctx, void *pkt);
 };
 

@@ -18,10 +18,10 @@
 struct weir_shaper;
 
 struct weir_shaper_params {
+	struct weir_reliever_params queues;
 	/*
 	 * If not, all packets are of WEIR_CLASS_ROOT, and with `fair` priority is within a group.
 	 */
-	struct weir_reliever_params queues;
 	bool classes;
 	bool priority;
 	bool one_span; /* for all time */

@@ -14,10 +14,10 @@
 
 struct weir_plan {
 	uint32_t stride; /* sample one packet in this many */
+	struct weir_cost cost;
 	/*
 	 * The backlog that triage steers towards: this cost or this many packets, if that is less.
 	 */
-	struct weir_cost cost;
 	float queue_cost, queue_pkts;
 	uint64_t n_floods;
 

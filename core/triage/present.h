@@ -8,10 +8,10 @@
 
 struct weir_present {
 	uint64_t n_added;
+	struct weir_sample samples[WEIR_PRESENT_SAMPLES];
 	/*
 	 * A sample's part of its batch. Exact counts go into these, so lost samples bias nothing.
 	 */
-	struct weir_sample samples[WEIR_PRESENT_SAMPLES];
 	struct weir_portion {
 		float pkts, seconds;
 		bool begins_batch;

@@ -4,10 +4,11 @@
 
 #include "dpdk_app/engine/engine.h"
 
+struct weir_usual_file;
+
 /*
  * Restores the file, if there is one, to an engine that has no stages yet. A damaged one is logged.
  */
-struct weir_usual_file;
 int weir_usual_file_open(struct weir_engine *engine, const char *dir, const char *instance,
 			 struct weir_usual_file **file, struct weir_err *err);
 

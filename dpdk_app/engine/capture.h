@@ -18,11 +18,11 @@ struct weir_captured {
 	struct weir_passage passage;
 	uint32_t len, whole_len;
 	uint8_t data[];
-	/*
-	 * `stage` is an index in the configuration, or WEIR_NONE for weir as a whole. `match` may
-	 * be NULL.
-	 */
 };
+
+/*
+ * `stage` is an index in the configuration, or WEIR_NONE for weir as a whole. `match` may be NULL.
+ */
 int weir_capture_create(struct weir_engine *engine, enum weir_tap_point point, int stage,
 			const char *match, struct weir_capture **capture, struct weir_err *err);
 

@@ -61,11 +61,12 @@ void weir_class_set_release(struct weir_class_set *set);
 bool weir_class_set_join(struct weir_class_set *set, struct weir_class_user *user);
 
 /* Keeps the counts of one that no lcore has any more. */
+void weir_class_set_leave(struct weir_class_set *set, struct weir_class_user *user);
+
 /*
  * An empty tree that may replace the running one, which must not change meanwhile. NULL without
  * memory.
  */
-void weir_class_set_leave(struct weir_class_set *set, struct weir_class_user *user);
 struct weir_classes *weir_class_set_draft(const struct weir_class_set *set);
 
 /* Does all of replacing that can fail. */

@@ -61,11 +61,11 @@ void weir_engine_destroy(struct weir_engine *engine);
  * to move has moved, and the lcores poll their ports all the while.
  */
 int weir_engine_apply(struct weir_engine *engine, const struct weir_config *config,
-		      /*
-		       * Applies the configuration again if the ports' speeds have changed, since
-		       * they may set its pace.
-		       */
 		      const struct weir_notes *notes, struct weir_err *err);
+
+/*
+ * Applies the configuration again if the ports' speeds have changed, since they may set its pace.
+ */
 int weir_engine_follow_speeds(struct weir_engine *engine, struct weir_err *err);
 
 /* The bits a second at which a port is paced on account of its link's speed, or 0. */
@@ -185,15 +185,16 @@ struct weir_leases {
 
 unsigned weir_engine_n_lease_tables(const struct weir_engine *engine);
 void weir_engine_leases(const struct weir_engine *engine, unsigned table,
-			/*
-			 * Gives each lease of a table the stated owner. In a region, queued packets
-			 * move with it. Takes a snapshot.
-			 */
 			struct weir_leases *leases);
+
+/*
+ * Gives each lease of a table the stated owner. In a region, queued packets move with it. Takes a
+ * snapshot.
+ */
 int weir_engine_move_leases(struct weir_engine *engine, unsigned table,
-			    /*
-			     * A bit for each output of a `balance` that live connections must leave
-			     * for their leases' owners.
-			     */
 			    const uint8_t owner[WEIR_LEASES], struct weir_err *err);
+
+/*
+ * A bit for each output of a `balance` that live connections must leave for their leases' owners.
+ */
 void weir_engine_set_dead_owners(struct weir_engine *engine, unsigned table, uint64_t owners);

@@ -65,10 +65,10 @@ struct weir_deferral {
 struct weir_vertex {
 	const struct weir_node_ops *ops;
 	struct weir_lcore *lcore;
+	bool plumbing, loose;
 	/*
 	 * Plumbing belongs to the stage and channel that it leads to; a dispatcher to any channel.
 	 */
-	bool plumbing, loose;
 	struct weir_stage *stage;
 	unsigned channel;
 	/* Whose packets it sends: its own stage and channel, unless it is plumbing. */

@@ -8,9 +8,9 @@ struct weir_handover {
 	bool forwarding;
 	struct weir_stats *retired; /* counts the packets that no stage gets */
 	const struct weir_notes *notes;
-	/*
-	 * Once lcores run the new graph: gives it the packets in the nodes and edges that it did
-	 * not keep.
-	 */
 };
+
+/*
+ * Once lcores run the new graph: gives it the packets in the nodes and edges that it did not keep.
+ */
 void weir_hand_over(const struct weir_handover *handover);

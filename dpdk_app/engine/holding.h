@@ -36,18 +36,20 @@ static inline uint32_t weir_holding_held(const struct weir_holding *holding)
 
 /* `moved` packets come from another channel or stage, and may take more than the share. */
 void weir_holding_add(struct weir_holding *holding, struct rte_mbuf **pkts, unsigned n,
-		      /*
-		       * While there is an extraction: gives it those of n dequeued packets that
-		       * leave. Returns how many stay.
-		       */
 		      uint64_t rationed, bool moved);
+
+/*
+ * While there is an extraction: gives it those of n dequeued packets that leave. Returns how many
+ * stay.
+ */
 unsigned weir_holding_set_aside(struct weir_holding *holding, struct rte_mbuf **pkts, unsigned n);
 
 /* Gives back what it has claimed past its share, as far as it is not in use. */
+void weir_holding_give_back(struct weir_holding *holding);
+
 /*
  * Returns the store that was replaced, which is empty once weir_holding_catch_up has returned true.
  */
-void weir_holding_give_back(struct weir_holding *holding);
 struct weir_store *weir_holding_replace(struct weir_holding *holding, struct weir_store *store);
 
 /* After any change. */

@@ -149,10 +149,10 @@ struct weir_node {
 	const struct weir_node_ops *ops;
 	struct weir_input_ops own_input; /* from ops, with the defaults filled in */
 	struct weir_edge **inputs;
+	unsigned n_inputs, turn;
 	/*
 	 * Packets that a change moved here, and for which it had no room. They go before any input.
 	 */
-	unsigned n_inputs, turn;
 	struct weir_lanes inbox;
 	struct weir_deferral *deferral;
 	struct weir_issuer *issuer; /* see tickets.h */

@@ -14,11 +14,11 @@
 struct weir_protected_queue {
 	unsigned n, turn;
 	struct weir_pkt_list fifos[WEIR_PROTECT_COUNT];
-	/*
-	 * Takes a classified packet. If the queue is full, the node drops the oldest of the longest
-	 * FIFO.
-	 */
 };
+
+/*
+ * Takes a classified packet. If the queue is full, the node drops the oldest of the longest FIFO.
+ */
 void weir_protected_queue_add(struct weir_protected_queue *queue, struct weir_node *node,
 			      struct rte_mbuf *pkt);
 

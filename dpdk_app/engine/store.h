@@ -31,11 +31,11 @@ struct weir_store_owner {
 	struct weir_node *node;
 	struct weir_protected_queue *protect; /* takes the arrivals that are protected */
 	uint64_t *n_marked;                   /* with ECN */
-					      /*
-					       * Packets that a shaper has dropped, and that are sent after all. It is told once it can be
-					       * called.
-					       */
 };
+
+/*
+ * Packets that a shaper has dropped, and that are sent after all. It is told once it can be called.
+ */
 struct weir_loan {
 	uint32_t class, bytes;
 	struct weir_load load;

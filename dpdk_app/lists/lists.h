@@ -39,11 +39,12 @@ static inline enum weir_list_origin weir_list_origin(uint64_t value)
 
 /* Takes over the lists that are pinned beside the maps. The engine has no stages yet. */
 int weir_lists_create(struct weir_engine *engine, struct weir_maps *maps, uint64_t seed,
-		      /*
-		       * Adds the lists in DIR/INSTANCE.lists that had no pins, and keeps that file
-		       * up to date from now on.
-		       */
 		      struct weir_lists **lists, struct weir_err *err);
+
+/*
+ * Adds the lists in DIR/INSTANCE.lists that had no pins, and keeps that file up to date from now
+ * on.
+ */
 int weir_lists_keep_in(struct weir_lists *lists, const char *dir, const char *instance,
 		       struct weir_err *err);
 

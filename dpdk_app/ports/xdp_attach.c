@@ -90,10 +90,11 @@ int weir_xdp_attach_all(struct weir_ports *ports, struct weir_err *err)
 		weir_xdp_program_set_interface(ports->front->program, port,
 					       ports->ifaces[port].index);
 
+	const bool inherited = weir_xdp_finds_own(ports) && take_over(ports);
+
 	/*
 	 * A change of mode leaves a gap and may reset the links, so `auto` makes none needlessly.
 	 */
-	const bool inherited = weir_xdp_finds_own(ports) && take_over(ports);
 	if (inherited && !xdp->native && mode != WEIR_XDP_NATIVE)
 		return 0;
 	if (mode == WEIR_XDP_GENERIC || !all_suit_native(ports, false))

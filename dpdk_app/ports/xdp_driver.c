@@ -204,11 +204,10 @@ static void take_changes(struct weir_ports *ports, uint16_t port)
 		weir_note(
 			ports->notes,
 			"%s strips VLAN tags before XDP sees them: use --driver packet, or run: %s",
-			/*
-			 * If an earlier weir died while it held the interface down, that is not how
-			 * it was found.
-			 */
 			iface->name, weir_offloads_command(iface->name, stuck, command));
+	/*
+	 * If an earlier weir died while it held the interface down, that is not how it was found.
+	 */
 	ports->xdp->ports[port].changes =
 		(earlier & ~WEIR_XDP_HELD_DOWN) |
 		(iface->was_down && !(earlier & WEIR_XDP_HELD_DOWN) ? WEIR_XDP_BROUGHT_UP : 0) |

@@ -227,11 +227,10 @@ static uint64_t choose(struct shed *shed, const struct weir_burst *burst, uint64
 		return *candidates;
 	weir_node_scan(&shed->node, &scan, burst->pkts, burst->n);
 	if (shed->protect)
-		/*
-		 * Any verdict but a draw comes out as it did in XDP, unless the stages have just
-		 * changed.
-		 */
 		*candidates = find_unprotected(shed, &scan, burst->pkts, *candidates);
+	/*
+	 * Any verdict but a draw comes out as it did in XDP, unless the stages have just changed.
+	 */
 	if (ppm == WEIR_PPM || shed->shedder.by_key)
 		judged = 0;
 	return weir_shedder_choose(&shed->shedder, &scan, view_of,

@@ -178,11 +178,11 @@ static natsStatus subscribe(struct fleet_watch *watch, struct weir_fleet *fleet)
 	watch->n_delivered = 0;
 
 	const natsStatus status =
-		/*
-		 * The whole bucket comes at once, and the library would drop what is past 65,536
-		 * messages.
-		 */
 		js_SubscribeSync(&watch->feed, fleet->jetstream, subject, NULL, &options, NULL);
+
+	/*
+	 * The whole bucket comes at once, and the library would drop what is past 65,536 messages.
+	 */
 	return status ? status : natsSubscription_SetPendingLimits(watch->feed, -1, -1);
 }
 
