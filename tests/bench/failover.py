@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Measures how long the wire of --inline or --host is silent when weir dies, hangs, restarts or is upgraded.
+"""Measures how long --inline or --host is silent when weir dies, hangs, restarts or is upgraded.
 
 A frame is offered every millisecond, and the gap is the longest time between two arrivals, by
 the kernel's stamps. The peer is the same wire with nothing happening to weir. Needs root.

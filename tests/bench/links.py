@@ -28,13 +28,13 @@ def run_once(habits, pace):
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         name = harness.unique_name()
         cleanup.callback(harness.forget_instance, name)
-        return slow_links.overload(live, folder, habits,
-                                   ["--max-age", "5ms", "-e", f"set stage tx0 pace {pace}"], SECONDS)
+        options = ["--max-age", "5ms", "-e", f"set stage tx0 pace {pace}"]
+        return slow_links.overload(live, folder, habits, options, SECONDS)
 
 
 def main():
-    print("| Link | `pace` | Light flow lost | Its delay, ms | The flood's, ms | As weir reports it "
-          "| Link used |\n|---|---|---|---|---|---|---|")
+    print("| Link | `pace` | Light flow lost | Its delay, ms | The flood's, ms "
+          "| As weir reports it | Link used |\n|---|---|---|---|---|---|---|")
     for title, habits in LINKS:
         for pace in ("off", "auto"):
             runs = zip(*(run_once(habits, pace) for _ in range(RUNS)))

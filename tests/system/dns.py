@@ -64,8 +64,8 @@ def ask(client, folder, outstanding, qps=None, seconds=5):
     sent = int(re.search(r"Queries sent:\s+(\d+)", report)[1])
     assert not qps or sent >= 0.9 * qps * seconds, "the machine is too busy to offer the load"
     # The server works on after the last query, for as long as its queue lasts.
-    return Outcome(sent / seconds, len(delays) / (seconds + (delays or [0])[-1]), len(delays) / sent,
-                   1000 * harness.percentile(delays or [float("inf")], 95))
+    return Outcome(sent / seconds, len(delays) / (seconds + (delays or [0])[-1]),
+                   len(delays) / sent, 1000 * harness.percentile(delays or [float("inf")], 95))
 
 
 # The answers to a flood must leave the server, as they would by a real default route.

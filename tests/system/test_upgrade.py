@@ -162,9 +162,9 @@ def test_an_upgrade_under_traffic_keeps_pins_state_configuration_and_fleet(
                   prefix=[*wire.middle.prefix, "sh", "-c", 'shift; exec "$0" "$@"', old.weir])
     agent = nats.Agent(cleanup, tmp_path, server.url, name=instance, program=old.weirctl)
     agent.start().joined()
-    for command in ('stage add nine shed control nine match "udp port 9"', "disconnect shed0 relieve0",
-                    "connect shed0 nine relieve0", "set stage tx0 rate 20mbit",
-                    "set shed nine 100%", "set range tx0 cpu 70"):
+    for command in ('stage add nine shed control nine match "udp port 9"',
+                    "disconnect shed0 relieve0", "connect shed0 nine relieve0",
+                    "set stage tx0 rate 20mbit", "set shed nine 100%", "set range tx0 cpu 70"):
         harness.run(old.weirctl, "--name", instance, command)
     for command in ("set shed shared 25%", "set range sensor cpu 60"):
         harness.run(old.weirctl, "--fleet", server.url, command)
