@@ -29,7 +29,7 @@ static int load_line(struct weir_config *config, const char *line, struct weir_e
 	    !is_worker(config, command.worker))
 		return weir_fail(
 			err, -EINVAL,
-			"automatic shedding of '%s' watches '%s', which is gone; give the variable a fraction or another worker",
+			"automatic shedding of '%s' watches '%s', which is gone or is no stage; give the variable a fraction or another worker",
 			command.variable, command.worker);
 	return 0;
 }

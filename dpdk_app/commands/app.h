@@ -134,11 +134,6 @@ void weir_startup_warn_of_clash(const struct weir_app *app, const struct weir_no
 /* Reads -c and -e again, and loads them. */
 int weir_app_reload(struct weir_app *app, struct weir_err *err);
 
-/* cmd_shed.c */
-
-/* Whether it is a worker lcore or a tx stage. A file can name no other worker for `auto`. */
-bool weir_app_is_worker(const struct weir_config *config, const char *name);
-
 /* dry_run.c */
 
 /* What a weir_dry_run_fn checks its command against. */

@@ -32,7 +32,7 @@ int weir_cmd_set_shed_auto(struct weir_app *app, struct weir_call *call)
 	return weir_workers_start_auto(app->workers, &rule, call->notes, call->err);
 }
 
-bool weir_app_is_worker(const struct weir_config *config, const char *name)
+static bool is_worker(const struct weir_config *config, const char *name)
 {
 	const int stage = weir_config_find_stage(config, name);
 	char lcore_name[WEIR_NAME_SIZE];
@@ -52,7 +52,7 @@ int weir_dry_run_set_shed_auto(const struct weir_dry_run *dry_run, struct weir_c
 
 	if (weir_shed_find(dry_run->maps, command->variable) < 0)
 		return weir_fail(call->err, -EINVAL, "no shed variable '%s'", command->variable);
-	if (!weir_app_is_worker(dry_run->draft, command->worker))
+	if (!is_worker(dry_run->draft, command->worker))
 		return weir_fail(call->err, -EINVAL,
 				 "'%s' is neither a worker lcore nor a tx stage", command->worker);
 	return weir_cell_register(dry_run->maps, command->worker, command->metric, call->err) < 0

@@ -17,14 +17,6 @@ static void print_name(FILE *out, const char *before, const char *name)
 	weir_word_print(name, false, out);
 }
 
-static void print_rule(const struct weir_auto_rule *rule, FILE *out)
-{
-	print_name(out, "set shed ", rule->variable);
-	print_name(out, " auto ", rule->worker);
-	print_name(out, " ", rule->metric);
-	fprintf(out, " max %s\n", weir_fraction_format(rule->max_ppm).text);
-}
-
 /*
  * A fraction that is bound to pass is not configuration: a timer stands for the
  * value that it will restore, and the fleet's value is the fleet's to give.
@@ -36,21 +28,18 @@ static void print_variable(const struct weir_app *app, const char *name, unsigne
 	struct weir_shed_word word = weir_shed_load(app->maps, slot);
 	struct weir_shed_timer timer;
 
-	if (rule && weir_app_is_worker(weir_engine_config(app->engine), rule->worker)) {
-		print_rule(rule, out);
-		return;
-	}
-	if (rule) {
-		fputs("# Its worker is neither an lcore nor a tx stage, so give this after a start:\n# ",
-		      out);
-		print_rule(rule, out);
-	}
 	if (WEIR_OWNER_KIND(word.owner) == WEIR_OWNER_FLEET)
 		return;
 	if (weir_shed_timer(app->maps, slot, &timer))
 		word.ppm = timer.restore_ppm;
 	print_name(out, "set shed ", name);
-	fprintf(out, " %s\n", weir_fraction_format(weir_shed_clamp(word.ppm)).text);
+	if (rule) {
+		print_name(out, " auto ", rule->worker);
+		print_name(out, " ", rule->metric);
+		fputs(" max", out);
+	}
+	fprintf(out, " %s\n",
+		weir_fraction_format(rule ? rule->max_ppm : weir_shed_clamp(word.ppm)).text);
 }
 
 static void print_variables(const struct weir_app *app, const struct weir_config *config, FILE *out)

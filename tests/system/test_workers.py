@@ -372,18 +372,6 @@ def test_auto_refuses_names_that_do_not_exist(idle):
     assert "no shed variable 'x'" in weir.ctl("set shed x auto a cpu", status=2).stderr
 
 
-@pytest.mark.parametrize("worker, change", [("app", "set metric app cpu 10"),
-                                            ("b", "stage del b")])
-def test_a_saved_file_loads_though_auto_follows_no_tx_stage(idle, tmp_path, worker, change):
-    weir = idle("set shed default 5%", f"set range {worker} cpu 80")
-    weir.ctl(f"set shed default auto {worker} cpu")
-    weir.ctl(change)
-    weir.ctl(f"save {tmp_path}/saved.conf")
-    assert (f"# set shed default auto {worker} cpu max 90%\nset shed default "
-            in (tmp_path / "saved.conf").read_text())
-    assert "ends its automatic shedding" in weir.ctl(f"load {tmp_path}/saved.conf").stderr
-
-
 @pytest.mark.bpf
 def test_a_timer_reverts_by_itself_and_across_a_restart(instance, idle):
     weir = idle("set shed default 10%", name=instance)
