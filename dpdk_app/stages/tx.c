@@ -143,8 +143,9 @@ static enum weir_drop reason_to_drop(const struct tx *tx, struct rte_mbuf *pkt)
 		return WEIR_DROP_TX_ERROR;
 	if (meta->rx_ns < tx->wire->overtaken_ns && !weir_node_classify(&tx->node, pkt))
 		return WEIR_DROP_OVERTAKEN;
-	if (!(meta->flags & WEIR_PKT_DEADLINE) || meta->protect ||
-	    weir_pkt_cold(pkt)->deadline_ns >= tx->node.lcore->now_ns)
+	if (!(meta->flags & WEIR_PKT_DEADLINE) ||
+	    weir_pkt_cold(pkt)->deadline_ns >= tx->node.lcore->now_ns ||
+	    weir_node_classify(&tx->node, pkt))
 		return SENDABLE;
 	return meta->flags & WEIR_PKT_ORPHAN ? WEIR_DROP_ORPHANED : WEIR_DROP_EXPIRED;
 }

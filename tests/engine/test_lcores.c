@@ -290,9 +290,24 @@ static void replies_may_come_in_on_another_lcore(void **state)
 	assert_int_equal(rig_counter("v", "replies"), 2000);
 }
 
+/* They reach an idle reliever already too old, and pass it without being read. */
+static void protected_packets_do_not_expire_in_a_ring(void **state)
+{
+	rig_change("stage add in rx port 0; stage add r relieve count 8 max-age 1ns;"
+		   "stage add out tx port 1; connect in r out; isolate in r");
+	rig_stream(0, RIG_ARP, 1, 20);
+	rig_drain(20);
+	rig_stream(0, 1, 1, 20);
+	rig_drain(40);
+	assert_int_equal(rig.ports[1].last_number[RIG_ARP], 20);
+	assert_int_equal(rig.ports[1].sent + rig_stats()->dropped[WEIR_DROP_EXPIRED], 40);
+	assert_in_range(rig_stats()->dropped[WEIR_DROP_EXPIRED], 1, 20);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		RIG_LIVE(protected_packets_do_not_expire_in_a_ring),
 		RIG_LIVE(a_pipeline_with_no_rules_runs_on_one_lcore),
 		RIG_LIVE(a_pipeline_may_be_split_at_each_edge),
 		RIG_LIVE(a_pipeline_may_be_split_at_every_edge_at_once),
