@@ -14,6 +14,10 @@
 #define PRIORITY_LEAD_BYTES 2600
 #define PROTECTED_LEAD_BYTES 6200
 
+/* A large datagram alone can put it further ahead. Hellos then still have this much. */
+#define GRACE_UNITS 24
+#define GRACE_UNIT_BYTES 128
+
 /* Credit fades with this time constant. Its times are in units of 1024 ns. */
 #define CREDIT_TIME_SHIFT 10
 #define CREDIT_MEMORY ((float)(100 * WEIR_NS_PER_MS >> CREDIT_TIME_SHIFT))
@@ -274,23 +278,40 @@ bool weir_shaper_cut_short(const struct weir_shaper *s)
 	return !s->steps_left;
 }
 
-bool weir_shaper_pass(struct weir_shaper *s, uint32_t class, uint32_t bytes, bool must_follow,
+static void charge_out_of_turn(struct weir_shaper *s, uint32_t id, struct weir_load load)
+{
+	for (uint32_t at = id; at != WEIR_CLASS_ROOT; at = class_at(s, at)->parent) {
+		class_at(s, at)->tier = BY_WEIGHT;
+		class_at(s, at)->in_turn = false;
+	}
+	weir_shaper_charge(s, id, load, false);
+}
+
+bool weir_shaper_pass(struct weir_shaper *s, uint32_t class_id, uint32_t bytes, bool must_follow,
 		      uint64_t now_ns)
 {
-	const uint32_t wire_bytes = weir_wire_bytes(&s->limits.framing, bytes);
-	const uint32_t id = defined_class(s, class);
+	const struct weir_load load = { weir_wire_bytes(&s->limits.framing, bytes), 1 };
+	const uint32_t id = defined_class(s, class_id);
+	struct class *const class = class_at(s, id);
+	const uint32_t grace_used =
+		class->grace_used + (load.wire_bytes - 1) / GRACE_UNIT_BYTES + 1;
+	/* What belongs to no class is protected as it is without classes. */
+	const bool is_limited = id >= WEIR_CLASS_FIRST;
 
 	s->now_ns = now_ns;
-
-	const bool fits = weir_shaper_forbids(s, id, WEIR_CLASS_ROOT, wire_bytes,
-					      PROTECTED_LEAD_BYTES) == NONE;
-
-	/* What belongs to no class is protected as it is without classes. */
-	if (id >= WEIR_CLASS_FIRST && (!fits || must_follow))
+	if (is_limited && must_follow)
 		return false;
-	if (fits)
-		weir_shaper_charge(s, id, (struct weir_load){ wire_bytes, 1 }, false);
-	count_sent(s, class_at(s, id), bytes, (struct weir_load){ wire_bytes, 1 }, 0);
+	if (weir_shaper_forbids(s, id, WEIR_CLASS_ROOT, load.wire_bytes, PROTECTED_LEAD_BYTES) ==
+	    NONE) {
+		class->grace_used = 0;
+		weir_shaper_charge(s, id, load, false);
+	} else if (is_limited) {
+		if (grace_used > GRACE_UNITS)
+			return false;
+		class->grace_used = grace_used;
+		charge_out_of_turn(s, id, load);
+	}
+	count_sent(s, class, bytes, load, 0);
 	return true;
 }
 
@@ -305,11 +326,7 @@ void weir_shaper_count_undropped(struct weir_shaper *s, uint32_t id, uint32_t by
 	class->counts.dropped_pkts -= WEIR_MIN(load.n_pkts, class->counts.dropped_pkts);
 	use->dropped_pkts -= WEIR_MIN(load.n_pkts, use->dropped_pkts);
 	count_sent(s, class, bytes, load, 0);
-	for (uint32_t at = id; at != WEIR_CLASS_ROOT; at = class_at(s, at)->parent) {
-		class_at(s, at)->tier = BY_WEIGHT;
-		class_at(s, at)->in_turn = false;
-	}
-	weir_shaper_charge(s, id, load, false);
+	charge_out_of_turn(s, id, load);
 }
 
 bool weir_shaper_is_far_ahead(const struct weir_shaper *s, uint32_t id)

@@ -108,6 +108,7 @@ struct class
 	bool has_turns;                /* the crowd or the newcomers may have something to send */
 	bool is_parent;                /* or once was */
 	uint8_t tier : 1, in_turn : 1; /* how the packet that is leaving was chosen */
+	uint8_t grace_used : 6; /* by protected packets, since the class last had room for one */
 	struct weir_class_counts counts;
 
 	struct weir_class_use use, last_use;

@@ -178,6 +178,15 @@ def test_a_class_pays_for_and_counts_every_fragment(replay):
     assert sum(len(data) + 24 for data in early if data[12] != 8) == pytest.approx(1.5e6, rel=0.02)
 
 
+def test_hellos_do_not_wait_for_the_large_datagrams_of_their_class(replay):
+    packets, _ = overload(30000, 2, 1, False)
+    hellos = pcap.paced([stamped(frames.tcp(dport=179, size=90), 1 << 30)] * 80, 20)
+    result = replay(pcap.merge(packets, hellos), *commands(
+        "class add four rate 2mbit net 10.0.0.0/8", *pipeline("count 4 max-age 50ms classes up")))
+    assert sum(stamp_of(each.data) == 1 << 30 for each in result.packets) == 80
+    assert len(result.packets) > 500
+
+
 def test_large_datagrams_take_no_more_than_their_share_of_the_link(replay):
     packets, _ = overload(30000, 2, 1, False)
     plain = pcap.paced([stamped(frames.udp(size=1400), 1 << 30)] * 7000, 1750)
