@@ -41,6 +41,7 @@ CHANGES_PER_REPLUG = 50
 # Buffers and tables become resident as they are first used, so the first half only warms up.
 GROWTH_MAX = 0.02
 
+HELLO_OVERDUE_S = 3
 HELLO_BIT = 1 << 63
 EF, MPLS = 46 << 2, 0x8847
 ICMPV6, OSPF, NEIGHBOUR_SOLICITATION = 58, 89, 135
@@ -112,7 +113,9 @@ class Traffic:
     def __init__(self, place, rng):
         self.place, self.rng = place, rng
         self.offered = self.delivered = self.hellos = 0
-        self.missing_hellos = set()
+        self.missing_hellos = {}  # when each was sent
+        self.events = collections.deque(maxlen=20)  # the latest, with their times
+        self.reported = 0
         self.stop = threading.Event()
         self.pause = threading.Lock()
         self.client, self.receivers = None, []
@@ -125,7 +128,7 @@ class Traffic:
 
     def send_batch(self):
         number = HELLO_BIT | self.hellos
-        self.missing_hellos.add(number)
+        self.missing_hellos[number] = time.monotonic()
         batch = [frame for _ in range(DATA_PER_HELLO) for frame in data_frames(self.rng)]
         self.client.send(*batch, HELLOS[self.hellos % len(HELLOS)](number))
         self.hellos += 1
@@ -136,7 +139,7 @@ class Traffic:
             while frame := receiver.receive(timeout=0):
                 self.delivered += 1
                 if (number := frames.number_of(frame)) & HELLO_BIT:
-                    self.missing_hellos.remove(number)  # raises on a duplicate
+                    del self.missing_hellos[number]  # raises on a duplicate
         return self.delivered
 
     def run(self):
@@ -147,6 +150,21 @@ class Traffic:
             with self.pause:
                 self.send_batch()
                 self.collect()
+
+    def note(self, event):
+        self.events.append((time.monotonic(), event))
+
+    def report_overdue(self):
+        """Prints the hellos that have newly gone missing, among the events around them."""
+        overdue = [(sent, number) for number, sent in self.missing_hellos.copy().items()
+                   if number > self.reported and sent < time.monotonic() - HELLO_OVERDUE_S]
+        if not overdue:
+            return
+        self.reported = max(overdue)[1]
+        hellos = [(sent, f"overdue: a hello of kind {(number - HELLO_BIT) % len(HELLOS)}")
+                  for sent, number in overdue]
+        for when, text in sorted([*self.events, *hellos]):
+            print(f"{self.place.name:6} {when:.3f} {text}", file=sys.stderr)
 
     def is_drained(self, stats):
         return (stats["received"] + stats["missed"] + stats["bypassed"] == self.offered
@@ -186,9 +204,10 @@ def random_configuration(rng):
 
 
 def change(weir, path, rng):
+    """Returns what it has done."""
     kind = rng.choice(("load", "SIGHUP", "set", "set", "set"))
     if kind == "set":
-        weir.ctl(rng.choice((
+        weir.ctl(command := rng.choice((
             f"set shed default {rng.randint(0, 30)}%",
             f"set shed default 1 for {rng.randint(10, 500)}ms",
             f"set stage queue count {rng.randint(1, 64)}",
@@ -197,7 +216,7 @@ def change(weir, path, rng):
             f"list add bad 10.0.{rng.randrange(2)}.{rng.randrange(256)} for {rng.randint(1, 9)}s",
             f"set class heavy rate {rng.randint(1, 4)}mbit",
         )))
-        return
+        return command
     # weir may still be reading the file after the last SIGHUP.
     path.with_suffix(".new").write_text(random_configuration(rng))
     path.with_suffix(".new").replace(path)
@@ -205,6 +224,7 @@ def change(weir, path, rng):
         weir.ctl(f"load {path}")
     else:
         weir.process.send_signal(signal.SIGHUP)
+    return f"{kind}: {'; '.join(filter(None, path.read_text().splitlines()))}"
 
 
 def stall(weir, seconds):
@@ -251,15 +271,18 @@ def torment(weir, traffic, sender, path, rng, args):
     peaks, done = collections.defaultdict(int), collections.Counter()
     start, seconds = time.monotonic(), 60 * args.minutes
     while (tenth := int(10 * (time.monotonic() - start) / seconds)) < 10 and not sender.done():
-        change(weir, path, rng)
+        traffic.note(change(weir, path, rng))
         done["changes"] += 1
         if done["changes"] % CHANGES_PER_STALL == 0:
             done["stalls"] += 1
+            traffic.note("a stall begins")
             done["bypassed in stalls"] += stall(
                 weir, rng.uniform(0, STALL_MAX_TIMEOUTS * args.stall_timeout / 1000))
         if done["changes"] % CHANGES_PER_REPLUG == 0:
             done["interfaces made again"] += 1
             replug(weir, traffic, rng)
+            traffic.note("an interface is back")
+        traffic.report_overdue()
         scrape(traffic.place.host)
         weir.show(rng.choice(("flows", "workers", "placement", "config", "floods", "class")))
         harness.assert_balanced(stats := weir.stats())
