@@ -35,7 +35,8 @@ bool weir_pacing_update(struct weir_pacing *pacing, const struct weir_vertex *ve
 	const bool changed = wire != pacing->wire || pacer.byte_cost != pacing->pacer.byte_cost ||
 			     pacer.pkt_cost != pacing->pacer.pkt_cost;
 
-	weir_pacing_ask_for_turn(pacing, false);
+	if (pacing->wire)
+		weir_pacing_ask_for_turn(pacing, false);
 	pacing->on = rate.per_s > 0;
 	pacing->by_link = by_link;
 	pacing->takes_turns = pacing->on && (by_link ? stage->link.n_seats : stage->n_channels) > 1;

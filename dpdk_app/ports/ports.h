@@ -33,7 +33,7 @@ enum weir_xdp_mode {
 /* Zero is the default of every field. Strings must outlive the ports. */
 struct weir_ports_options {
 	const char *const *interfaces; /* kernel interfaces, from port 0 on */
-	unsigned n_interfaces;
+	uint16_t n_interfaces;
 	enum weir_attachment attachment;
 	enum weir_xdp_mode xdp_mode;
 	const char *driver; /* --driver */
