@@ -293,15 +293,15 @@ static void replies_may_come_in_on_another_lcore(void **state)
 /* They reach an idle reliever already too old, and pass it without being read. */
 static void protected_packets_do_not_expire_in_a_ring(void **state)
 {
-	rig_change("stage add in rx port 0; stage add r relieve count 8 max-age 1ns;"
-		   "stage add out tx port 1; connect in r out; isolate in r");
-	rig_stream(0, RIG_ARP, 1, 20);
-	rig_drain(20);
-	rig_stream(0, 1, 1, 20);
-	rig_drain(40);
-	assert_int_equal(rig.ports[1].last_number[RIG_ARP], 20);
-	assert_int_equal(rig.ports[1].sent + rig_stats()->dropped[WEIR_DROP_EXPIRED], 40);
-	assert_in_range(rig_stats()->dropped[WEIR_DROP_EXPIRED], 1, 20);
+	rig_change("stage add in rx port 0; stage add r relieve count 8 max-age 1us;"
+		   "stage add out tx port 1; connect in r out; isolate in r;"
+		   "stage add data rx port 1; connect data r; isolate data r");
+	rig_stream(0, RIG_ARP, 1, 5000);
+	rig_drain(5000);
+	assert_int_equal(rig.ports[1].sent, 5000);
+	rig_stream(1, 1, 1, 5000);
+	rig_drain(10000);
+	assert_in_range(rig_stats()->dropped[WEIR_DROP_EXPIRED], 1, 5000);
 }
 
 int main(void)
