@@ -9,6 +9,7 @@
 
 #define OPERATION_HEADER "KV-Operation"
 #define CLOCK_KEY "clock"
+#define STOP_WAIT_MS 250
 #define NAME_SIZE (FLEET_JOB_MAX + 40)
 
 /* A busy bucket must not keep the caller from its other work. */
@@ -176,6 +177,7 @@ static natsStatus subscribe(struct fleet_watch *watch, struct weir_fleet *fleet)
 	options.Config.AckPolicy = js_AckNone;
 	options.Config.MemoryStorage = true;
 	watch->n_delivered = 0;
+	watch->connection = fleet->connection;
 
 	const natsStatus status =
 		js_SubscribeSync(&watch->feed, fleet->jetstream, subject, NULL, &options, NULL);
@@ -325,8 +327,16 @@ bool fleet_watch_delete(const struct fleet_watch *watch, struct weir_fleet *flee
 	return status == NATS_OK;
 }
 
+/*
+ * libnats 3.4 crashes if a subscription is freed while its reader has a message for it. So the
+ * server first ends the feed, and a round trip shows that the reader has seen the last of it. A
+ * plain unsubscribe would wait for JetStream, which may be what has failed.
+ */
 void fleet_watch_stop(struct fleet_watch *watch)
 {
+	if (watch->feed && natsConnection_Status(watch->connection) == NATS_CONN_STATUS_CONNECTED &&
+	    !natsSubscription_AutoUnsubscribe(watch->feed, 1))
+		natsConnection_FlushTimeout(watch->connection, STOP_WAIT_MS);
 	natsSubscription_Destroy(watch->feed); /* the server then drops the idle consumer */
 	watch->feed = NULL;
 }

@@ -30,7 +30,8 @@ struct fleet_watch {
 	size_t n_entries, capacity;
 
 	natsSubscription *feed;
-	uint64_t n_delivered; /* by this feed */
+	natsConnection *connection; /* the feed's, which keeps it from being freed */
+	uint64_t n_delivered;       /* by this feed */
 	uint64_t seen_revision, owed_revision;
 };
 
