@@ -110,6 +110,7 @@ def test_loss_in_the_receive_ring_is_blamed_on_weir_with_a_remedy(start, tmp_pat
     weirs_cpu, floods_cpu = (pick(os.sched_getaffinity(0)) for pick in (min, max))
     for thread in os.listdir(f"/proc/{views.weir.process.pid}/task"):
         os.sched_setaffinity(int(thread), {weirs_cpu})
+        os.setpriority(os.PRIO_PROCESS, int(thread), os.nice(0) + 6)
     capture = pcap.write(tmp_path / "flood.pcap", pcap.paced([frames.udp()] * 1000, 1e6))
     for _ in range(6):
         views.wire.middle.start("taskset", "-c", weirs_cpu, "prlimit", "--cpu=30", "sha1sum",
