@@ -152,7 +152,12 @@ static void move_from_previous(struct weir_holding *holding)
 	     slices && holding->previous; slices--) {
 		struct slice slice = { .n = 0 };
 
-		if (weir_store_extract(holding->previous, add_to_slice, &slice))
+		/*
+		 * A packet that was parsed under other settings may have joined it under a new key,
+		 * which this pass has missed.
+		 */
+		if (weir_store_extract(holding->previous, add_to_slice, &slice) &&
+		    !weir_store_held(holding->previous))
 			holding->previous = NULL;
 		do
 			take_over(holding, slice.pkts, slice.n);

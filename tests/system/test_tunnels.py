@@ -195,3 +195,27 @@ def test_the_channels_of_a_region_count_a_key_together(live, tmp_path):
     for line in ("set stage cut salt 1", "set parser tunnels gre"):
         running.ctl(line)
     assert running.stop()["sent"] == 640
+
+
+def test_no_packet_is_left_behind_when_parser_and_reliever_change_at_once(live, tmp_path):
+    """The shed parses them, and they wait in the ring while the change is made."""
+    def load(tunnels, budget):
+        path.write_text(f"""set parser tunnels {tunnels}
+                            stage add in rx port 0
+                            stage add cut shed control cut initial 1% by connection
+                            stage add q relieve count 8 budget {budget}
+                            stage add out tx port 1 rate 1mbit
+                            connect in cut q out
+                            isolate cut q""")
+        return path
+
+    path = tmp_path / "weir.conf"
+    made = [wrap(frames.udp(sport=port)) for port in range(1, 200) for wrap in TUNNELS.values()]
+    capture = pcap.write(tmp_path / "tunnels.pcap", pcap.paced(made, 1000))
+    ports = harness.eal(f"net_pcap0,rx_pcap={capture},infinite_rx=1", "net_null1", lcores=3)
+    running = live(*ports, "--total-num-mbufs", 40000, "-c", load("all", 4000))
+    for _ in range(20):
+        running.wait_for_stats(lambda stats: stats["held"] > 1000)
+        running.ctl(f"load {load('none', 4001)}")
+        harness.assert_balanced(running.stats())
+        running.ctl(f"load {load('all', 4000)}")
