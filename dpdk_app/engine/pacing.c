@@ -25,7 +25,7 @@ bool weir_pacing_update(struct weir_pacing *pacing, const struct weir_vertex *ve
 	struct weir_paced_wire *wire = by_link ? link : own;
 	struct weir_pacer pacer = { 0 };
 
-	if (!pacing->wire) {
+	if (!pacing->grace_ns) { /* the first time */
 		pacing->lead_ns = graph->params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
 		pacing->long_bytes = RTE_ETHER_MAX_LEN;
 	}
@@ -35,8 +35,7 @@ bool weir_pacing_update(struct weir_pacing *pacing, const struct weir_vertex *ve
 	const bool changed = wire != pacing->wire || pacer.byte_cost != pacing->pacer.byte_cost ||
 			     pacer.pkt_cost != pacing->pacer.pkt_cost;
 
-	if (pacing->wire)
-		weir_pacing_ask_for_turn(pacing, false);
+	weir_pacing_ask_for_turn(pacing, false);
 	pacing->on = rate.per_s > 0;
 	pacing->by_link = by_link;
 	pacing->takes_turns = pacing->on && (by_link ? stage->link.n_seats : stage->n_channels) > 1;

@@ -13,7 +13,8 @@ struct weir_rss {
 	struct rte_eth_rss_conf conf;
 	unsigned n_buckets;
 	bool may_hash_ports;
-	uint8_t symmetric_key[UINT8_MAX]; /* conf may point here, so do not copy this struct */
+	/* conf may point here, so do not copy this struct. Drivers read it in words. */
+	_Alignas(uint32_t) uint8_t symmetric_key[UINT8_MAX];
 };
 
 /* False if the device cannot spread this key, which may be NULL, over n_queues. */

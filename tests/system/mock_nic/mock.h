@@ -93,7 +93,7 @@ struct mock {
 	unsigned n_rx, n_tx, mtu, device_mtu, n_stops, n_resets;
 	struct rte_eth_conf conf;
 	struct rte_eth_fc_conf pause;
-	uint8_t key[MOCK_KEY_BYTES];
+	_Alignas(uint32_t) uint8_t key[MOCK_KEY_BYTES];
 	uint16_t entries[MOCK_TABLE_MAX];
 	struct mock_queue rx[MOCK_QUEUES], tx[MOCK_QUEUES];
 	void *rx_data[MOCK_QUEUES], *tx_data[MOCK_QUEUES];
