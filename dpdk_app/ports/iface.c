@@ -64,10 +64,13 @@ uint32_t weir_iface_speed(const struct weir_iface *iface)
 {
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
 
-	if (weir_iface_ethtool(iface, &settings) ||
-	    ethtool_cmd_speed(&settings) == (uint32_t)SPEED_UNKNOWN)
+	if (weir_iface_ethtool(iface, &settings))
 		return 0;
-	return ethtool_cmd_speed(&settings);
+
+	/* ethtool_cmd_speed() overflows an int on an unknown speed. */
+	const uint32_t mbit = (uint32_t)settings.speed_hi << 16 | settings.speed;
+
+	return mbit == (uint32_t)SPEED_UNKNOWN ? 0 : mbit;
 }
 
 struct weir_iface_queues weir_iface_queues(const struct weir_iface *iface)
