@@ -81,6 +81,7 @@ def start(wire, live, tmp_path):
         yield start
 
 
+@pytest.mark.unsanitized
 def test_a_bypass_shows_while_it_lasts_and_afterwards_until_clear_stats(start):
     views = start()
     views.assert_healthy()
@@ -104,6 +105,7 @@ def test_a_bypass_shows_while_it_lasts_and_afterwards_until_clear_stats(start):
     assert views.metrics()["weir_bypassed_packets_total"] == 25
 
 
+@pytest.mark.unsanitized
 def test_loss_in_the_receive_ring_is_blamed_on_weir_with_a_remedy(start, tmp_path):
     """Programs that never sleep take most of weir's CPU, while a flood has another."""
     views = start("--on-failure", "block")
@@ -129,6 +131,7 @@ def test_loss_in_the_receive_ring_is_blamed_on_weir_with_a_remedy(start, tmp_pat
     assert "advice   overload" in harness.weirctl("--name", views.weir.name, "doctor").stdout
 
 
+@pytest.mark.unsanitized
 def test_a_stall_shows_without_an_answer_from_weir_and_is_remembered(start):
     views = start()
     views.weir.process.send_signal(signal.SIGSTOP)
@@ -157,6 +160,7 @@ def test_a_dead_weir_is_a_problem_for_as_long_as_its_program_is_attached(start, 
     assert "weir '" not in views.doctor(status=0)
 
 
+@pytest.mark.unsanitized
 def test_stop_and_loose_ends_show_until_they_are_mended(start):
     views = start()
     views.weir.ctl("stop")

@@ -85,6 +85,7 @@ def test_the_kernel_forwards_while_weir_is_stopped_and_then_gives_the_wire_back(
     harness.wait_for(lambda: wire.ping(1) and weir.stats()["received"] > received + 20)
 
 
+@pytest.mark.unsanitized
 def test_on_failure_block_cuts_the_wire_until_a_restart(instance, wire, live):
     weir = start(live, wire, "--on-failure", "block", name=instance)
     assert wire.ping(1) == 1

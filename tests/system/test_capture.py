@@ -112,6 +112,7 @@ def test_count_ends_a_capture_that_goes_to_a_pipe(busy, tmp_path):
     assert [comment for _, comment in read(tmp_path / "piped")] == 25 * ["stage=out"]
 
 
+@pytest.mark.unsanitized
 def test_a_reader_that_stalls_or_dies_holds_nothing_up(busy):
     with capturing(busy, "dropped", "--write", "-", stdout=subprocess.PIPE) as process:
         before = busy.stats()["received"]

@@ -229,6 +229,7 @@ def test_systemd_hears_of_readiness_reloads_heartbeats_and_the_end(live, tmp_pat
 
 
 @pytest.mark.bpf
+@pytest.mark.unsanitized
 def test_a_hung_lcore_stops_the_heartbeat_but_not_the_socket(live, tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)

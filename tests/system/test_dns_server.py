@@ -22,6 +22,7 @@ def assert_the_valve_hears_the_answers(weir, report):
 
 
 @pytest.mark.bpf
+@pytest.mark.unsanitized
 def test_dns_server_guide(cable, wire, instance, live, tmp_path):
     for place in (cable, wire):
         dns.start_unbound(place, tmp_path)

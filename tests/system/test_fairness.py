@@ -49,6 +49,7 @@ def test_nb_cores_keeps_a_source_on_one_channel_unless_that_splits_a_key(key, re
 
 
 @pytest.mark.parametrize("most_flows", [1, 8])
+@pytest.mark.unsanitized
 def test_equal_sources_share_the_wire_equally_over_four_cores(wire, live, tmp_path, most_flows):
     """The frames are for an address that the server does not have, so nothing answers them."""
     rounds = ([frames.udp(address(number), sport=1000 + turn % (1 + number % most_flows),

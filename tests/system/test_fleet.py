@@ -217,6 +217,7 @@ def test_a_watch_that_falls_silent_is_replaced(server, join):
     wait_for_fraction([member], 0.3)
 
 
+@pytest.mark.unsanitized
 def test_a_cluster_survives_one_server_and_members_survive_all(cleanup, join, tmp_path):
     servers = nats.cluster(cleanup, tmp_path)
     members = [join(server.url) for server in servers]

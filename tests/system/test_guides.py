@@ -74,6 +74,7 @@ def test_freshest_telemetry_guide(wire, instance, live, tmp_path):
     assert harness.stage(weir.stats(), "newest")["in_packets"] == 200
 
 
+@pytest.mark.unsanitized
 def test_small_isp_guide(wire, instance, live, tmp_path):
     traffic = Traffic(2)
     traffic.add("flat", ["100.64.0.1", "2001:db8:1::1"], 15e6, n_flows=50)

@@ -60,6 +60,7 @@ def disk(tmp_path, wire, live):
     disk.release()
 
 
+@pytest.mark.unsanitized
 def test_a_slow_disk_stops_neither_the_heartbeat_nor_the_watchdog(wire, live, disk):
     systemd = wire.middle.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     systemd.bind("\0systemd")

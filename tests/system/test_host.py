@@ -205,6 +205,7 @@ def pause(weir):
     os.waitid(os.P_PID, weir.process.pid, os.WSTOPPED)
 
 
+@pytest.mark.unsanitized
 def test_a_connection_outlasts_whatever_happens_to_weir(instance, cable, live):
     """As an SSH session must."""
     server, client = cable.server.socket(), cable.client.socket()
@@ -243,6 +244,7 @@ def test_a_connection_outlasts_whatever_happens_to_weir(instance, cable, live):
     session.close()
 
 
+@pytest.mark.unsanitized
 def test_on_failure_block_cuts_the_host_off_until_a_restart(instance, cable, live):
     weir = start(live, cable, *STRICT, name=instance)
     assert "--on-failure block cuts the host off there if weir fails" in weir.stderr

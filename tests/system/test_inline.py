@@ -221,6 +221,7 @@ def test_a_link_that_is_down_drops_as_link_down_and_recovers(wire, live):
 
 
 @either_driver
+@pytest.mark.unsanitized
 def test_link_follow_passes_a_failure_and_its_end_to_the_other_side(wire, live, driver):
     weir = start(live, wire, *driver, "--link-follow")
     ends = (wire.server, "s0"), (wire.client, "c0")

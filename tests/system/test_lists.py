@@ -252,6 +252,7 @@ def test_xdp_sheds_by_lists_and_then_for_the_next_stage(wire, live):
 
 
 @pytest.mark.bpf
+@pytest.mark.unsanitized
 def test_a_block_holds_while_weir_is_down_and_its_entries_still_end(wire, instance, live):
     running = xdp_block(live, wire, name=instance)
     running.ctl("list add bad 192.0.2.1 203.0.113.0/24")

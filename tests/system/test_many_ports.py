@@ -75,6 +75,7 @@ def test_bypass_sends_frames_only_where_the_stages_would(instance, host, live):
     assert "xdp" not in host.link("p3") and host.link("p3")["promiscuity"] == 0
 
 
+@pytest.mark.unsanitized
 def test_every_port_of_the_most_sheds_early_and_forwards(host, live):
     host.ip(*(line for n in range(32) for line in (
         f"link add p{n} type veth peer name far{n}", f"link set far{n} up")))

@@ -179,6 +179,7 @@ def test_a_pin_deleted_while_weir_is_down_is_made_again_and_the_rest_are_kept(in
     assert fraction(instance) == 0.3
 
 
+@pytest.mark.unsanitized
 def test_a_running_weir_mends_deleted_and_replaced_pins(instance, start):
     weir = start()
     ctl(instance, "set shed default 0.25")
@@ -211,6 +212,7 @@ def test_a_running_weir_outlives_garbage_in_every_map(instance, start, byte):
     assert "ids1" in [worker["name"] for worker in show(instance, "workers")]
 
 
+@pytest.mark.unsanitized
 def test_fractions_and_timers_survive_kill_9(instance, start):
     stages = commands("stage add rx rx port 0", "stage add a shed control a initial 0.1",
                       "stage add b shed control b", "stage add tx tx port 0", "connect rx a b tx")

@@ -73,6 +73,7 @@ def assert_whole_records(text):
 
 
 @pytest.mark.bpf
+@pytest.mark.unsanitized
 def test_a_pipe_that_nobody_reads_holds_up_nothing(pipe, wire, live):
     wire.middle.ip("link set lo up")
     weir = on_wire(live, wire, "--rate", "100pps", "--metrics", 9100, *OFTEN, stdout=pipe.writer)
@@ -141,6 +142,7 @@ def test_dpdks_own_log_does_not_wait_for_its_reader_either(pipe, live):
 
 
 @pytest.mark.bpf
+@pytest.mark.unsanitized
 def test_a_stopped_terminal_holds_up_nothing_even_at_the_prompt(terminal, wire, live, tmp_path):
     weir = on_wire(live, wire, "-i", stdin=terminal.writer, stdout=terminal.writer,
                    stderr=terminal.writer, env={**os.environ, "HOME": tmp_path})

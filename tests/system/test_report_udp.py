@@ -221,6 +221,7 @@ class Overload:
         return len(waits) / seconds, statistics.median(waits), harness.percentile(waits, 99)
 
 
+@pytest.mark.unsanitized
 def test_shedding_follows_the_backlog_with_no_rate_given(wire, live, tmp_path):
     load = Overload(wire, live, tmp_path, 2 * harness.TIMEOUT_S)
     load.weir.ctl("set balancer round 500ms")

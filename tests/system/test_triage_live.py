@@ -70,6 +70,7 @@ def test_a_flood_is_triaged_in_front_of_the_host(cable, live, tmp_path):
 
 
 @pytest.mark.parametrize("options", [["--driver", "packet"], ["--nb-cores", 3]])
+@pytest.mark.unsanitized
 def test_a_flood_is_triaged_and_shown_everywhere(wire, live, tmp_path, options):
     wire.middle.ip("link set lo up")
     weir = live(*wire.inline, "--rate", f"{MBIT}mbit", "--metrics", 9464, *options,
@@ -99,6 +100,7 @@ def test_a_flood_is_triaged_and_shown_everywhere(wire, live, tmp_path, options):
     assert re.search(r'weir_stage_floods_total{stage="relieve0",type="relieve"} [1-9]', metrics())
 
 
+@pytest.mark.unsanitized
 def test_what_is_usual_survives_changes_and_a_restart(wire, live, instance, tmp_path):
     """`of_usual` is null while nothing is known."""
     options = (*wire.inline, "--state-dir", tmp_path / "state", "--rate", f"{MBIT}mbit")
@@ -120,6 +122,7 @@ def test_what_is_usual_survives_changes_and_a_restart(wire, live, instance, tmp_
     assert wait_for_flood(weir)["parts"][0]["of_usual"] == 0
 
 
+@pytest.mark.unsanitized
 def test_on_call_guide(wire, live, instance, tmp_path):
     with Guide("guides/on-call.md", tmp_path, instance) as guide:
         weir = live(*wire.inline, "--rate", f"{MBIT}mbit", name=instance, prefix=wire.middle.prefix)

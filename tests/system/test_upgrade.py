@@ -131,6 +131,7 @@ def test_the_upgrade_guide_leads_from_the_release_to_this_build(instance, wire, 
 
 
 @pytest.mark.bpf
+@pytest.mark.unsanitized
 def test_an_upgrade_under_traffic_keeps_pins_state_configuration_and_fleet(
         cleanup, instance, wire, live, tmp_path):
     def stored(weirctl):

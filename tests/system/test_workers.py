@@ -265,6 +265,7 @@ def test_a_worker_that_has_gone_is_forgotten_unless_the_configuration_names_it(i
     assert wait_for_worker(weir, "stray", state="ok")["metrics"]["cpu"]["value"] == 7
 
 
+@pytest.mark.unsanitized
 def test_workers_that_come_and_go_never_use_up_the_rows(idle):
     weir = idle("set range planned cpu 70", "set range a cpu 80")
     for generation in range(3):
@@ -392,6 +393,7 @@ def test_a_killed_controller_leaves_its_fraction_to_a_person(instance, idle):
     assert (variable["fraction"], variable["owner"]) == (held, "person")
 
 
+@pytest.mark.unsanitized
 def test_report_follows_a_process_until_it_ends(idle):
     weir = idle()
     program = "held = b'x' * (64 << 20)\nwhile True: pass"
