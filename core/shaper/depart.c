@@ -14,9 +14,13 @@
 #define PRIORITY_LEAD_BYTES 2600
 #define PROTECTED_LEAD_BYTES 6200
 
-/* A large datagram alone can put it further ahead. Hellos then still have this much. */
-#define GRACE_UNITS 24
+/*
+ * A large datagram alone can put it further ahead, and its siblings' mins can leave it no share at
+ * all. Hellos then still have this much in each span, until a rate is owed that many datagrams.
+ */
+#define GRACE_UNITS 32
 #define GRACE_UNIT_BYTES 128
+#define GRACE_DEBT_DATAGRAMS 3
 
 /* Credit fades with this time constant. Its times are in units of 1024 ns. */
 #define CREDIT_TIME_SHIFT 10
@@ -287,14 +291,36 @@ static void charge_out_of_turn(struct weir_shaper *s, uint32_t id, struct weir_l
 	weir_shaper_charge(s, id, load, false);
 }
 
+/* Whether a class, or one above it, owes its rate more than n of the largest datagrams. */
+static bool owes(const struct weir_shaper *s, uint32_t id, unsigned n)
+{
+	const struct weir_load largest = { UINT16_MAX, WEIR_BURST_MAX };
+
+	for (; id != WEIR_CLASS_ROOT; id = class_at(s, id)->parent)
+		if (class_at(s, id)->paid >
+		    weir_ticks(s->now_ns) + n * weir_price_of_load(class_at(s, id)->rate, largest))
+			return true;
+	return false;
+}
+
+static bool take_grace(struct weir_shaper *s, uint32_t id, uint32_t wire_bytes)
+{
+	struct class *const class = class_at(s, id);
+	const uint32_t units = (wire_bytes - 1) / GRACE_UNIT_BYTES + 1;
+
+	keep_span(s, class);
+	if (class->grace_used + units > GRACE_UNITS || owes(s, id, GRACE_DEBT_DATAGRAMS))
+		return false;
+	class->grace_used += units;
+	return true;
+}
+
 bool weir_shaper_pass(struct weir_shaper *s, uint32_t class_id, uint32_t bytes, bool must_follow,
 		      uint64_t now_ns)
 {
 	const struct weir_load load = { weir_wire_bytes(&s->limits.framing, bytes), 1 };
 	const uint32_t id = defined_class(s, class_id);
 	struct class *const class = class_at(s, id);
-	const uint32_t grace_used =
-		class->grace_used + (load.wire_bytes - 1) / GRACE_UNIT_BYTES + 1;
 	/* What belongs to no class is protected as it is without classes. */
 	const bool is_limited = id >= WEIR_CLASS_FIRST;
 
@@ -306,9 +332,8 @@ bool weir_shaper_pass(struct weir_shaper *s, uint32_t class_id, uint32_t bytes, 
 		class->grace_used = 0;
 		weir_shaper_charge(s, id, load, false);
 	} else if (is_limited) {
-		if (grace_used > GRACE_UNITS)
+		if (!take_grace(s, id, load.wire_bytes))
 			return false;
-		class->grace_used = grace_used;
 		charge_out_of_turn(s, id, load);
 	}
 	count_sent(s, class, bytes, load, 0);
@@ -331,11 +356,5 @@ void weir_shaper_count_undropped(struct weir_shaper *s, uint32_t id, uint32_t by
 
 bool weir_shaper_is_far_ahead(const struct weir_shaper *s, uint32_t id)
 {
-	const struct weir_load largest = { UINT16_MAX, WEIR_BURST_MAX };
-
-	for (id = defined_class(s, id); id != WEIR_CLASS_ROOT; id = class_at(s, id)->parent)
-		if (class_at(s, id)->paid >
-		    weir_ticks(s->now_ns) + weir_price_of_load(class_at(s, id)->rate, largest))
-			return true;
-	return false;
+	return owes(s, defined_class(s, id), 1);
 }

@@ -24,7 +24,7 @@ struct weir_shaper_params {
 	 */
 	bool classes;
 	bool priority;
-	bool one_span; /* for all time */
+	bool use_of_all_time; /* not of a span */
 };
 
 /* What can change under traffic. */

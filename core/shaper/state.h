@@ -108,7 +108,7 @@ struct class
 	bool has_turns;                /* the crowd or the newcomers may have something to send */
 	bool is_parent;                /* or once was */
 	uint8_t tier : 1, in_turn : 1; /* how the packet that is leaving was chosen */
-	uint8_t grace_used : 6; /* by protected packets, since the class last had room for one */
+	uint8_t grace_used : 6;        /* by protected packets, in `span` and since one had room */
 	struct weir_class_counts counts;
 
 	struct weir_class_use use, last_use;
@@ -182,21 +182,30 @@ WEIR_INLINE uint32_t *class_held(const struct weir_shaper *s, uint32_t id)
 	return &s->lengths.levels[0][id];
 }
 
-WEIR_INLINE uint32_t span_at(const struct weir_shaper *s, uint64_t now_ns)
+WEIR_INLINE uint32_t span_at(uint64_t now_ns)
 {
-	return s->params.one_span ? 0 : now_ns >> WEIR_SHAPER_SPAN_BITS;
+	return now_ns >> WEIR_SHAPER_SPAN_BITS;
+}
+
+/* Brings a class into the present span. */
+WEIR_INLINE void keep_span(const struct weir_shaper *s, struct class *class)
+{
+	const uint32_t span = span_at(s->now_ns);
+
+	if (weir_likely(class->span == span))
+		return;
+	if (!s->params.use_of_all_time) {
+		class->last_use =
+			class->span + 1 == span ? class->use : (struct weir_class_use){ 0 };
+		class->use = (struct weir_class_use){ 0 };
+	}
+	class->span = span;
+	class->grace_used = 0;
 }
 
 WEIR_INLINE struct weir_class_use *present_use(const struct weir_shaper *s, struct class *class)
 {
-	const uint32_t span = span_at(s, s->now_ns);
-
-	if (weir_unlikely(class->span != span)) {
-		class->last_use =
-			class->span + 1 == span ? class->use : (struct weir_class_use){ 0 };
-		class->use = (struct weir_class_use){ 0 };
-		class->span = span;
-	}
+	keep_span(s, class);
 	return &class->use;
 }
 

@@ -188,11 +188,11 @@ void weir_shaper_read(const struct weir_shaper *s, uint32_t id, uint64_t now_ns,
 		      struct weir_class_counts *counts, struct weir_class_use *use)
 {
 	const struct class *const class = class_at(s, id);
-	const uint32_t age = span_at(s, now_ns) - class->span;
+	const uint32_t age = s->params.use_of_all_time ? 1 : span_at(now_ns) - class->span;
 
 	weir_class_counts_add(counts, &class->counts);
 	if (use && age <= 1)
-		weir_class_use_add(use, age || s->params.one_span ? &class->use : &class->last_use);
+		weir_class_use_add(use, age ? &class->use : &class->last_use);
 }
 
 uint64_t weir_shaper_holds(const struct weir_shaper *s, const struct weir_key_digest *keys,

@@ -89,7 +89,7 @@ static bool create_queues(struct weir_store *store)
 		},
 		.classes = shape->classes,
 		.priority = shape->priority,
-		.one_span = node->datapath->params.mode == WEIR_ENGINE_STEPPED,
+		.use_of_all_time = node->datapath->params.mode == WEIR_ENGINE_STEPPED,
 	};
 
 	if (!shape->classes && !shape->priority)

@@ -108,6 +108,29 @@ def test_protected_packets_go_first_but_count_against_the_rate(replay, key):
             2 * MBIT, rel=0.01)
 
 
+@pytest.mark.parametrize("parent", ["", "parent starved"], ids=["itself", "its parent"])
+def test_a_class_that_mins_leave_nothing_for_keeps_its_hellos(replay, parent):
+    traffic = Traffic(8)
+    traffic.add("bgp", addresses(0)[:1], 20 * 8 * 120, wire_bytes=120, make=frames.tcp, port=179)
+    for number in (0, 1):
+        traffic.add(number, addresses(number), 2 * MBIT, n_flows=4)
+    outcome, _ = traffic.run(replay, [
+        "class add starved", f"class add s0 {parent} net {nets(0)}",
+        f"class add s1 min 2mbit net {nets(1)}",
+        *pipeline("count 8 max-age 50ms classes down", "1mbit")])
+    assert not outcome.bps[0]
+    assert not outcome.lost("bgp") and outcome.p95_ms("bgp") < 20
+
+
+def test_hellos_are_no_way_round_the_slowest_plan(replay):
+    traffic = Traffic(400)
+    for _ in range(4):
+        traffic.add("bgp", addresses(0)[:1], 10_000, make=frames.tcp, port=179)
+    outcome, _ = traffic.run(replay, [f"class add s0 rate 8kbit net {nets(0)}",
+                                      *pipeline("count 1 max-age 1ms classes down")], warm_up_s=200)
+    assert 4000 < outcome.bps["bgp"] < 8000 * 1.02
+
+
 @pytest.mark.parametrize("classes, relieve, rate", [
     ([f"class add s0 rate 1mbit net {nets(0)}"], "classes down priority dscp", "off"),
     (["class add ap rate 20mbit",
