@@ -25,10 +25,8 @@ bool weir_pacing_update(struct weir_pacing *pacing, const struct weir_vertex *ve
 	struct weir_paced_wire *wire = by_link ? link : own;
 	struct weir_pacer pacer = { 0 };
 
-	if (!pacing->grace_ns) { /* the first time */
-		pacing->lead_ns = graph->params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
-		pacing->long_bytes = RTE_ETHER_MAX_LEN;
-	}
+	pacing->lead_ns = graph->params->mode == WEIR_ENGINE_STEPPED ? 0 : LEAD_NS;
+	pacing->long_bytes = pacing->long_bytes ?: RTE_ETHER_MAX_LEN;
 	if (rate.per_s)
 		weir_pacer_init(&pacer, &wire->free_ns, (double)rate.per_s, rate.packets);
 

@@ -71,7 +71,7 @@ static struct weir_ports_options ports_options(const struct weir_app *app)
 
 	return (struct weir_ports_options){
 		.interfaces = args->interfaces.items,
-		.n_interfaces = args->interfaces.n,
+		.n_interfaces = WEIR_MIN(args->interfaces.n, UINT16_MAX),
 		.attachment = args->way == WEIR_WAY_HOST    ? WEIR_ATTACH_HOST
 			      : args->way == WEIR_WAY_PORTS ? WEIR_ATTACH_PORTS
 							    : WEIR_ATTACH_PAIR,

@@ -11,6 +11,7 @@
 #define CLOCK_KEY "clock"
 #define STOP_WAIT_MS 250
 #define NAME_SIZE (FLEET_JOB_MAX + 40)
+#define SUBJECT_SIZE (NAME_SIZE + FLEET_KEY_SIZE)
 
 /* A busy bucket must not keep the caller from its other work. */
 #define POLL_SLICE_NS (20 * WEIR_NS_PER_MS)
@@ -163,14 +164,19 @@ static void stream_name(char name[NAME_SIZE], kvStore *bucket)
 	snprintf(name, NAME_SIZE, "KV_%s", kvStore_Bucket(bucket));
 }
 
+static void subject_of(char subject[SUBJECT_SIZE], kvStore *bucket, const char *key)
+{
+	snprintf(subject, SUBJECT_SIZE, "$KV.%s.%s", kvStore_Bucket(bucket), key);
+}
+
 static natsStatus subscribe(struct fleet_watch *watch, struct weir_fleet *fleet)
 {
 	kvStore *bucket = fleet->buckets[watch->bucket];
-	char stream[NAME_SIZE], subject[NAME_SIZE];
+	char stream[NAME_SIZE], subject[SUBJECT_SIZE];
 	jsSubOptions options;
 
 	stream_name(stream, bucket);
-	snprintf(subject, sizeof(subject), "$KV.%s.>", kvStore_Bucket(bucket));
+	subject_of(subject, bucket, ">");
 	jsSubOptions_Init(&options);
 	options.Stream = stream;
 	options.Config.DeliverPolicy = js_DeliverLastPerSubject;
@@ -311,12 +317,11 @@ int fleet_watch_check(struct fleet_watch *watch, struct weir_fleet *fleet, struc
 bool fleet_watch_delete(const struct fleet_watch *watch, struct weir_fleet *fleet,
 			const struct fleet_entry *entry)
 {
-	char subject[NAME_SIZE + FLEET_KEY_SIZE];
+	char subject[SUBJECT_SIZE];
 	jsPubOptions options = { .ExpectLastSubjectSeq = entry->revision };
 	natsMsg *message = NULL;
 
-	snprintf(subject, sizeof(subject), "$KV.%s.%s",
-		 kvStore_Bucket(fleet->buckets[watch->bucket]), entry->key);
+	subject_of(subject, fleet->buckets[watch->bucket], entry->key);
 
 	const natsStatus status =
 		natsMsg_Create(&message, subject, NULL, NULL, 0)
