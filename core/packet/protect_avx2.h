@@ -27,9 +27,9 @@ WEIR_AVX2 WEIR_INLINE bool weir_protect_is_plain4_and_ordinary_avx2(const uint8_
 		FRAGMENT = WEIR_LANE_OF(WEIR_PLAIN4_FRAGMENT),
 		DST = WEIR_LANE_OF(WEIR_PLAIN4_PORTS + 2),
 		PAIR = WEIR_LANE(0xfffe), /* an even port, or the next */
-		/* Two bits a lane: one of the protocols, the six lanes after them, and no port. */
-		TCP_RESULT = 0xfff3,
-		UDP_RESULT = 0xfffc,
+		/* A bit a lane: one of the protocols, the six lanes after them, and no port. */
+		TCP_RESULT = 0xfd,
+		UDP_RESULT = 0xfe,
 	};
 	/* clang-format off */
 	const __m256i fields = _mm256_setr_epi16(
@@ -60,11 +60,10 @@ WEIR_AVX2 WEIR_INLINE bool weir_protect_is_plain4_and_ordinary_avx2(const uint8_
 		return false;
 	const __m256i bytes = _mm256_lddqu_si256((const __m256i *)(data + WEIR_AVX2_FIRST));
 	const __m256i lanes = _mm256_and_si256(_mm256_shuffle_epi8(bytes, fields), masks);
-	const uint32_t result = _mm256_movemask_epi8(_mm256_cmpeq_epi16(lanes, values));
 	const __m256i ports = _mm256_broadcastd_epi32(_mm_loadu_si32(data + WEIR_PLAIN4_PORTS));
-	const uint32_t more = _mm256_movemask_epi8(_mm256_cmpeq_epi16(ports, more_ports));
+	const uint32_t result = _mm256_movemask_epi8(_mm256_packs_epi16(
+		_mm256_cmpeq_epi16(lanes, values), _mm256_cmpeq_epi16(ports, more_ports)));
 
-	/* No other result lies between the two. */
-	return weir_likely(!more) && weir_likely(result - TCP_RESULT <= UDP_RESULT - TCP_RESULT);
+	return weir_likely(result - TCP_RESULT <= UDP_RESULT - TCP_RESULT);
 }
 #endif

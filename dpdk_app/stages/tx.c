@@ -157,36 +157,48 @@ struct run {
 };
 
 /* Reads no packet of a fresh burst, unless a rate or the longest frame makes that necessary. */
-WEIR_INLINE struct run find_run(const struct tx *tx, const struct weir_burst *burst)
+WEIR_INLINE void find_run(struct run *found, const struct tx *tx, const struct weir_burst *burst)
 {
 	const uint32_t max_bytes =
 		atomic_load_explicit(&tx->device->max_frame_bytes, memory_order_relaxed);
-	struct weir_run run = { *burst, .shortest_bytes = UINT32_MAX,
-				.first_rx_ns = tx->node.lcore->now_ns };
+	struct weir_run *const run = &found->pkts;
 	const size_t n = burst->n;
+	uint64_t first_rx_ns = tx->node.lcore->now_ns;
+	uint32_t longest_bytes = 0, shortest_bytes = UINT32_MAX;
 	uint8_t tickets = 0, flags = 0;
 
+	/* Field by field: a copy of a whole struct would wait for the stores that have just made
+	 * it. */
+	run->burst.pkts = burst->pkts;
+	run->burst.n = n;
+	run->burst.fresh = burst->fresh;
+	run->burst.bytes = burst->bytes;
+	found->has_tickets = false;
 	if (burst->fresh && !tx->pacing.on && (!max_bytes || burst->bytes <= max_bytes))
-		return (struct run){ run };
+		return;
 	for (size_t i = 0; i < n; i++) {
 		const struct rte_mbuf *pkt = burst->pkts[i];
 		const struct weir_pkt_meta *meta = weir_pkt_meta(pkt);
 
 		tickets |= meta->n_tickets;
 		flags |= meta->flags;
-		run.first_rx_ns = WEIR_MIN(run.first_rx_ns, meta->rx_ns);
-		run.longest_bytes = WEIR_MAX(run.longest_bytes, pkt->pkt_len);
-		run.shortest_bytes = WEIR_MIN(run.shortest_bytes, pkt->pkt_len);
+		first_rx_ns = WEIR_MIN(first_rx_ns, meta->rx_ns);
+		longest_bytes = WEIR_MAX(longest_bytes, pkt->pkt_len);
+		shortest_bytes = WEIR_MIN(shortest_bytes, pkt->pkt_len);
 	}
+	run->first_rx_ns = first_rx_ns;
+	run->longest_bytes = longest_bytes;
+	run->shortest_bytes = shortest_bytes;
+	found->has_tickets = tickets;
 	if ((flags & (WEIR_PKT_DEADLINE | WEIR_PKT_REFUSED)) ||
-	    (max_bytes && run.longest_bytes > max_bytes) ||
-	    run.first_rx_ns < atomic_load_explicit(&tx->wire->overtaken_ns, memory_order_relaxed)) {
-		run.burst.n = 0;
-		while (run.burst.n < n && reason_to_drop(tx, burst->pkts[run.burst.n]) == SENDABLE)
-			run.burst.n++;
-		run.burst.bytes -= weir_burst_after(burst, run.burst.n).bytes;
+	    (max_bytes && longest_bytes > max_bytes) ||
+	    first_rx_ns < atomic_load_explicit(&tx->wire->overtaken_ns, memory_order_relaxed)) {
+		run->burst.n = 0;
+		while (run->burst.n < n &&
+		       reason_to_drop(tx, burst->pkts[run->burst.n]) == SENDABLE)
+			run->burst.n++;
+		run->burst.bytes -= weir_burst_after(burst, run->burst.n).bytes;
 	}
-	return (struct run){ run, tickets };
 }
 
 /* The tickets of a run, in order. Packet i has those from before[i] up to before[i + 1]. */
@@ -292,7 +304,10 @@ static unsigned send_prefix(struct tx *tx, const struct weir_burst *burst, bool 
 	struct weir_burst rest = *burst;
 
 	while (rest.n) {
-		struct run run = find_run(tx, &rest);
+		struct run run;
+
+		find_run(&run, tx, &rest);
+
 		const unsigned n_run = run.pkts.burst.n;
 		const unsigned n_sent = n_run ? send_run(tx, &run, must_end) : 0;
 		enum weir_drop reason;
