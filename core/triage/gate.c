@@ -125,9 +125,13 @@ static void look_up_history(struct weir_gate *gate, struct weir_columns *restric
 	uint16_t(*const traits)[WEIR_BURST_MAX] = columns->traits;
 	const size_t n = weir_columns_lanes(columns);
 
+	/* In two passes, so that the second is done in vectors. */
+#pragma GCC unroll 4
+	for (size_t i = 0; i < n; i++)
+		traits[WEIR_TRAIT_SEEN][i] = weir_seen_read(&gate->seen, columns->sources[i]);
 	for (size_t i = 0; i < n; i++)
 		traits[WEIR_TRAIT_SEEN][i] =
-			weir_seen_trait(weir_seen_count(&gate->seen, columns->sources[i]));
+			weir_seen_trait(weir_seen_count_of(traits[WEIR_TRAIT_SEEN][i]));
 	for (size_t i = 0; (tested >> WEIR_TRAIT_SENIOR & 1) && i < columns->n; i++)
 		traits[WEIR_TRAIT_SENIOR][i] = weir_seniors_has(seniors, columns->sources[i]);
 	for (size_t i = 0; (tested >> WEIR_TRAIT_KNOWN_NET & 1) && i < columns->n; i++)

@@ -8,6 +8,7 @@
 #include "core/base/util.h"
 
 #include <stdint.h>
+#include <string.h>
 
 #define WEIR_SEEN_CELLS 65536
 
@@ -25,18 +26,34 @@ WEIR_INLINE uint16_t *weir_seen_cell(struct weir_seen *seen, uint64_t source)
 	return &seen->cells[source >> 48];
 }
 
-/* A count as the trait WEIR_TRAIT_SEEN: floor(log2(2 count + 1)). */
-WEIR_INLINE uint16_t weir_seen_trait(uint32_t count)
+/*
+ * A count as the trait WEIR_TRAIT_SEEN: floor(log2(2 count + 1)). Vectors can take that from a
+ * float's exponent, and cannot count leading zeros.
+ */
+WEIR_INLINE uint16_t weir_seen_trait(uint16_t count)
 {
-	return 31 - __builtin_clz(2 * count + 1);
+	const float number = (float)(2 * count + 1);
+	uint32_t bits;
+
+	memcpy(&bits, &number, sizeof(bits));
+	return (bits >> 23) - 127;
 }
 
-WEIR_INLINE uint32_t weir_seen_count(struct weir_seen *seen, uint64_t source)
+/* A source's count if it is at most 255. Otherwise its cell is another source's. */
+WEIR_INLINE uint16_t weir_seen_read(struct weir_seen *seen, uint64_t source)
 {
-	const uint32_t count = *weir_seen_cell(seen, source) ^ (source >> 32 & 0xff00);
+	return *weir_seen_cell(seen, source) ^ (source >> 32 & 0xff00);
+}
 
+WEIR_INLINE uint16_t weir_seen_count_of(uint16_t reading)
+{
 	/* A mask, since no branch on this could be predicted. */
-	return count & -(uint32_t)(count <= 0xff);
+	return reading & -(uint16_t)(reading <= 0xff);
+}
+
+WEIR_INLINE uint16_t weir_seen_count(struct weir_seen *seen, uint64_t source)
+{
+	return weir_seen_count_of(weir_seen_read(seen, source));
 }
 
 WEIR_INLINE void weir_seen_add(struct weir_seen *seen, uint64_t source)

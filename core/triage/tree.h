@@ -38,8 +38,10 @@ WEIR_INLINE bool weir_tree_test(const struct weir_tree_node *node, const struct 
 
 WEIR_INLINE float weir_leaf_chance(const struct weir_tree_node *leaf, uint16_t length)
 {
-	return leaf->chance *
-	       (float)(1 + (WEIR_SHORT_FAVOUR - 1) * (length <= WEIR_SHORT_FRAME_BYTES));
+	/* A table, since no branch on the length could be predicted. */
+	static const float favours[] = { 1, WEIR_SHORT_FAVOUR };
+
+	return leaf->chance * favours[length <= WEIR_SHORT_FRAME_BYTES];
 }
 
 WEIR_INLINE float weir_tree_chance(const struct weir_tree *tree, const struct weir_sample *sample)
