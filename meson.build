@@ -2,7 +2,9 @@ project('weir', 'c',
   version: '1.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2'],
+  # With -fPIC, no global function of a static library could be inlined.
+  default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2',
+                    'b_staticpic=false', 'b_pie=true'],
 )
 
 cc = meson.get_compiler('c')
@@ -11,6 +13,8 @@ add_project_arguments(
   '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
   # Worker metrics are specified bit for bit, without fused multiply-add.
   '-ffp-contract=off',
+  # DPDK's -march=corei7 would tune for that CPU, with bit scans that are slow on AMD's.
+  '-mtune=generic',
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c',
