@@ -5,15 +5,18 @@
 #include "cli/script.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static bool is_worker(const struct weir_config *config, const char *name)
 {
 	const int stage = weir_config_find_stage(config, name);
+	int end = -1;
 
+	sscanf(name, "lcore%*[0-9]%n", &end);
 	return (stage != WEIR_NONE && config->stages[stage].type->traits.sink) ||
-	       !strncmp(name, "lcore", strlen("lcore"));
+	       end == (int)strlen(name);
 }
 
 static int load_line(struct weir_config *config, const char *line, struct weir_err *err)

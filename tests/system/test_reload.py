@@ -243,6 +243,9 @@ def test_after_extends_the_default_pipeline_and_does_not_replace_it(live):
     (["stage del cut", "stage del in", "stage del out"], "no stages"),
     (["set range out cpu 80", "set shed v auto out cpu", "stop", "stage del out",
       "stage add new tx port 0", "connect cut new"], "watches 'out'"),
+    (["stop", "stage del out", "stage add lcores tx port 0", "connect cut lcores",
+      "set range lcores cpu 80", "set shed v auto lcores cpu", "stage del lcores",
+      "stage add new tx port 0", "connect cut new"], "watches 'lcores'"),
 ])
 def test_save_refuses_what_would_not_load_and_leaves_the_old_file(live, tmp_path, changes, cause):
     path = config_file(tmp_path, PACED)
