@@ -15,7 +15,7 @@ struct weir_key_digest weir_pkt_digest(const struct weir_keyer *keyer, struct rt
 /* Fills in all items, and the keys of plain, ordinary frames. Returns a bit for each other one. */
 WEIR_INLINE uint64_t fill_plain(struct weir_arrivals *restrict arrivals,
 				const struct weir_keyer *restrict keyer,
-				struct rte_mbuf *const *restrict pkts, size_t n, bool tunnels,
+				struct rte_mbuf *const *restrict pkts, size_t n,
 				bool (*is_ordinary4)(const uint8_t *data, uint32_t len))
 {
 	const ptrdiff_t meta_offset = weir_pkt_meta_offset;
@@ -25,7 +25,8 @@ WEIR_INLINE uint64_t fill_plain(struct weir_arrivals *restrict arrivals,
 		struct rte_mbuf *const pkt = pkts[i];
 		struct weir_pkt_meta *const meta = RTE_PTR_ADD(pkt, meta_offset);
 		const struct weir_frame frame = weir_pkt_frame(pkt);
-		const bool wrapped = tunnels && (meta->form & WEIR_FORM_TUNNEL);
+		/* Even with tunnels off: a packet keeps the key that it got before a change. */
+		const bool wrapped = meta->form & WEIR_FORM_TUNNEL;
 		uint64_t words[WEIR_KEY_MAX_WORDS];
 
 		arrivals->items[i] =
@@ -54,8 +55,7 @@ WEIR_AVX2 static uint64_t fill_plain_avx2(struct weir_arrivals *restrict arrival
 					  const struct weir_keyer *restrict keyer,
 					  struct rte_mbuf *const *restrict pkts, size_t n)
 {
-	return fill_plain(arrivals, keyer, pkts, n, false,
-			  weir_protect_is_plain4_and_ordinary_avx2);
+	return fill_plain(arrivals, keyer, pkts, n, weir_protect_is_plain4_and_ordinary_avx2);
 }
 #endif
 
@@ -70,12 +70,11 @@ uint64_t weir_arrivals_fill(struct weir_arrivals *arrivals, struct weir_lcore *l
 	if (keyer->path == WEIR_KEY_PATH_GENERAL || protection->expr)
 		others = weir_burst_mask(n);
 #ifdef WEIR_AVX2
-	else if (protection->avx2 && !protection->tunnels)
+	else if (protection->avx2)
 		others = fill_plain_avx2(arrivals, keyer, pkts, n);
 #endif
 	else
-		others = fill_plain(arrivals, keyer, pkts, n, protection->tunnels,
-				    weir_protect_is_plain4_and_ordinary);
+		others = fill_plain(arrivals, keyer, pkts, n, weir_protect_is_plain4_and_ordinary);
 
 	if (weir_unlikely(others))
 		weir_following_catch_up(lcore, pkts, others);

@@ -153,8 +153,8 @@ static void move_from_previous(struct weir_holding *holding)
 		struct slice slice = { .n = 0 };
 
 		/*
-		 * A packet that was parsed under other settings may have joined it under a new key,
-		 * which this pass has missed.
+		 * If the classes change while a packet joins it, that may get a new key, which this
+		 * pass has missed.
 		 */
 		if (weir_store_extract(holding->previous, add_to_slice, &slice) &&
 		    !weir_store_held(holding->previous))
