@@ -77,7 +77,9 @@ def test_a_timer_runs_out_while_weir_is_dead(wire, live):
 
 def test_the_kernel_forwards_while_weir_is_stopped_and_then_gives_the_wire_back(wire, live):
     weir = start(live, wire)
+    cross(weir, wire, connections(1))  # until the lcores run, a bypass is part of starting
     weir.process.send_signal(signal.SIGSTOP)
+    os.waitpid(weir.process.pid, os.WUNTRACED)
     wait_for_wire(wire)
     weir.process.send_signal(signal.SIGCONT)
     weir.wait_for_log("the kernel has forwarded")
