@@ -67,7 +67,7 @@ static void check_round_trip(const struct weir_config *config, struct weir_confi
 		assert(weir_stage_options_equal(&config->stages[i], &copy->stages[i]));
 	again = print(copy);
 	/* A branch without its first output is the one thing that commands in a file cannot say. */
-	assert(strcmp(text, again) == 0 || strstr(text, "\n# The first output"));
+	assert(strcmp(text, again) == 0 || strstr(text, " has no first output, "));
 	free(again);
 	free(lines);
 	free(text);

@@ -19,3 +19,4 @@ for path in INTERFACE.glob("*.conf"):
     (folder / path.name).write_text(path.read_text())
 (folder / "after").write_text(PIPELINE + "stage add cut shed control v after newest\n"
                               "stage del newest reconnect\n")
+(folder / "no-first-output").write_text(PIPELINE + "stage del newest\n")
