@@ -15,6 +15,13 @@
 /* The pool is in a library that ThreadSanitizer does not see into. */
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
+
+/* In rte_ring one producer waits for another by a relaxed load, so their order cannot be seen. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+	return "race:rte_ring_mp_enqueue_bulk_elem\n";
+}
 #else
 #define __tsan_acquire(address) (void)(address)
 #define __tsan_release(address) (void)(address)

@@ -48,7 +48,7 @@ struct rig_queue {
  * reclaimed only 32 at a time, when fewer than 32 are free.
  */
 struct rig_link {
-	uint32_t mbit; /* 0 for a device that takes packets at once */
+	_Atomic uint32_t mbit; /* 0 for a device that takes packets at once */
 	uint64_t n_queued, n_reclaimed, free_ns;
 	uint64_t end_ns[RIG_RING];
 };
