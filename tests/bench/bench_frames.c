@@ -24,27 +24,36 @@ static struct weir_match *match;
 static struct weir_key keys[BURST];
 static volatile uint64_t sink;
 
+/* As a packet that has just arrived. WEIR_VIEW would clear the headers too, which takes longer. */
+WEIR_INLINE struct weir_view fresh_view(struct weir_frame frame)
+{
+	static struct weir_headers headers;
+	static uint8_t form;
+
+	form = 0;
+	return (struct weir_view){ frame.data, frame.len, frame.len, flow.link, &form, &headers };
+}
+
 static uint64_t protection(const struct weir_frame *burst)
 {
 	uint64_t sum = 0;
 
 	for (int i = 0; i < BURST; i++)
-		sum += protocol_of_frame(flow.link, burst[i].data, burst[i].len);
+		sum += weir_view_protocol(fresh_view(burst[i]));
 	return sum;
 }
 
 static uint64_t key_and_hash(const struct weir_frame *burst)
 {
 	for (int i = 0; i < BURST; i++)
-		key_of_frame(&flow, burst[i].data, burst[i].len, &keys[i]);
+		weir_key_of_view(&flow, fresh_view(burst[i]), &keys[i]);
 	return keys[0].hash;
 }
 
 static uint64_t general_key(const struct weir_frame *burst)
 {
 	for (int i = 0; i < BURST; i++) {
-		key_words_by_parser(&flow, WEIR_VIEW(flow.link, burst[i].data, burst[i].len),
-				    &keys[i]);
+		key_words_by_parser(&flow, fresh_view(burst[i]), &keys[i]);
 		keys[i].hash = weir_key_hash(&flow, keys[i].words, keys[i].n_words);
 	}
 	return keys[0].hash;
