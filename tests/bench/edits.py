@@ -17,7 +17,7 @@ from failover import Bench
 
 SLOW = ("--rate", "5mbit", "-e", "set stage relieve0 codel off")
 LARGE = ("--rate", "1kpps", *harness.commands(
-    "set stage relieve0 codel off budget 310000", "set stage tx1 rate off"))
+    "set stage relieve0 codel off triage off budget 310000", "set stage tx1 rate off"))
 
 
 def add_long_match(bench, weir):
